@@ -1,0 +1,1 @@
+"""Shared kernels, sparse rows and the executors that run them."""

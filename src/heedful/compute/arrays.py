@@ -1,0 +1,30 @@
+"""Array types, aligned allocation and cheap growth."""
+
+from typing import Any
+
+import numpy as np
+from numpy.typing import DTypeLike, NDArray
+
+Array = NDArray[Any]
+
+CACHE_LINE = 64
+
+
+def aligned_zeros(shape: tuple[int, ...], dtype: DTypeLike = np.float32) -> Array:
+    """Zeros that start on a cache line, so that a padded row never straddles one more."""
+    size = int(np.prod(shape)) * np.dtype(dtype).itemsize
+    raw = np.zeros(size + CACHE_LINE, np.uint8)
+    skip = -raw.ctypes.data % CACHE_LINE
+    return raw[skip : skip + size].view(dtype).reshape(shape)
+
+
+def with_room(array: Array, rows: int) -> Array:
+    """`array` if it has at least `rows` rows, else a zero-padded copy with some to spare.
+
+    The spare rows make repeated growth cost a constant time for each row added.
+    """
+    if len(array) >= rows:
+        return array
+    grown = aligned_zeros((rows + rows // 4 + 16, *array.shape[1:]), array.dtype)
+    grown[: len(array)] = array
+    return grown

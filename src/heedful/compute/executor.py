@@ -1,0 +1,121 @@
+"""Running a kernel over ranges of rows, with the same result on any number of threads."""
+
+from __future__ import annotations
+
+import os
+import threading
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
+from functools import cache
+from numbers import Integral
+from typing import Any, TypeVar
+
+import numpy as np
+from threadpoolctl import ThreadpoolController
+
+from heedful.compute.arrays import Array
+from heedful.compute.sparse import Csr
+from heedful.errors import HeedfulError
+
+T = TypeVar("T")
+R = TypeVar("R")
+
+Progress = Callable[[str, int, int | None], None]
+"""Called with a stage's name, the steps done, and the steps in all where that is known."""
+
+MAX_THREADS = 1024
+_MAX_RANGES = 256
+_RANGE_WORK = 30_000
+_ROW_WORK = 8
+
+
+def cut(work: Array, least: float = _RANGE_WORK) -> list[tuple[int, int]]:
+    """Ranges of about equal work, and about `least` or more, given each row's running total.
+
+    The cuts depend on the data alone, never on the number of threads.
+    """
+    rows = len(work) - 1
+    count = int(min(max(work[-1] // least, 1), _MAX_RANGES))
+    inner = np.searchsorted(work, work[-1] * np.arange(1, count) // count)
+    bounds = np.unique(np.concatenate(([0], inner, [rows]))).tolist()
+    return list(zip(bounds[:-1], bounds[1:], strict=True))
+
+
+def sweep_ranges(indptrs: Sequence[Array]) -> list[tuple[int, int]]:
+    """Ranges balanced by the non-zeros of matrices that share their rows."""
+    return cut(sum(indptrs, _ROW_WORK * np.arange(len(indptrs[0]))))
+
+
+class Executor:
+    """Runs work on this machine's threads, and carries the job's progress callback."""
+
+    def __init__(self, threads: int | None = None, progress: Progress | None = None) -> None:
+        if threads is None:
+            usable = os.sched_getaffinity(0) if hasattr(os, "sched_getaffinity") else None
+            threads = len(usable) if usable else os.cpu_count() or 1
+        if not isinstance(threads, Integral) or not 1 <= threads <= MAX_THREADS:
+            raise HeedfulError(
+                f"threads must be a whole number from 1 to {MAX_THREADS}, not {threads!r}"
+            )
+        self.threads = int(threads)
+        self.progress: Progress = progress or (lambda stage, done, total: None)
+
+    def map(self, task: Callable[[T], R], jobs: Sequence[T]) -> list[R]:
+        """`task(job)` for each job, in the jobs' order. The caller's thread is one of the workers.
+
+        Threads live for one call, because a standing pool hangs in a forked child.
+        """
+        if self.threads == 1 or len(jobs) <= 1:
+            return [task(job) for job in jobs]
+        results: list[Any] = [None] * len(jobs)
+        pending = iter(range(len(jobs)))
+        failures: list[BaseException] = []
+
+        def drain() -> None:
+            try:
+                for index in pending:
+                    if failures:
+                        return
+                    results[index] = task(jobs[index])
+            except BaseException as failure:
+                failures.append(failure)
+
+        others = [threading.Thread(target=drain) for _ in range(min(self.threads, len(jobs)) - 1)]
+        for thread in others:
+            thread.start()
+        drain()
+        for thread in others:
+            thread.join()
+        if failures:
+            raise failures[0]
+        return results
+
+    def plan(
+        self, kernel: Callable[..., Any], links: Sequence[Csr], own: Sequence[Array]
+    ) -> Callable[..., Any]:
+        """Prepare a sweep over rows, to be called once an iteration as `sweep(*shared)`.
+
+        Each range runs `kernel(lo, hi, *(link.arrays for link in links), *own, *shared)`, which
+        writes only to rows `lo:hi` of `own` and returns its partial sums. The sweep returns them
+        added in range order. On a cluster, `links` and `own` are one shard's rows, renumbered
+        from 0, so a kernel uses its row number for nothing else.
+        """
+        ranges = sweep_ranges([link.indptr for link in links])
+        fixed = (*(link.arrays for link in links), *own)
+
+        def sweep(*shared: Any) -> Any:
+            return sum(self.map(lambda rows: kernel(*rows, *fixed, *shared), ranges))
+
+        return sweep
+
+
+@cache
+def _libraries() -> ThreadpoolController:
+    return ThreadpoolController()
+
+
+@contextmanager
+def serial_blas() -> Iterator[None]:
+    """Keep BLAS on one thread, because its last bits change with its thread count."""
+    with _libraries().limit(limits=1, user_api="blas"):
+        yield

@@ -1,0 +1,45 @@
+"""The decorator that compiles every hot loop."""
+
+import hashlib
+import sys
+from collections.abc import Callable
+from functools import cache
+from pathlib import Path
+from typing import Any, TypeVar, cast
+
+import numba
+
+F = TypeVar("F", bound=Callable[..., Any])
+
+
+def kernel(function: F) -> F:
+    """Compile a function over plain arrays: no GIL, and cached on disk where that is possible."""
+    return _compile(function)
+
+
+def inline(function: F) -> F:
+    """A kernel that is always compiled into its callers, for the bodies of inner loops."""
+    return _compile(function, forceinline=True)
+
+
+def _compile(function: F, **extra: Any) -> F:
+    # Numba stamps its cache with the kernel's own file only, so the name carries the rest.
+    function.__qualname__ += "_" + _imported_digest(function.__module__)
+    options = {"nogil": True, "error_model": "numpy", "no_cfunc_wrapper": True, **extra}
+    try:
+        return cast(F, numba.njit(cache=True, **options)(function))
+    except RuntimeError:  # No cache folder can be written.
+        return cast(F, numba.njit(**options)(function))
+
+
+@cache
+def _imported_digest(module: str) -> str:
+    """A digest of the sources of all compiled code that a module imports, however indirectly."""
+    compiled = (numba.core.dispatcher.Dispatcher, numba.core.extending._Intrinsic)
+    members = vars(sys.modules[module]).values()
+    homes = {member.__module__ for member in members if isinstance(member, compiled)}
+    digest = hashlib.sha256()
+    for home in sorted(homes - {module}):
+        digest.update(Path(str(sys.modules[home].__file__)).read_bytes())
+        digest.update(_imported_digest(home).encode())
+    return digest.hexdigest()[:8]

@@ -1,0 +1,68 @@
+"""Writing a file whole or not at all."""
+
+import os
+import secrets
+import shutil
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import BinaryIO
+
+from heedful.errors import HeedfulError
+
+PathLike = str | os.PathLike[str]
+
+
+def check_writable(path: PathLike) -> None:
+    """Raise now if `replacing(path)` would fail to start, so that no long job is wasted."""
+    with _explained(path):
+        draft = _draft_beside(_target(path))
+        draft.touch(exist_ok=False)
+        draft.unlink()
+
+
+@contextmanager
+def replacing(path: PathLike) -> Iterator[BinaryIO]:
+    """Open a draft that takes the place of `path` only once it is complete and on disk."""
+    with _explained(path):
+        target = _target(path)
+        draft = _draft_beside(target)
+        try:
+            with open(draft, "xb") as file:
+                if target.exists():
+                    shutil.copymode(target, draft)
+                yield file
+                file.flush()
+                os.fsync(file.fileno())
+            os.replace(draft, target)
+        finally:
+            draft.unlink(missing_ok=True)
+        if os.name == "posix":
+            folder = os.open(target.parent, os.O_RDONLY)
+            try:
+                os.fsync(folder)
+            finally:
+                os.close(folder)
+
+
+def _target(path: PathLike) -> Path:
+    target = Path(path).expanduser().resolve()
+    if target.exists() and not target.is_file():
+        raise HeedfulError(f"cannot write {path}: it is a folder or a device; name a file")
+    if not target.parent.is_dir():
+        raise HeedfulError(f"cannot write {path}: the folder {target.parent} does not exist")
+    if target.exists() and not os.access(target, os.W_OK):
+        raise HeedfulError(f"cannot write {path}: the file is read-only")
+    return target
+
+
+def _draft_beside(target: Path) -> Path:
+    return target.with_name(f".{target.name[:100]}.{secrets.token_hex(4)}.part")
+
+
+@contextmanager
+def _explained(path: PathLike) -> Iterator[None]:
+    try:
+        yield
+    except OSError as error:
+        raise HeedfulError(f"cannot write {path}: {error.strerror or error}") from error

@@ -1,0 +1,1 @@
+"""Batch models: a query in, scores out."""

@@ -1,0 +1,149 @@
+"""What every model is: a frozen configuration, and a scorer over its fitted arrays."""
+
+from __future__ import annotations
+
+import math
+from abc import ABC, abstractmethod
+from dataclasses import dataclass, field
+from numbers import Integral, Real
+from typing import Any, ClassVar, Literal
+
+import numpy as np
+
+from heedful.compute.arrays import Array
+from heedful.compute.executor import Executor
+from heedful.compute.sparse import Csr
+from heedful.data.dataset import Dataset
+from heedful.errors import HeedfulError
+from heedful.models.community import Community, Query
+
+MAX_FACTORS = 4096
+NO_ROWS = np.empty(0, np.int32)
+
+Ranked = tuple[Array, Array]
+"""int32 rows and their float32 scores, best first."""
+
+
+@dataclass(frozen=True, eq=False)
+class Fitted:
+    """All that a fit learned: finite arrays, and facts that JSON can hold (iterations, w)."""
+
+    arrays: dict[str, Array]
+    facts: dict[str, Any] = field(default_factory=dict)
+
+
+@dataclass(frozen=True, eq=False)
+class Term:
+    """One part of a score. `users` and `items` are the rows behind it, strongest first.
+
+    `signal` is one of `SIGNALS`. `aspect` separates "would notice" from "would like".
+    """
+
+    signal: str
+    aspect: Literal["notice", "like", "baseline"]
+    contribution: float
+    users: Array = field(default_factory=lambda: NO_ROWS)
+    items: Array = field(default_factory=lambda: NO_ROWS)
+
+
+SIGNALS = {
+    "attention": "the item is of a kind that the user notices, given these follows and items",
+    "preference": "the item is of a kind that the user rates well, like these items",
+    "taste": "people who rated these items also rated this one",
+    "neighbours": "people with a similar history, sharing these items, rated it",
+    "close neighbours": "the most similar people, sharing these items, liked it",
+    "followees": "these people, whom the user follows, rated it",
+    "followers": "the user's followers rated it",
+    "circles": "people in the same circles rated it",
+    "popularity": "how many people rated it",
+    "quality": "how well it is rated",
+    "baseline": "the part that is the same for all of this user's items",
+}
+
+
+class Model(ABC):
+    """A model's settings. Subclasses are frozen dataclasses, listed in `registry`."""
+
+    name: ClassVar[str]
+    label: ClassVar[str]
+    uses_follows: ClassVar[bool] = False
+
+    @abstractmethod
+    def fit(self, data: Dataset, executor: Executor) -> Fitted:
+        """Learn from all of `data`'s ratings and follows."""
+
+    @abstractmethod
+    def scorer(self, fitted: Fitted, community: Community) -> Scorer:
+        """A scorer that owns `fitted`'s arrays, and reads histories from `community`."""
+
+    def check(self, setting: str, low: float, high: float, whole: bool = False) -> None:
+        """Refuse a numeric setting outside `low` to `high`."""
+        value = getattr(self, setting)
+        right_type = isinstance(value, Integral if whole else Real) and not isinstance(value, bool)
+        if not (right_type and math.isfinite(value) and low <= value <= high):
+            kind = "a whole number" if whole else "a number"
+            raise HeedfulError(
+                f"{self.label}: {setting} must be {kind} from {low:,} to {high:,}, not {value!r}"
+            )
+
+
+class Scorer(ABC):
+    """Answers queries. Reads may run on many threads at once; `refresh` and `adopt` run alone.
+
+    A score is finite and depends on the person and the item only. Lists leave out the person's
+    own items, hold exactly min(n, eligible) items, and break ties by `community.items.ties`.
+    `allowed` is a boolean mask over the items.
+    """
+
+    community: Community
+
+    @abstractmethod
+    def top(
+        self, query: Query, n: int, allowed: Array | None = None, exclude: Array = NO_ROWS
+    ) -> Ranked:
+        """One person's best items. `exclude` is int32 and rising."""
+
+    @abstractmethod
+    def top_for(
+        self, users: Array, n: int, executor: Executor, allowed: Array | None = None
+    ) -> Ranked:
+        """`top` for known users, as two arrays of shape (users, n); short rows end in item -1."""
+
+    @abstractmethod
+    def scores(self, query: Query, items: Array) -> Array:
+        """The served scores of the given int32 items, seen or not."""
+
+    def score_block(self, users: Array) -> Array:
+        """Shape (users, all items): float32 that ranks each user's items as their scores do."""
+        items = np.arange(len(self.community.items), dtype=np.int32)
+        return np.stack([self.scores(self.community.query(int(user)), items) for user in users])
+
+    @abstractmethod
+    def explain(self, query: Query, item: int) -> list[Term]:
+        """Terms whose contributions add up to the item's score."""
+
+    @abstractmethod
+    def refresh(self, users: Array, items: Array) -> None:
+        """Catch up with the community, after it grew or these int32 users' and items' rows changed.
+
+        A user left with no ratings and no follows keeps no trace in the arrays.
+        """
+
+    @abstractmethod
+    def fitted(self) -> Fitted:
+        """The current arrays and facts, to be saved and passed to `Model.scorer` again."""
+
+    def adopt(self, items: Array, lookalikes: Csr) -> None:  # noqa: B027
+        """Let unrated items stand in for others: row j weighs rated items that resemble items[j]."""
+
+    def similar_items(self, item: int, n: int, allowed: Array | None = None) -> Ranked:
+        """The nearest other items."""
+        raise HeedfulError("this model has no notion of similar items; fit blend, htpf or als")
+
+    def similar_users(self, query: Query, n: int) -> Ranked:
+        """The nearest other users, among those with ratings or follows."""
+        raise HeedfulError("this model has no notion of similar users; fit blend, htpf or als")
+
+    def suggest_follows(self, query: Query, n: int) -> Ranked:
+        """The users whom this person is likeliest to follow, and does not yet."""
+        raise HeedfulError("suggesting follows needs blend, htpf or htpf-a, fitted with follows")

@@ -1,0 +1,1 @@
+"""Online learners: one person's state in, state out."""

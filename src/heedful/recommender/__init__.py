@@ -1,0 +1,1 @@
+"""Ids, filters, guests, updates, reasons and the model file."""

@@ -1,0 +1,1 @@
+"""The HTTP service, its event store and its web page."""

@@ -1,0 +1,1 @@
+"""Comparison, tuning, influence analysis, simulation and replay."""
