@@ -1,0 +1,74 @@
+"""A study's table, stated once and shown as plain text, as Markdown or in a report."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from textwrap import fill
+from typing import Any
+
+import polars as pl
+from rich.cells import cell_len
+
+_TEXT_WIDTH = 100
+_MARKDOWN_ESCAPES = str.maketrans({sign: "\\" + sign for sign in "\\|<>[]*`"})
+
+
+@dataclass(frozen=True, eq=False)
+class Table:
+    """`formats` gives a column's format specification; other floats get four decimals."""
+
+    title: str
+    frame: pl.DataFrame
+    note: str = ""
+    formats: Mapping[str, str] = field(default_factory=dict)
+
+    @property
+    def numeric(self) -> list[bool]:
+        return [dtype.is_numeric() for dtype in self.frame.dtypes]
+
+    def cells(self) -> list[list[str]]:
+        """The header, then each row, as printable text."""
+        specs = [self.formats.get(column) for column in self.frame.columns]
+        rows = [list(map(_cell, row, specs)) for row in self.frame.iter_rows()]
+        return [list(map(printable, self.frame.columns)), *rows]
+
+    def text(self) -> str:
+        cells = self.cells()
+        widths = [max(map(cell_len, column)) for column in zip(*cells, strict=True)]
+        cells.insert(1, ["-" * width for width in widths])
+        lines = ["  ".join(map(_padded, row, widths, self.numeric)).rstrip() for row in cells]
+        return "\n".join([printable(self.title), *lines, *filter(None, [paragraph(self.note)])])
+
+    def markdown(self) -> str:
+        cells = [[cell.translate(_MARKDOWN_ESCAPES) for cell in row] for row in self.cells()]
+        cells.insert(1, ["---:" if numeric else "---" for numeric in self.numeric])
+        grid = "\n".join(f"| {' | '.join(row)} |" for row in cells)
+        return "\n\n".join(filter(None, [f"### {self.title}", grid, paragraph(self.note)]))
+
+
+def printable(text: str) -> str:
+    """Text with its control characters spelled out, so that a terminal cannot act on them."""
+    return "".join(sign if sign.isprintable() else repr(sign)[1:-1] for sign in text)
+
+
+def paragraph(text: str) -> str:
+    return fill(printable(text), _TEXT_WIDTH, break_on_hyphens=False)
+
+
+def plain_text(tables: Sequence[Table], conclusion: Sequence[str]) -> str:
+    """Tables, then the conclusion, which so ends up next to the prompt."""
+    return "\n\n".join([*(table.text() for table in tables), "\n".join(map(paragraph, conclusion))])
+
+
+def _cell(value: Any, spec: str | None) -> str:
+    if value is None:
+        return ""
+    if isinstance(value, bool):
+        return "yes" if value else "no"
+    if isinstance(value, int | float):
+        return format(value, spec or (",d" if isinstance(value, int) else ".4f"))
+    return printable(str(value))
+
+
+def _padded(cell: str, width: int, right: bool) -> str:
+    gap = " " * (width - cell_len(cell))
+    return gap + cell if right else cell + gap
