@@ -1,0 +1,109 @@
+"""The `heedful` command: finds the subcommands, and turns every ending into an exit status."""
+
+import os
+import pkgutil
+import signal
+import sys
+import threading
+from importlib import import_module
+from typing import Annotated, Any
+
+import typer
+from typer.core import TyperGroup
+
+from heedful import __version__
+from heedful.cli import commands
+from heedful.cli.printing import note
+from heedful.errors import HeedfulError
+
+_FIRST = ("fit", "recommend", "explain", "similar", "suggest-follows", "update", "forget")
+
+
+class _Commands(TyperGroup):
+    def invoke(self, ctx: Any) -> Any:
+        try:
+            result = super().invoke(ctx)
+            sys.stdout.flush()
+            return result
+        except BrokenPipeError:  # The reader, such as `head`, has all that it wants.
+            _discard_output()
+            raise typer.Exit(0) from None
+        except HeedfulError as error:
+            message = str(error)
+        except MemoryError:
+            message = "out of memory; try fewer factors, a smaller n or a larger machine"
+        except OSError as error:
+            _discard_output()
+            message = ": ".join(filter(None, (error.filename, error.strerror or str(error))))
+        note(f"heedful: {message}")
+        raise typer.Exit(2)
+
+
+def _discard_output() -> None:
+    """Keep Python from complaining, as it exits, about output that cannot be flushed."""
+    if sys.stdout is sys.__stdout__:
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+
+
+def _show_version(asked: bool) -> None:
+    if asked:
+        print(f"heedful {__version__}")
+        raise typer.Exit
+
+
+def build() -> typer.Typer:
+    """The application. A module's `command` is a function, or a `typer.Typer` of subcommands."""
+    app = typer.Typer(
+        cls=_Commands,
+        no_args_is_help=True,
+        add_completion=False,
+        rich_markup_mode=None,
+        pretty_exceptions_enable=False,
+        context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100},
+    )
+
+    @app.callback()
+    def heedful(
+        version: Annotated[
+            bool, typer.Option("--version", callback=_show_version, help="Show the version.")
+        ] = False,
+    ) -> None:
+        """Recommendations from ratings, follows and choices."""
+
+    found = {module.name.replace("_", "-") for module in pkgutil.iter_modules(commands.__path__)}
+    for name in [name for name in _FIRST if name in found] + sorted(found - set(_FIRST)):
+        command = import_module(f"{commands.__name__}.{name.replace('-', '_')}").command
+        if isinstance(command, typer.Typer):
+            app.add_typer(command, name=name)
+        else:
+            app.command(name)(command)
+    return app
+
+
+def main() -> None:
+    """Run a command. Ctrl-C and SIGTERM unwind it, so that it leaves no partial file."""
+    received: list[int] = []
+
+    def stop(number: int, frame: Any) -> None:
+        received.append(number)
+        raise KeyboardInterrupt
+
+    def resend(swallowed: Any) -> None:
+        # An interrupt inside a finalizer, or a callback from the compiler, cannot propagate.
+        if not received:
+            sys.__unraisablehook__(swallowed)
+        elif issubclass(swallowed.exc_type, KeyboardInterrupt):
+            again = threading.Timer(0.02, signal.raise_signal, received[:1])
+            again.daemon = True
+            again.start()
+
+    signal.signal(signal.SIGINT, stop)
+    signal.signal(signal.SIGTERM, stop)
+    sys.unraisablehook = resend
+    try:
+        build()(prog_name="heedful")
+    except BaseException:
+        if not received:
+            raise
+        signal.signal(signal.SIGINT, signal.SIG_IGN)
+        sys.exit(128 + received[0])

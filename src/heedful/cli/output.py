@@ -1,0 +1,59 @@
+"""Where a result goes: a table in a terminal, CSV in a pipe, or the file that `-o` names."""
+
+from __future__ import annotations
+
+import sys
+from collections.abc import Iterable
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from heedful.cli.printing import note, print_table
+from heedful.errors import HeedfulError
+from heedful.files import check_writable
+
+if TYPE_CHECKING:
+    import polars as pl
+
+TERMINAL_ROWS = 200
+
+
+def check_output(path: Path | None, *inputs: Path | None, table: bool = True) -> None:
+    """Refuse, before any long work, an output that cannot be written or that is also an input."""
+    if path is None:
+        return
+    check_writable(path)
+    for source in inputs:
+        if source is not None and source.exists() and path.exists() and path.samefile(source):
+            raise HeedfulError(f"cannot write {path}: it is one of the inputs; name another file")
+    if table:
+        from heedful.recommender.export import check_table_path
+
+        check_table_path(path)
+
+
+def emit(result: pl.DataFrame | Iterable[pl.DataFrame], path: Path | None = None) -> None:
+    """Deliver a frame, or one or more batches with the same columns."""
+    import polars as pl
+
+    from heedful.recommender.export import write_csv, write_table
+
+    frames = [result] if isinstance(result, pl.DataFrame) else result
+    if path is not None:
+        write_table(frames, path)
+        note(f"Wrote {path}")
+    elif sys.stdout.isatty():
+        _show(frames)
+    else:
+        sys.stdout.flush()
+        write_csv(frames, sys.stdout.buffer)
+
+
+def _show(frames: Iterable[pl.DataFrame]) -> None:
+    rows: list[tuple[object, ...]] = []
+    for frame in frames:
+        rows += frame.head(TERMINAL_ROWS + 1).rows()
+        if len(rows) > TERMINAL_ROWS:
+            break
+    print_table(frame.columns, rows[:TERMINAL_ROWS])
+    if len(rows) > TERMINAL_ROWS:
+        note(f"These are the first {TERMINAL_ROWS} rows. For all of them, use -o FILE or a pipe.")

@@ -1,0 +1,87 @@
+"""Writing frames as CSV, Parquet or JSON Lines, one batch at a time."""
+
+from collections.abc import Callable, Iterable, Iterator
+from itertools import chain
+from pathlib import Path
+from typing import Any, BinaryIO
+
+import polars as pl
+from polars.io.plugins import register_io_source
+
+from heedful.errors import HeedfulError
+from heedful.files import PathLike, check_writable, replacing
+
+Frames = Iterable[pl.DataFrame]
+
+_ID_COLUMNS = {"user", "item", "target"}
+_FORMULA = r"^\s*[=+\-@]"
+_NUMBER = r"^[+-]?[0-9]+(\.[0-9]+)?$"
+_HANDLE = r"^[+\-@][\w.\-]*$"
+_CONTROL = r"[\x00-\x08\x0b\x0c\x0e-\x1f\x7f-\x9f]"
+
+
+def check_table_path(path: PathLike) -> None:
+    """Raise now if `write_table` could not write here."""
+    _writer(path)
+    check_writable(path)
+
+
+def write_table(frames: Frames, path: PathLike) -> None:
+    """Write one or more frames with the same columns, in the format of the path's extension."""
+    writer = _writer(path)
+    with replacing(path) as file:
+        writer(frames, file)
+
+
+def write_csv(frames: Frames, file: BinaryIO) -> None:
+    """CSV in which no cell runs as a formula in a spreadsheet, or as a command to a terminal."""
+    for index, frame in enumerate(frames):
+        texts = [_inert(column) for column in frame if column.dtype == pl.String]
+        file.write(frame.with_columns(texts).write_csv(include_header=index == 0).encode())
+
+
+def _inert(column: pl.Series) -> pl.Series:
+    if not column.str.contains(f"{_FORMULA}|{_CONTROL}").any():
+        return column
+    column = column.str.replace_all(_CONTROL, "\ufffd")
+    # An id such as @ann or -x7 can call nothing, and has to come back as it was written.
+    harmless = _HANDLE if column.name in _ID_COLUMNS else _NUMBER
+    formula = column.str.contains(_FORMULA) & ~column.str.contains(harmless)
+    return ("'" + column).zip_with(formula, column).alias(column.name)
+
+
+def _write_json_lines(frames: Frames, file: BinaryIO) -> None:
+    for frame in frames:
+        file.write(frame.write_ndjson().encode())
+
+
+def _write_parquet(frames: Frames, file: BinaryIO) -> None:
+    frames = iter(frames)
+    first = next(frames)
+    failures: list[BaseException] = []
+
+    def source(*_: Any) -> Iterator[pl.DataFrame]:
+        try:
+            yield from chain([first], frames)
+        except BaseException as failure:  # Polars would wrap it in an error of its own.
+            failures.append(failure)
+
+    try:
+        register_io_source(source, schema=first.schema).sink_parquet(file)
+    except pl.exceptions.PolarsError as error:
+        raise OSError(str(error)) from error
+    if failures:
+        raise failures[0]
+
+
+def _writer(path: PathLike) -> Callable[[Frames, BinaryIO], None]:
+    writers = {
+        ".csv": write_csv,
+        ".parquet": _write_parquet,
+        ".jsonl": _write_json_lines,
+        ".ndjson": _write_json_lines,
+    }
+    suffix = Path(path).suffix.lower()
+    if suffix not in writers:
+        raise HeedfulError(f"cannot write {path}: end its name with .csv, .parquet or .jsonl")
+    return writers[suffix]
