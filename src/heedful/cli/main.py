@@ -13,6 +13,7 @@ from typer.core import TyperGroup
 
 from heedful import __version__
 from heedful.cli import commands
+from heedful.cli.options import with_groups
 from heedful.cli.printing import note
 from heedful.errors import HeedfulError
 
@@ -76,7 +77,7 @@ def build() -> typer.Typer:
         if isinstance(command, typer.Typer):
             app.add_typer(command, name=name)
         else:
-            app.command(name)(command)
+            app.command(name)(with_groups(command))
     return app
 
 

@@ -2,7 +2,10 @@
 
 from __future__ import annotations
 
+import inspect
 import json
+from collections.abc import Callable
+from dataclasses import asdict, dataclass, fields
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
@@ -19,25 +22,20 @@ MODEL_HELP = "blend (the default), htpf, htpf-a, hpf, spf, trustsvd, als or popu
 
 Ratings = Annotated[
     Path,
-    Argument(metavar="RATINGS", help="Table of user, item, and optional rating and time; or -."),
+    Argument(metavar="RATINGS", help="Table of user, item, rating, time; a data set's name; or -."),
 ]
 ModelFile = Annotated[Path, Argument(metavar="FILE", help="A model file from `heedful fit`.")]
 Follows = Annotated[Path | None, Option(metavar="FILE", help="Table of user, target.")]
 Items = Annotated[Path | None, Option(metavar="FILE", help="Table of item, title, attributes.")]
 Choices = Annotated[Path | None, Option(metavar="FILE", help="Table of user, list, item, chosen.")]
-Kind = Annotated[
-    str | None,
-    Option("--kind", metavar="KIND", help="What the values are: stars, counts or visits."),
-]
 Mutual = Annotated[bool, Option("--mutual", help="Every follow also runs the other way.")]
-Columns = Annotated[
-    list[str] | None,
-    Option("--column", metavar="ROLE=NAME", help="Name a column outright, as in user=member_no."),
-]
-Encoding = Annotated[str, Option(metavar="NAME", help="The tables' text encoding.")]
 Attributes = Annotated[
     list[str] | None,
-    Option("--attribute", metavar="NAME", help="Use only the item attributes so named."),
+    Option(
+        "--attributes",
+        metavar="NAME[:TYPE]",
+        help="Use the attributes so named. TYPE is number, category or boolean.",
+    ),
 ]
 ModelName = Annotated[str | None, Option("--model", metavar="NAME", help=MODEL_HELP)]
 Settings = Annotated[
@@ -56,39 +54,74 @@ Output = Annotated[
 Json = Annotated[bool, Option("--json", help="Print JSON, for programs.")]
 
 
-def read_data(
-    ratings: Path,
-    follows: Path | None = None,
-    items: Path | None = None,
-    choices: Path | None = None,
-    *,
-    kind: str | None = None,
-    mutual: bool = False,
-    columns: list[str] | None = None,
-    encoding: str = "utf-8",
-    attributes: list[str] | None = None,
-) -> Dataset:
-    """Read the tables that the options name, and note the load report."""
-    from heedful.data.reading import read
+@dataclass(frozen=True)
+class Format:
+    """How any table is written. Name it as a command's parameter to get its options."""
 
-    data = read(
-        ratings,
-        follows,
-        items,
-        choices,
-        kind=kind,
-        mutual=mutual,
-        columns=column_names(columns),
-        encoding=encoding,
-        attributes=attributes or None,
-    )
-    note(data.report)
-    return data
+    columns: Annotated[
+        list[str] | None,
+        Option("--columns", metavar="ROLE=NAME", help="Name a column, as in user=member_no."),
+    ] = None
+    encoding: Annotated[str, Option(metavar="NAME", help="The tables' text encoding.")] = "utf-8"
+    decimal: Annotated[str | None, Option(metavar=".|,", help="The decimal mark.")] = None
+    dates: Annotated[str | None, Option(metavar="dmy|mdy", help="The order in 01/02/2024.")] = None
+
+    @property
+    def options(self) -> dict[str, Any]:
+        """Keyword arguments for any table reader."""
+        return {field.name: getattr(self, field.name) for field in fields(Format)}
 
 
-def column_names(columns: list[str] | None) -> dict[str, str] | None:
-    """The `--column` options as a mapping from role to name."""
-    return dict(_pair("--column", "ROLE=NAME", text) for text in columns or ()) or None
+@dataclass(frozen=True)
+class Tables(Format):
+    """The tables that go with a ratings table, and how to read them all."""
+
+    follows: Follows = None
+    items: Items = None
+    choices: Choices = None
+    kind: Annotated[
+        str | None, Option("--kind", metavar="KIND", help="stars, counts or visits.")
+    ] = None
+    scale: Annotated[float | None, Option(metavar="TOP", help="The highest star rating.")] = None
+    mutual: Mutual = False
+    attributes: Attributes = None
+
+    @property
+    def paths(self) -> tuple[Path | None, ...]:
+        return self.follows, self.items, self.choices
+
+    def read(self, ratings: Path) -> Dataset:
+        """Read a ratings table or a named data set, and note the load report."""
+        from heedful.data.named import read_named
+
+        data = read_named(ratings, **asdict(self))
+        note(data.report)
+        return data
+
+
+def with_groups(command: Callable[..., Any]) -> Callable[..., Any]:
+    """`command`, with each `Format` or `Tables` parameter spread into one option for each field."""
+    signature = inspect.signature(command, eval_str=True)
+    groups = {
+        name: parameter.annotation
+        for name, parameter in signature.parameters.items()
+        if parameter.annotation in (Format, Tables)
+    }
+    own = [parameter for name, parameter in signature.parameters.items() if name not in groups]
+    for group in groups.values():
+        spread = inspect.signature(group, eval_str=True).parameters.values()
+        own += sorted(spread, key=lambda parameter: hasattr(Format, parameter.name))
+
+    def gathered(**values: Any) -> Any:
+        for name, group in groups.items():
+            values[name] = group(**{field.name: values.pop(field.name) for field in fields(group)})
+        return command(**values)
+
+    keywords = [parameter.replace(kind=parameter.KEYWORD_ONLY) for parameter in own]
+    gathered.__signature__ = inspect.Signature(keywords)  # type: ignore[attr-defined]
+    gathered.__annotations__ = {parameter.name: parameter.annotation for parameter in own}
+    gathered.__doc__ = command.__doc__
+    return gathered
 
 
 def choose_model(name: str | None, settings: list[str] | None = None) -> Model:
@@ -104,16 +137,11 @@ def choose_model(name: str | None, settings: list[str] | None = None) -> Model:
             name = tuned_name
             values |= tuned
         else:
-            key, value = _pair("--set", "KEY=VALUE", text)
-            values[key.replace("-", "_")] = _value(value)
+            key, equals, value = text.partition("=")
+            if not equals:
+                raise HeedfulError(f'--set takes KEY=VALUE or a .json file, not "{text}"')
+            values[key.strip().replace("-", "_")] = _value(value.strip())
     return configure(name or DEFAULT, values)
-
-
-def _pair(option: str, form: str, text: str) -> tuple[str, str]:
-    key, equals, value = text.partition("=")
-    if not equals or not key.strip():
-        raise HeedfulError(f'{option} takes {form}, not "{text}"')
-    return key.strip(), value.strip()
 
 
 def _value(text: str) -> Any:

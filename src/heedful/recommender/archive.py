@@ -22,7 +22,7 @@ from heedful.files import PathLike, replacing
 
 VERSION = 1
 MAP_FROM = 64 << 20
-"""Files of this many bytes or more are mapped. Smaller ones are read, and cannot change under us."""
+"""Files of this many bytes or more are mapped. Smaller ones are copied into memory."""
 
 _HEADER, _META = "heedful.json", "meta.json"
 _LOCAL_HEADER, _ZIP64_FIELD, _FIELD_HEADER = 30, 20, 4
@@ -154,7 +154,7 @@ def _content(file: io.BufferedReader) -> Array:
 
 
 def _checksum(content: Array) -> bytes:
-    """The CRC of the blocks' CRCs, over every byte but its own: zip's CRCs leave out the headers."""
+    """The CRC of the blocks' CRCs, over every byte but its own. Zip's CRCs skip the headers."""
     body = content[:-_CHECKSUM_DIGITS].data
     blocks = [body[at : at + _CHECKSUM_BLOCK] for at in range(0, len(body), _CHECKSUM_BLOCK)]
     return b"%08x" % zlib.crc32(np.array(Executor().map(zlib.crc32, blocks), "<u4").data)

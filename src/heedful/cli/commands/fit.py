@@ -1,0 +1,25 @@
+"""`heedful fit`."""
+
+from pathlib import Path
+from typing import Annotated
+
+from typer import Option
+
+from heedful.cli.options import ModelName, Ratings, Settings, Tables, Threads
+from heedful.cli.output import check_output
+from heedful.cli.printing import note
+from heedful.cli.sources import fit_tables
+
+
+def command(
+    ratings: Ratings,
+    output: Annotated[Path, Option("--output", "-o", metavar="FILE", help="The model file.")],
+    tables: Tables,
+    model: ModelName = None,
+    settings: Settings = None,
+    threads: Threads = None,
+) -> None:
+    """Fit a model to a ratings table, and save it."""
+    check_output(output, ratings, *tables.paths, table=False)
+    fit_tables(ratings, tables, model, settings, threads).save(output)
+    note(f"Wrote {output}")

@@ -1,0 +1,99 @@
+"""Getting a recommender from a command's arguments: by loading it, or by fitting it first."""
+
+from __future__ import annotations
+
+import time
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+from typer import Argument, Option
+
+from heedful.cli.options import Tables, choose_model
+from heedful.cli.printing import note
+from heedful.cli.progress import progress_bar
+from heedful.errors import HeedfulError
+
+if TYPE_CHECKING:
+    from heedful.recommender.guest import Guest
+    from heedful.recommender.recommender import Recommender
+
+Source = Annotated[
+    Path, Argument(metavar="SOURCE", help="A model file, or a ratings table to fit first.")
+]
+Count = Annotated[int, Option("-n", metavar="N", help="The length of a list.")]
+User = Annotated[str | None, Option("--user", "-u", metavar="ID", help="The person.")]
+Where = Annotated[
+    list[str] | None,
+    Option("--where", metavar="FILTER", help='Only items that pass, as in "price<=200".'),
+]
+GuestRatings = Annotated[
+    list[str] | None,
+    Option("--guest-rated", metavar="ITEM[=VALUE]", help="Serve a guest who rated this item."),
+]
+GuestFollows = Annotated[
+    list[str] | None,
+    Option("--guest-follows", metavar="ID", help="Serve a guest who follows this user."),
+]
+
+
+def fit_tables(
+    ratings: Path,
+    tables: Tables,
+    model: str | None = None,
+    settings: list[str] | None = None,
+    threads: int | None = None,
+) -> Recommender:
+    from heedful.compute.executor import Executor
+    from heedful.recommender.fitting import fit
+
+    chosen, threads = choose_model(model, settings), Executor(threads).threads
+    data = tables.read(ratings)
+    started = time.perf_counter()
+    with progress_bar(f"fitting {chosen.label}") as progress:
+        recommender = fit(data, chosen, threads, progress)
+    note(f"Fitted {chosen.label} in {time.perf_counter() - started:.1f} s")
+    return recommender
+
+
+def open_source(
+    source: Path,
+    tables: Tables,
+    model: str | None = None,
+    settings: list[str] | None = None,
+    threads: int | None = None,
+) -> Recommender:
+    from heedful.recommender.archive import is_archive
+
+    if not is_archive(source):
+        return fit_tables(source, tables, model, settings, threads)
+    if model or settings or tables != Tables():
+        raise HeedfulError(
+            f"{source} is already fitted, so options for reading and fitting do not apply; "
+            "add tables to it with `heedful update`, or fit again"
+        )
+    return open_model(source, threads)
+
+
+def open_model(path: Path, threads: int | None = None) -> Recommender:
+    from heedful.recommender.loading import load_recommender
+
+    return load_recommender(path, threads)
+
+
+def guest_of(rated: list[str] | None, follows: list[str] | None) -> Guest | None:
+    """The guest that the options describe, if they describe one."""
+    from heedful.recommender.guest import Guest
+
+    if not rated and not follows:
+        return None
+    pairs = (text.rsplit("=", 1) if "=" in text else (text, None) for text in rated or ())
+    return Guest(dict(pairs), follows or ())  # type: ignore[arg-type]
+
+
+def one_person(user: str | None, rated: list[str] | None, follows: list[str] | None) -> str | Guest:
+    guest = guest_of(rated, follows)
+    if guest is not None and user is None:
+        return guest
+    if guest is None and user is not None:
+        return user
+    raise HeedfulError("name one person: either --user, or --guest-rated and --guest-follows")
