@@ -1,0 +1,133 @@
+"""Finished lists, as plain Python values and as frames.
+
+No Polars query runs here, since one would hang in a forked child.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from functools import lru_cache
+from typing import Any
+
+import numpy as np
+import polars as pl
+
+from heedful.compute.arrays import Array
+from heedful.data.vocabulary import Vocabulary
+
+Id = str | int
+Titles = Sequence[str | None] | None
+
+BASES = ("history", "follows", "popular")
+HISTORY, FOLLOWS, POPULAR = range(3)
+_CACHED_LENGTH = 1000
+
+
+@dataclass(slots=True)
+class Listing:
+    """One ranked list of items or of users, best first.
+
+    `titles` is None where there are none, and `basis` where the list is not for a person.
+    """
+
+    ids: list[Any]
+    scores: list[float]
+    titles: list[str | None] | None = None
+    basis: str | None = None
+    first_rank: int = 1
+    integer: bool = False
+
+    @classmethod
+    def of(
+        cls,
+        vocabulary: Vocabulary,
+        rows: Array,
+        scores: Array,
+        titles: Titles = None,
+        basis: str | None = None,
+        first_rank: int = 1,
+    ) -> Listing:
+        places, texts, integer = rows.tolist(), vocabulary.texts, vocabulary.integer
+        ids = [int(texts[row]) for row in places] if integer else [texts[row] for row in places]
+        named = None if titles is None else [titles[row] for row in places]
+        return cls(ids, scores.tolist(), named, basis, first_rank, integer)
+
+    def records(self, name: str = "item") -> list[dict[str, Any]]:
+        """A dict for each entry: its id under `name`, its score, and its title if there are any."""
+        if self.titles is None:
+            return [{name: id_, "score": s} for id_, s in zip(self.ids, self.scores, strict=True)]
+        entries = zip(self.ids, self.scores, self.titles, strict=True)
+        return [{name: id_, "score": score, "title": title} for id_, score, title in entries]
+
+    def frame(self, name: str = "item") -> pl.DataFrame:
+        """The columns rank, `name`, score, and basis and title where the list has them."""
+        return pl.DataFrame(self._columns(name))
+
+    def frame_for(self, user: Id | None, integer: bool = False) -> pl.DataFrame:
+        """The same for items, after a column `user`, which is null for a guest."""
+        users = pl.Series("user", [user] * len(self.ids), pl.Int64 if integer else pl.String)
+        return pl.DataFrame([users, *self._columns("item")])
+
+    def _columns(self, name: str) -> list[pl.Series]:
+        length = len(self.ids)
+        fixed = _cached_columns if length <= _CACHED_LENGTH else _fixed_columns
+        ranks, basis = fixed(self.first_rank if length else 1, length, self.basis)
+        columns = [
+            ranks,
+            pl.Series(name, self.ids, pl.Int64 if self.integer else pl.String),
+            pl.Series("score", self.scores, pl.Float64),
+        ]
+        if self.basis is not None:
+            columns.append(basis)
+        if self.titles is not None:
+            columns.append(pl.Series("title", self.titles, pl.String))
+        return columns
+
+
+def _fixed_columns(first_rank: int, length: int, basis: str | None) -> tuple[pl.Series, pl.Series]:
+    ranks = pl.Series("rank", np.arange(first_rank, first_rank + length, dtype=np.int64))
+    return ranks, pl.Series("basis", [basis] * length, pl.String)
+
+
+_cached_columns = lru_cache(maxsize=256)(_fixed_columns)
+
+
+def lists_frame(
+    people: pl.Series,
+    bases: Array,
+    items: Array,
+    scores: Array,
+    vocabulary: Vocabulary,
+    titles: Titles,
+    first_rank: int,
+) -> pl.DataFrame:
+    """Many lists as one frame. `items` and `scores` are people by places; -1 is an empty place."""
+    filled = items >= 0
+    owners, places = np.nonzero(filled)
+    rows = items[filled]
+    columns = [
+        people.gather(owners),
+        pl.Series("rank", places + min(first_rank, len(vocabulary) + 1), pl.Int64),
+    ]
+    spread = _spreading(rows, len(vocabulary))
+    columns += [
+        spread(lambda distinct: vocabulary.series("item", distinct)),
+        pl.Series("score", scores[filled].astype(np.float64)),
+        pl.Series("basis", BASES).gather(bases[owners]),
+    ]
+    if titles is not None:
+        columns.append(
+            spread(lambda distinct: pl.Series("title", [titles[r] for r in distinct], pl.String))
+        )
+    return pl.DataFrame(columns)
+
+
+def _spreading(rows: Array, count: int) -> Callable[[Callable[[Array], pl.Series]], pl.Series]:
+    """Makes a column over `rows` from one over the distinct rows, which are far fewer."""
+    if len(rows) < count // 16:
+        return lambda column: column(rows)
+    used = np.zeros(count, np.bool_)
+    used[rows] = True
+    distinct, codes = np.flatnonzero(used), (np.cumsum(used, dtype=np.uint32) - 1)[rows]
+    return lambda column: column(distinct).gather(codes)
