@@ -18,14 +18,19 @@ def kernel(function: F) -> F:
 
 
 def inline(function: F) -> F:
-    """A kernel that is always compiled into its callers, for the bodies of inner loops."""
-    return _compile(function, forceinline=True)
+    """A kernel that is always compiled into its callers, for the bodies of inner loops.
+
+    It counts no references, which would cost an atomic operation a call, so it can neither
+    allocate nor return an array.
+    """
+    return _compile(function, forceinline=True, _nrt=False)
 
 
 def _compile(function: F, **extra: Any) -> F:
     # Numba stamps its cache with the kernel's own file only, so the name carries the rest.
     function.__qualname__ += "_" + _imported_digest(function.__module__)
-    options = {"nogil": True, "error_model": "numpy", "no_cfunc_wrapper": True, **extra}
+    options = {"nogil": True, "error_model": "numpy", "no_cfunc_wrapper": True, "_nrt": True}
+    options |= extra
     try:
         return cast(F, numba.njit(cache=True, **options)(function))
     except RuntimeError:  # No cache folder can be written.

@@ -3,7 +3,7 @@
 import numpy as np
 
 from heedful.compute.arrays import Array, with_room
-from heedful.compute.kernel import kernel
+from heedful.compute.kernel import inline, kernel
 from heedful.compute.sparse import Csr
 
 
@@ -76,16 +76,15 @@ class Rows:
             self._unedited = None
 
 
-@kernel
+@inline
 def find(indices: Array, start: int, end: int, column: int) -> int:
     """The first place in the sorted `indices[start:end]` that holds `column` or more."""
-    while start < end:
-        middle = (start + end) >> 1
-        if indices[middle] < column:
-            start = middle + 1
-        else:
-            end = middle
-    return start
+    size = end - start
+    while size > 1:
+        half = size >> 1
+        start += half * (indices[start + half - 1] < column)  # No branch to mispredict.
+        size -= half
+    return start + (size == 1 and indices[start] < column)
 
 
 @kernel

@@ -18,6 +18,8 @@ from heedful.errors import HeedfulError
 from heedful.models.community import Community, Query
 
 MAX_FACTORS = 4096
+MAX_ITERATIONS = 1_000_000
+MAX_SEED = 2**32 - 1
 NO_ROWS = np.empty(0, np.int32)
 
 Ranked = tuple[Array, Array]

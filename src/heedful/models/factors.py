@@ -1,0 +1,214 @@
+"""What all factor models share when serving: lists, likeness, reasons and upkeep."""
+
+from abc import abstractmethod
+from functools import cached_property
+
+import numpy as np
+
+from heedful.compute.arrays import Array, with_room
+from heedful.compute.kernel import kernel
+from heedful.compute.rows import Rows
+from heedful.compute.selection import best_of
+from heedful.compute.sparse import Csr
+from heedful.compute.vectors import dot
+from heedful.models.base import Fitted, Ranked
+from heedful.models.community import GUEST, Community, Query
+from heedful.models.lists import FIRST, ListScorer, whole_span
+from heedful.models.shelf import LINEAR, Shelf, score_rows, top_rows
+
+EVIDENCE = 3
+"""How many people or items a reason names."""
+
+_SUPPORT = 3.0
+_DRIFT = 0.1
+
+
+class FactorScorer(ListScorer):
+    """Scores from the padded tables `arrays[name]` of users' vectors and `arrays["traits"]`.
+
+    `people` names the user tables that `shelf` takes as its first and second vectors. Every other
+    array named in `user_arrays` or `item_arrays` has a row for each user or item, and grows too.
+    """
+
+    people: tuple[str, str]
+    user_arrays: tuple[str, ...]
+    item_arrays: tuple[str, ...] = ("traits", "settled_raters")
+    w = LINEAR
+
+    def __init__(self, fitted: Fitted, community: Community, factors: int) -> None:
+        self.arrays, self.facts = dict(fitted.arrays), fitted.facts
+        self.community, self.factors = community, factors
+
+    @abstractmethod
+    def fold_in(self, query: Query) -> tuple[Array, Array]:
+        """A guest's first and second vectors, each of shape (1, width)."""
+
+    @abstractmethod
+    def solve_users(self, users: Array) -> None:
+        """Refit these users' rows to their present ratings and follows."""
+
+    @abstractmethod
+    def solve_items(self, items: Array) -> None:
+        """Refit these items' rows to their present raters."""
+
+    @cached_property
+    def shelf(self) -> Shelf:
+        return Shelf(self.arrays["traits"], len(self.community.items), self.factors)
+
+    def vectors(self, query: Query) -> tuple[Array, Array]:
+        if query.row == GUEST:
+            return self.fold_in(query)
+        row = slice(query.row, query.row + 1)
+        return self.arrays[self.people[0]][row], self.arrays[self.people[1]][row]
+
+    def fill_one(
+        self, query: Query, skipped: Array, allowed: Array, best: Array, scores: Array
+    ) -> None:
+        seen = whole_span(skipped), skipped
+        top_rows(FIRST, *self.vectors(query), self.w, *seen, allowed, *self._items(), best, scores)
+
+    def fill_many(self, users: Array, allowed: Array, best: Array, scores: Array) -> None:
+        tables = (self.arrays[name] for name in self.people)
+        seen = self.community.ratings.arrays[:2]
+        top_rows(users, *tables, self.w, *seen, allowed, *self._items(), best, scores)
+
+    def _items(self) -> tuple[Array, tuple[Array, Array, Array, int], Array]:
+        return self.arrays["traits"], self.shelf.arrays, self.community.items.ties
+
+    def scores(self, query: Query, items: Array) -> Array:
+        return score_rows(*self.vectors(query), self.w, self.arrays["traits"], items)
+
+    def score_block(self, users: Array) -> Array:
+        traits = self.arrays["traits"][: len(self.community.items)].T
+        first = self.arrays[self.people[0]][users] @ traits
+        if self.w in (LINEAR, 1.0) or self.people[0] == self.people[1]:
+            return first
+        second = self.arrays[self.people[1]][users] @ traits
+        first /= second
+        np.log(first, out=first)
+        first *= np.float32(self.w)
+        first += np.log(second, out=second)
+        return first
+
+    def akin(self, history: Array, item: int) -> Array:
+        """The items of a history that are most like `item`."""
+        traits = self.arrays["traits"]
+        likeness = _cosines(traits[item], traits, history)
+        close = likeness > 0
+        return best_of(history[close], likeness[close], self.community.items.ties, EVIDENCE)[0]
+
+    def similar_items(self, item: int, n: int, allowed: Array | None = None) -> Ranked:
+        items, traits = self.community.items, self.arrays["traits"]
+        eligible = (
+            np.ones(len(items), np.bool_) if allowed is None else allowed[: len(items)].copy()
+        )
+        eligible[item] = False
+        support = self.arrays["settled_raters"][: len(items)] + 1
+        return _nearest(traits[item], traits, eligible, support, items.ties, n)
+
+    def similar_users(self, query: Query, n: int) -> Ranked:
+        community = self.community
+        support = community.ratings.degrees() + community.follows.degrees()
+        eligible = support > 0
+        if query.row != GUEST:
+            eligible[query.row] = False
+        table = self.arrays[self.people[1]]
+        return _nearest(
+            self.vectors(query)[1][0], table, eligible, support, community.users.ties, n
+        )
+
+    def refresh(self, users: Array, items: Array) -> None:
+        community = self.community
+        for names, count in self._sizes():
+            for name in names:
+                self.arrays[name] = with_room(self.arrays[name], count)
+        new_users = np.arange(self.facts["users"], len(community.users), dtype=np.int32)
+        new_items = np.arange(self.facts["items"], len(community.items), dtype=np.int32)
+        self.facts = self.facts | {"users": len(community.users), "items": len(community.items)}
+        self.seed_rows(new_users, new_items)
+        users = np.union1d(users, new_users).astype(np.int32)
+        stale = drifted(community.raters, self.arrays["settled_raters"], items)
+        self.solve_users(users)
+        self.solve_items(stale)
+        self._reshelve(stale)
+
+    def seed_rows(self, users: Array, items: Array) -> None:
+        """Give new rows the values of a row with no data, where those are not zeros."""
+
+    def adopt(self, items: Array, lookalikes: Csr) -> None:
+        traits = self.arrays["traits"]
+        for place, item in enumerate(items.tolist()):
+            others, weights = lookalikes.row(place)
+            if weights.sum() > 0:
+                traits[item] = (weights / weights.sum()) @ traits[others]
+        self._reshelve(items)
+
+    def _reshelve(self, items: Array) -> None:
+        if "shelf" in vars(self):
+            self.shelf.refresh(self.arrays["traits"], len(self.community.items), items)
+
+    def _sizes(self) -> list[tuple[tuple[str, ...], int]]:
+        return [
+            (self.user_arrays, len(self.community.users)),
+            (self.item_arrays, len(self.community.items)),
+        ]
+
+    def fitted(self) -> Fitted:
+        used = {name: self.arrays[name][:count] for names, count in self._sizes() for name in names}
+        return Fitted(self.arrays | used, self.facts)
+
+
+def fitted_factors(arrays: dict[str, Array], ratings: Csr, **facts: object) -> Fitted:
+    """A factor model's arrays, with the bookkeeping that `FactorScorer` needs."""
+    users, items = ratings.shape
+    settled = {"settled_raters": ratings.column_counts().astype(np.int32)}
+    return Fitted(arrays | settled, facts | {"users": users, "items": items})
+
+
+def drifted(links: Rows, settled: Array, rows: Array) -> Array:
+    """The rows whose number of links has moved by a tenth since they were last solved.
+
+    Solving only those keeps an update's cost, on average, in proportion to what changed: one more
+    rating does not revisit a bestseller's million others. They are marked as settled.
+    """
+    now = links.degrees(rows)
+    moved = np.abs(now - settled[rows]) >= np.maximum(1, _DRIFT * settled[rows])
+    settled[rows[moved]] = now[moved]
+    return rows[moved].astype(np.int32)
+
+
+def extract(links: Rows, rows: Array) -> tuple[Csr, Array]:
+    """Some rows with their columns renumbered from 0, and the columns' own numbers."""
+    part = links.take(rows, 0)
+    columns, indices = np.unique(part.indices, return_inverse=True)
+    return Csr(part.indptr, indices.astype(np.int32), part.values, len(columns)), columns
+
+
+def single_row(values: Array) -> Csr:
+    """A matrix of one full row."""
+    count = len(values)
+    return Csr(
+        np.array([0, count]), np.arange(count, dtype=np.int32), values.astype(np.float32), count
+    )
+
+
+def _nearest(
+    vector: Array, table: Array, eligible: Array, support: Array, ties: Array, n: int
+) -> Ranked:
+    """By cosine, shrunk where a row rests on so few links that its direction is mostly chance."""
+    rows = np.flatnonzero(eligible).astype(np.int32)
+    trust = (support[rows] / (support[rows] + _SUPPORT)).astype(np.float32)
+    return best_of(rows, _cosines(vector, table, rows) * trust, ties, n)
+
+
+@kernel
+def _cosines(vector: Array, table: Array, rows: Array) -> Array:
+    width = table.shape[1]
+    size = np.sqrt(dot(vector, 0, vector, 0, width))
+    cosines = np.zeros(len(rows), np.float32)
+    for place in range(len(rows)):
+        at = rows[place] * width
+        sizes = size * np.sqrt(dot(table, at, table, at, width))
+        if sizes > 0:
+            cosines[place] = dot(vector, 0, table, at, width) / sizes
+    return cosines

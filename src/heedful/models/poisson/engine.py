@@ -1,0 +1,210 @@
+"""Variational inference for HPF, HTPF-a and HTPF: the same factors, joined by different links."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import partial
+from typing import Any
+
+import numpy as np
+
+from heedful.compute.arrays import Array, aligned_zeros
+from heedful.compute.executor import Executor
+from heedful.compute.lanes import padded
+from heedful.compute.sparse import Csr
+from heedful.data.feedback import Feedback
+from heedful.models.poisson import kernels
+
+Sweep = Callable[..., Any]
+
+_BLOCK = 16_384
+
+
+@dataclass(eq=False)
+class Factor:
+    """One Gamma factor's posterior, in padded rows. `totals` are the column sums of its means."""
+
+    shape: float
+    count: int
+    geometric: Array
+    rates: Array
+    means: Array
+    totals: Array
+
+    @classmethod
+    def start(cls, rows: int, count: int, shape: float, rng: np.random.Generator) -> Factor:
+        """S at the prior's shape and Q at 1, each within ±0.1."""
+        geometric, means = (
+            aligned_zeros((rows, padded(count))),
+            aligned_zeros((rows, padded(count))),
+        )
+        for lo in range(0, rows, _BLOCK):
+            shapes = geometric[lo : lo + _BLOCK]
+            rates = rng.random(shapes.shape, np.float32) * 0.2 + 0.9
+            rates[:, count:] = np.inf
+            shapes[:] = rng.random(shapes.shape, np.float32) * 0.2 + (shape - 0.1)
+            np.divide(shapes, rates, out=means[lo : lo + _BLOCK])
+            kernels.to_geometric(shapes, rates)
+        totals = means.sum(0, np.float64)
+        return cls(shape, count, geometric, _rates(means, count, shape), means, totals)
+
+    @classmethod
+    def resume(cls, means: Array, count: int, shape: float, exposure: Array) -> Factor:
+        """The posterior that has these means once t has settled. It takes over `means`."""
+        rates = _rates(means, count, shape)
+        full_rates = exposure.astype(np.float32) + rates[:, None]
+        geometric = np.maximum(means * full_rates, np.float32(shape))
+        full_rates[:, count:] = np.inf
+        kernels.to_geometric(geometric, full_rates)
+        return cls(shape, count, geometric, rates, means, means.sum(0, np.float64))
+
+    @property
+    def arrays(self) -> tuple[Array, Array, Array]:
+        return self.geometric, self.rates, self.means
+
+    def prior(self, exposure: Array) -> kernels.Prior:
+        exposure = exposure.astype(np.float32)
+        exposure[self.count :] = np.inf
+        return self.shape, self.count * self.shape, exposure
+
+
+def _rates(means: Array, count: int, shape: float) -> Array:
+    return (kernels.HYPER + count * shape) / (kernels.HYPER + means.sum(1))
+
+
+@dataclass(frozen=True)
+class Structure:
+    """Which links a model has: ratings (through preference), attention and follows, or all."""
+
+    preference: bool
+    attention: bool
+
+    @property
+    def shapes(self) -> dict[str, float]:
+        """Each factor's prior shape."""
+        shapes = {"preference": 0.3} if self.preference else {}
+        if self.attention:
+            return shapes | {"attention": 0.3, "influence": 0.3, "traits": 3.0}
+        return shapes | {"traits": 0.3}
+
+    @property
+    def people(self) -> list[str]:
+        """The user factors that meet the items' traits."""
+        return [name for name in ("preference", "attention") if name in self.shapes]
+
+    def exposure(self, name: str, totals: dict[str, Array]) -> Array:
+        """The sum of the column totals at the far ends of a factor's links."""
+        ends = {
+            "preference": ["traits"],
+            "attention": ["traits", "influence"],
+            "influence": ["attention"],
+            "traits": self.people,
+        }
+        return np.sum([totals[end] for end in ends[name]], axis=0)
+
+    def counts(self, ratings: Csr, feedback: Feedback) -> Csr:
+        """The Y of the link that holds values: the ratings' strengths, or ones."""
+        return ratings.map(partial(_as_counts, feedback if self.preference else None))
+
+
+def _as_counts(feedback: Feedback | None, block: Csr, first_row: int) -> Csr:
+    values = feedback.strengths(block.values) if feedback else np.ones(block.nnz, np.float32)
+    return block.with_values(values)
+
+
+def _without_entries(block: Csr, first_row: int) -> Csr:
+    return Csr.empty(*block.shape)
+
+
+class Updates:
+    """Plans each side's update. A plan is called with `keep_means` and returns new totals.
+
+    `own` holds the rows being updated and `others` the rows that their links point to. In a fit
+    they are the same factors; when a few rows are folded in, they are small extracts.
+    """
+
+    def __init__(
+        self,
+        structure: Structure,
+        own: dict[str, Factor],
+        others: dict[str, Factor],
+        totals: dict[str, Array],
+        executor: Executor,
+    ) -> None:
+        self.structure, self.own, self.others = structure, own, others
+        self.totals, self.executor = totals, executor
+
+    def people(self, ratings: Csr, follows: Csr) -> Sweep:
+        names = self.structure.people
+        if not self.structure.attention:
+            return self._plain("preference", ratings, "traits")
+        kernel = kernels.update_people if len(names) == 2 else kernels.update_factor
+        return self._plan(kernel, [ratings, follows], names, ["traits", "influence"])
+
+    def influence(self, followers: Csr) -> Sweep:
+        return self._plain("influence", followers, "attention")
+
+    def traits(self, raters: Csr) -> Sweep:
+        people = self.structure.people
+        if len(people) == 2:
+            return self._plan(kernels.update_traits, [raters], ["traits"], people)
+        return self._plain("traits", raters, people[0])
+
+    def _plain(self, name: str, link: Csr, end: str) -> Sweep:
+        links = [link, link.map(_without_entries)]
+        return self._plan(kernels.update_factor, links, [name], [end, end])
+
+    def _plan(self, kernel: Sweep, links: list[Csr], names: list[str], ends: list[str]) -> Sweep:
+        arrays = [array for name in names for array in self.own[name].arrays]
+        sweep = self.executor.plan(kernel, links, arrays)
+
+        def update(keep_means: bool) -> dict[str, Array]:
+            tables = [self.others[end].geometric for end in ends]
+            priors = [
+                self.own[name].prior(self.structure.exposure(name, self.totals)) for name in names
+            ]
+            sums = sweep(*tables, *priors, keep_means)
+            return dict(zip(names, np.atleast_2d(sums), strict=True))
+
+        return update
+
+
+class Inference:
+    """Coordinate ascent over θ, g, h and β in turn, under which the ELBO never falls."""
+
+    def __init__(
+        self,
+        structure: Structure,
+        shape: tuple[int, int],
+        count: int,
+        seed: int,
+        executor: Executor,
+    ) -> None:
+        rng = np.random.default_rng(seed)
+        self.structure = structure
+        self.factors = {
+            name: Factor.start(shape[name == "traits"], count, prior_shape, rng)
+            for name, prior_shape in structure.shapes.items()
+        }
+        self.totals = {name: factor.totals for name, factor in self.factors.items()}
+        self._updates = Updates(structure, self.factors, self.factors, self.totals, executor)
+        self._sweeps: list[Sweep] = []
+
+    def use(self, ratings: Csr, follows: Csr, feedback: Feedback) -> None:
+        """Fit to these from the next step on."""
+        self._sweeps.clear()
+        counts = self.structure.counts(ratings, feedback)
+        self._sweeps.append(self._updates.people(counts, follows))
+        if self.structure.attention:
+            self._sweeps.append(self._updates.influence(follows.transposed()))
+        self._sweeps.append(self._updates.traits(counts.transposed()))
+
+    def step(self, keep_means: bool = True) -> None:
+        for sweep in self._sweeps:
+            self.totals.update(sweep(keep_means))
+
+    @property
+    def means(self) -> dict[str, Array]:
+        """As of the last step that kept them."""
+        return {name: factor.means for name, factor in self.factors.items()}
