@@ -2,10 +2,14 @@
 
 from __future__ import annotations
 
+import re
 import unicodedata
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass
+from itertools import pairwise, repeat
 from numbers import Integral, Real
 from typing import Any
+from uuid import UUID
 
 import numpy as np
 import polars as pl
@@ -14,20 +18,70 @@ from heedful.compute.arrays import Array, with_room
 from heedful.compute.kernel import kernel
 from heedful.errors import HeedfulError
 
+MAX_ID_LENGTH = 4096
+_WHOLE = re.compile(r"0|-?[1-9][0-9]{0,37}")
+
 
 def id_text(value: Any) -> str:
     """An id's canonical text, so that 7, 7.0 and "7" match."""
     if isinstance(value, str):
-        return unicodedata.normalize("NFC", value.strip())
-    if isinstance(value, bool) or value is None or not isinstance(value, Real):
-        raise HeedfulError(f"{value!r} is not an id; ids are text or whole numbers")
-    if isinstance(value, Integral) or float(value).is_integer():
-        return str(int(value))  # type: ignore[call-overload]
+        text = unicodedata.normalize("NFC", value.strip())
+        if len(text) > MAX_ID_LENGTH:
+            raise HeedfulError(f"{text[:20]!r}... is over {MAX_ID_LENGTH:,} characters long")
+        if not text.isprintable() and any(unicodedata.category(c) in ("Cc", "Cs") for c in text):
+            raise HeedfulError(f"{text[:60]!r} holds a line break or other control character")
+        return text
+    if type(value) is int or isinstance(value, UUID):
+        return str(value)
+    if isinstance(value, Real) and not isinstance(value, bool):
+        if isinstance(value, Integral):
+            return str(int(value))
+        if float(value).is_integer():
+            if abs(float(value)) >= (2**24 if isinstance(value, np.float32) else 2**53):
+                raise HeedfulError(
+                    f"{value} is a float too large to hold an id exactly; use text or integers"
+                )
+            return str(int(float(value)))
     raise HeedfulError(f"{value!r} is not an id; ids are text or whole numbers")
 
 
+@dataclass(frozen=True, eq=False, slots=True)
+class Ids:
+    """A table's column of ids: the distinct canonical texts, and an int32 code for each row."""
+
+    texts: list[str]
+    codes: Array
+    integer: bool = False
+
+    def __len__(self) -> int:
+        return len(self.codes)
+
+    def tolist(self) -> list[str]:
+        return [self.texts[code] for code in self.codes.tolist()]
+
+    def take(self, rows: Array) -> Ids:
+        """Some rows, and only the ids that they use."""
+        codes = self.codes[rows]
+        used = np.zeros(len(self.texts), bool)
+        used[codes] = True
+        texts = [self.texts[code] for code in np.flatnonzero(used).tolist()]
+        return Ids(texts, (np.cumsum(used, dtype=np.int32) - 1)[codes], self.integer)
+
+
+def pack_texts(texts: Iterable[str]) -> tuple[Array, Array]:
+    """Texts as their UTF-8 bytes, end to end, and the byte at which each one ends."""
+    encoded = [text.encode() for text in texts]
+    ends = np.cumsum(np.fromiter(map(len, encoded), np.int64, len(encoded)))
+    return np.frombuffer(bytearray().join(encoded), np.uint8), ends
+
+
+def unpack_texts(packed: Array, ends: Array) -> list[str]:
+    raw = packed.tobytes()
+    return [raw[start:end].decode() for start, end in pairwise([0, *ends.tolist()])]
+
+
 class Vocabulary:
-    """Canonical ids in row order: sorted when read, with later arrivals appended.
+    """Canonical ids in row order: sorted by length, then text, with later arrivals appended.
 
     Nothing here runs a Polars query, so it all works in a forked child.
     """
@@ -36,8 +90,19 @@ class Vocabulary:
         self.texts = list(texts)
         self.integer = integer
         self._rows: dict[str, int] | None = None
-        self._ties = np.empty(0, np.uint32)
-        self._hashed = 0
+        self._ties: tuple[int, Array] = (0, np.empty(0, np.uint32))
+        self._extremes = (0, 0, 0)
+
+    @classmethod
+    def of(cls, *columns: Ids) -> Vocabulary:
+        """All the ids of some columns: integers if the first one's were and the rest can be."""
+        first, *others = columns
+        extra = set().union(*(other.texts for other in others))
+        if extra:
+            extra.difference_update(first.texts)
+        texts = sorted([*first.texts, *extra])
+        texts.sort(key=len)
+        return cls(texts, first.integer and all(map(_WHOLE.fullmatch, extra)))
 
     def __len__(self) -> int:
         return len(self.texts)
@@ -49,40 +114,95 @@ class Vocabulary:
     def rows(self, values: Iterable[Any]) -> Array:
         return np.fromiter(map(self.row, values), np.int32)
 
+    def translation(self, ids: Ids) -> Array:
+        """The row, or -1, that each of a column's codes stands for."""
+        return np.fromiter(map(self._index().get, ids.texts, repeat(-1)), np.int32, len(ids.texts))
+
+    def lookup(self, ids: Ids) -> Array:
+        """The row, or -1, of each cell of a column."""
+        return self.translation(ids)[ids.codes]
+
     def id(self, row: int) -> str | int:
-        return int(self.texts[row]) if self.integer else self.texts[row]
+        text = self.texts[row]
+        return int(text) if self.integer and text else text
 
     def series(self, name: str, rows: Array) -> pl.Series:
         """The ids of `rows`, as integers if they came in as a frame's integer column."""
-        dtype = pl.Int64 if self.integer else pl.String
-        return pl.Series(name, [self.id(row) for row in rows.tolist()], dtype)
+        bulk = len(rows) > max(len(self) // 2, 256)
+        texts = self.texts if bulk else [self.texts[row] for row in rows.tolist()]
+        if self.integer:
+            column = pl.Series(name, [int(text or 0) for text in texts], self._integer_type())
+        else:
+            column = pl.Series(name, texts, pl.String)
+        return column.gather(rows) if bulk else column
 
     def add(self, value: Any) -> int:
-        """An id's row, which is appended if it is new."""
+        """An id's row, which is appended if it is new. A text id makes all the ids text."""
         text = id_text(value)
-        row = self._index().setdefault(text, len(self.texts))
-        if row == len(self.texts):
+        if not text:
+            raise HeedfulError("an id cannot be empty")
+        index = self._index()
+        if text not in index:
+            self.integer = self.integer and bool(_WHOLE.fullmatch(text))
             self.texts.append(text)
-        return row
+            index[text] = len(self.texts) - 1
+        return index[text]
+
+    def extend(self, ids: Ids) -> Array:
+        """The row of each cell of a column, with new ids appended in the order they appear."""
+        return np.fromiter(map(self.add, ids.texts), np.int32, len(ids.texts))[ids.codes]
+
+    def erase(self, row: int) -> None:
+        """Forget a row's id. The row stays, and the same id would get a new one."""
+        self._index().pop(self.texts[row], None)
+        self.texts[row] = ""
+        hashed, ties = self._ties
+        if row < hashed:
+            ties[row] = _hashes(*pack_texts([""]))[0]
 
     def copy(self) -> Vocabulary:
         return Vocabulary(self.texts, self.integer)
 
+    def to_arrays(self, prefix: str) -> tuple[dict[str, Any], dict[str, Array]]:
+        """What JSON can hold, and arrays whose names start with `prefix`."""
+        packed, ends = pack_texts(self.texts)
+        return {"integer": self.integer}, {f"{prefix}.text": packed, f"{prefix}.ends": ends}
+
+    @classmethod
+    def from_arrays(
+        cls, meta: Mapping[str, Any], arrays: Mapping[str, Array], prefix: str
+    ) -> Vocabulary:
+        texts = unpack_texts(arrays[f"{prefix}.text"], arrays[f"{prefix}.ends"])
+        return cls(texts, bool(meta["integer"]))
+
+    def _integer_type(self) -> type[pl.DataType]:
+        """The narrowest of the 64-bit and 128-bit types that holds every id."""
+        seen, low, high = self._extremes
+        if fresh := self.texts[seen:]:
+            long = [low, high, *(int(text) for text in fresh if len(text) > 18 or text[:1] == "-")]
+            low, high = min(long), max(long)
+            self._extremes = (seen + len(fresh), low, high)
+        if low >= -(2**63) and high < 2**63:
+            return pl.Int64
+        return pl.UInt64 if low >= 0 and high < 2**64 else pl.Int128
+
     @property
     def ties(self) -> Array:
         """A stable uint32 hash of each id. Between equal scores, the smaller hash ranks first."""
-        if self._hashed < len(self):
-            encoded = [text.encode() for text in self.texts[self._hashed :]]
-            ends = np.cumsum([len(text) for text in encoded])
-            self._ties = with_room(self._ties, len(self))
-            hashes = _hashes(np.frombuffer(bytearray().join(encoded), np.uint8), ends)
-            self._ties[self._hashed : len(self)] = hashes
-            self._hashed = len(self)
-        return self._ties[: len(self)]
+        # Readers may race here, so the count and its array change together.
+        hashed, ties = self._ties
+        count = len(self)
+        if hashed < count:
+            ties = with_room(ties, count)
+            ties[hashed:count] = _hashes(*pack_texts(self.texts[hashed:count]))
+            self._ties = (count, ties)
+        return ties[:count]
 
     def _index(self) -> dict[str, int]:
         if self._rows is None:
-            self._rows = {text: row for row, text in enumerate(self.texts)}
+            rows = dict(zip(self.texts, range(len(self.texts)), strict=True))
+            rows.pop("", None)
+            self._rows = rows
         return self._rows
 
 

@@ -1,0 +1,105 @@
+"""A typed column that describes items."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Iterable, Mapping, Sequence
+from typing import Any, Literal
+
+import numpy as np
+
+from heedful.compute.arrays import Array, with_room
+from heedful.data.tables.cells import BLANKS, cell_text, truth
+from heedful.data.tables.column import quoted
+from heedful.data.tables.numbers import reading
+from heedful.data.tables.schemas import plain
+from heedful.errors import HeedfulError
+
+AttributeKind = Literal["number", "boolean", "category"]
+KINDS: tuple[AttributeKind, ...] = ("number", "boolean", "category")
+
+
+class Attribute:
+    """`values` is float64, with NaN for none. A boolean's are 0 or 1; a category's index `levels`."""
+
+    __slots__ = ("_level_rows", "_store", "kind", "levels", "name", "values")
+
+    def __init__(
+        self, name: str, kind: AttributeKind, values: Array, levels: Sequence[str] = ()
+    ) -> None:
+        self.name, self.kind, self.levels = name, kind, list(levels)
+        self.values = self._store = np.asarray(values, np.float64)
+        self._level_rows = {level: row for row, level in enumerate(self.levels)}
+
+    def __repr__(self) -> str:
+        return f"<Attribute {self}>"
+
+    def __str__(self) -> str:
+        kind = f"category of {len(self.levels):,}" if self.kind == "category" else self.kind
+        return f"{quoted(self.name)[1:-1]} ({kind})"
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return Attribute, (self.name, self.kind, self.values, self.levels)
+
+    def value(self, row: int) -> float | bool | str | None:
+        """A row's value as the user would write it."""
+        number = float(self.values[row])
+        if math.isnan(number):
+            return None
+        if self.kind == "category":
+            return self.levels[int(number)]
+        return bool(number) if self.kind == "boolean" else number
+
+    def number(self, cell: Any) -> float:
+        """One raw cell as it would stand in `values`. An unknown level is NaN."""
+        if self.kind == "category":
+            text = cell_text(cell)
+            return math.nan if text.lower() in BLANKS else self._level_rows.get(text, math.nan)
+        if self.kind == "boolean":
+            value, wanted = truth(cell), "true or false"
+        else:
+            found, wanted = reading(cell), "a finite number"
+            value = found and (found.comma if found.point is None else found.point)
+        if value is None or math.isinf(value):
+            raise HeedfulError(f"{self.name} {quoted(cell)} is not {wanted}")
+        return value
+
+    def coded_like(self, other: Attribute) -> Array:
+        """`values`, with a category's levels numbered as `other`'s are, or NaN where it lacks one."""
+        if self.kind != "category":
+            return self.values
+        rows = [other._level_rows.get(level, math.nan) for level in self.levels]
+        return np.array([*rows, math.nan])[np.nan_to_num(self.values, nan=-1).astype(np.intp)]
+
+    def tags(self) -> list[list[str]]:
+        """Each level's parts: a cell such as `Action|Comedy`, or a JSON list, has several."""
+        return [[part.strip() for part in level.split("|")] for level in self.levels]
+
+    def new_levels(self, levels: Iterable[str]) -> list[str]:
+        return [level for level in levels if level not in self._level_rows]
+
+    def take(self, rows: Array) -> Attribute:
+        """A copy of some rows."""
+        return Attribute(self.name, self.kind, self.values[rows], self.levels)
+
+    def grow(self, count: int) -> None:
+        held = len(self.values)
+        if count > held:
+            self._store = with_room(self._store, count)
+            self._store[held:count] = math.nan
+            self.values = self._store[:count]
+
+    def put(self, rows: Array, source: Attribute, given: Array) -> None:
+        """Copy `source`'s values where `given` holds, taking on any new levels."""
+        for level in self.new_levels(source.levels):
+            self._level_rows[level] = len(self.levels)
+            self.levels.append(level)
+        self.values[rows[given]] = source.coded_like(self)[given]
+
+
+def find(attributes: Mapping[str, Attribute], name: str) -> Attribute | None:
+    """The attribute of this name, or else the only one that differs in case or spacing."""
+    if name in attributes:
+        return attributes[name]
+    alike = [attribute for other, attribute in attributes.items() if plain(other) == plain(name)]
+    return alike[0] if len(alike) == 1 else None

@@ -1,0 +1,100 @@
+"""Metarank's JSON Lines events, as an items table and a choices table."""
+
+from collections.abc import Iterator
+from typing import Any
+
+from heedful.data.tables.column import counted, quoted
+from heedful.data.tables.records import Records
+from heedful.data.vocabulary import id_text
+from heedful.errors import HeedfulError
+
+_ROLES = ("user", "list", "item", "chosen", "position", "time")
+
+
+def is_events(source: Records) -> bool:
+    kinds = ("item", "ranking", "interaction", "user")
+    return (
+        bool(source.records)
+        and source.records[0].get("event") in kinds
+        and ("fields" in source.names or "items" in source.names)
+    )
+
+
+def item_records(events: Records) -> Records:
+    """One record for each item, with the last value that an event gave each field."""
+    records: dict[str, dict[str, Any]] = {}
+    rows: dict[str, int] = {}
+    for row, event in _of_kind(events, "item"):
+        item = _id(events, row, event, "item")
+        fields = {k: v for k, v in _fields(events, row, event).items() if k not in ("item", "id")}
+        records.setdefault(item, {"item": item}).update(fields)
+        rows[item] = row
+    return _derived(events, list(records.values()), list(rows.values()))
+
+
+def showing_records(events: Records) -> Records:
+    """One record for each item shown. Any interaction but an impression counts as choosing it."""
+    showings: dict[tuple[str, str], dict[str, Any]] = {}
+    records, rows = [], []
+    for row, event in _of_kind(events, "ranking"):
+        ranking = _id(events, row, event, "id")
+        user = _id(events, row, event, "user" if event.get("user") is not None else "session")
+        shown = event.get("items")
+        if not isinstance(shown, list) or not all(isinstance(entry, dict) for entry in shown):
+            raise HeedfulError(f'{events.place(row)}: a ranking needs "items", each with an "id"')
+        for position, entry in enumerate(shown):
+            item = _id(events, row, entry, "id")
+            cells = (user, ranking, item, False, position, event.get("timestamp"))
+            record = _fields(events, row, entry) | dict(zip(_ROLES, cells, strict=True))
+            showings[ranking, item] = record
+            records.append(record)
+            rows.append(row)
+    rankings, loose = {ranking for ranking, _ in showings}, 0
+    for row, event in _of_kind(events, "interaction"):
+        ranking = None if event.get("ranking") is None else _id(events, row, event, "ranking")
+        item = _id(events, row, event, "item")
+        if ranking not in rankings:
+            loose += 1
+        elif (ranking, item) not in showings:
+            raise HeedfulError(
+                f"{events.place(row)}: item {quoted(item)} was chosen, but the ranking "
+                f"{quoted(ranking)} did not show it; correct the event or remove it"
+            )
+        elif event.get("type") != "impression":
+            showings[ranking, item]["chosen"] = True
+    derived = _derived(events, records, rows)
+    if loose:
+        derived.notes = (f"{counted(loose, 'interaction')} with no ranking in the log left out",)
+    return derived
+
+
+def _of_kind(events: Records, kind: str) -> Iterator[tuple[int, Any]]:
+    for row, event in enumerate(events.records):
+        if event.get("event") == kind:
+            yield row, event
+        elif event.get("event") not in ("item", "ranking", "interaction", "user"):
+            raise HeedfulError(
+                f"{events.place(row)}: the event {quoted(event.get('event'))} is not item, user, "
+                "ranking or interaction; correct it or remove it"
+            )
+
+
+def _id(events: Records, row: int, holder: dict[str, Any], key: str) -> str:
+    try:
+        return id_text(holder.get(key))
+    except HeedfulError as error:
+        raise HeedfulError(f'{events.place(row)}: "{key}": {error}') from None
+
+
+def _fields(events: Records, row: int, holder: dict[str, Any]) -> dict[str, Any]:
+    try:
+        return {field["name"]: field["value"] for field in holder.get("fields") or ()}
+    except (TypeError, KeyError):
+        raise HeedfulError(
+            f'{events.place(row)}: each field needs a "name" and a "value"'
+        ) from None
+
+
+def _derived(events: Records, records: list[dict[str, Any]], rows: list[int]) -> Records:
+    lines = [events.lines[row] for row in rows] if events.lines else None
+    return Records(records, events.label, lines)

@@ -1,0 +1,196 @@
+"""Which of a table's further columns are usable attributes, and of what kind."""
+
+import re
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+
+from heedful.compute.arrays import Array
+from heedful.data.attributes import KINDS, Attribute, AttributeKind, find
+from heedful.data.tables.cells import BLANKS, MISSING, TRUTHS, cell_text, read_truths
+from heedful.data.tables.column import NO_TIME, Column, listed, quoted
+from heedful.data.tables.limits import MAX_ATTRIBUTES, MAX_LEVELS
+from heedful.data.tables.numbers import read_numbers, reading
+from heedful.data.tables.schemas import plain
+from heedful.data.tables.table import Table
+from heedful.data.tables.times import moments
+from heedful.errors import HeedfulError
+
+Wanted = Mapping[str, str | None] | Sequence[str] | None
+"""Attributes by name, as `price` or `zip:category`, or a mapping from names to kinds."""
+
+_SAMPLE = 1000
+_MANY_LEVELS = 30
+_CODE_WORDS = set("id ids uuid guid code zip zipcode postcode phone sku isbn ean upc asin".split())
+_INDEX = re.compile(r"unnamed\d*|index|row(id|num|number|no)?|level0|indexlevel0|#")
+_LINK = re.compile(r"(https?:)?//|www\.|\S+\.(jpe?g|png|gif|webp|html?)$|\S+@\S+\.\w+$")
+_ZERO_LED = re.compile(r"0\d+")
+
+
+class _Unusable(Exception):
+    """Says what a column holds, if it cannot be an attribute."""
+
+
+def pick(
+    table: Table,
+    wanted: Wanted = None,
+    known: Mapping[str, Attribute] | None = None,
+    ignored: Mapping[str, str] | None = None,
+) -> tuple[dict[str, tuple[Attribute, Column]], dict[str, str]]:
+    """The attributes with their columns, and why each other column was left out.
+
+    `known` attributes keep their names and kinds, and `ignored` columns stay left out.
+    """
+    kinds = wanted_kinds(wanted)
+    picked: dict[str, tuple[Attribute, Column]] = {}
+    left_out: dict[str, str] = {}
+    for column in table.others:
+        name = cell_text(column.name)
+        match = find(known, name) if known else None
+        try:
+            if match is not None:
+                attribute = _read(column, match.name, match.kind)
+            elif kinds is not None and plain(name) not in kinds:
+                raise _Unusable("not named")
+            elif ignored and kinds is None and name in ignored:
+                raise _Unusable(ignored[name])
+            else:
+                attribute = _inferred(column, name, kinds)
+        except _Unusable as reason:
+            left_out[name] = str(reason)
+            continue
+        if attribute.name in picked:
+            raise HeedfulError(
+                f"{table.source.label}: two columns are called {quoted(name)}; rename one"
+            )
+        picked[attribute.name] = attribute, column
+        if len(picked) > MAX_ATTRIBUTES:
+            raise too_many_attributes(table.source.label)
+    return picked, left_out
+
+
+def too_many_attributes(label: str) -> HeedfulError:
+    return HeedfulError(
+        f"{label}: there are over {MAX_ATTRIBUTES} attributes; "
+        "name those that matter with --attributes"
+    )
+
+
+def wanted_kinds(wanted: Wanted) -> dict[str, Any] | None:
+    """The kind, or None, for each wanted attribute's plain name."""
+    if wanted is None:
+        return None
+    if not isinstance(wanted, Mapping):
+        texts = wanted.split(",") if isinstance(wanted, str) else map(str, wanted)
+        parts = [(text, *text.rpartition(":")[::2]) for text in texts]
+        wanted = dict(
+            (name, kind) if kind in KINDS and name else (text, None) for text, name, kind in parts
+        )
+    for name, kind in wanted.items():
+        if kind is not None and kind not in KINDS:
+            raise HeedfulError(f"attribute {name}: the kinds are {listed(KINDS)}, not {kind!r}")
+    return {plain(str(name)): kind for name, kind in wanted.items()}
+
+
+def check_found(wanted: Wanted, names: Sequence[str], label: str) -> None:
+    """Refuse a wanted attribute that none of the columns supplied."""
+    present = set(map(plain, names))
+    for name in wanted_kinds(wanted) or ():
+        if name not in present:
+            raise HeedfulError(
+                f"{label}: there is no attribute {quoted(name)}; "
+                f"the columns that could be are {listed(names) or 'none'}"
+            )
+
+
+def _inferred(column: Column, name: str, kinds: dict[str, Any] | None) -> Attribute:
+    kind = (kinds and kinds[plain(name)]) or _kind(column, name, kinds is not None)
+    try:
+        return _read(column, name, kind)
+    except HeedfulError as error:
+        if kinds and kinds[plain(name)]:
+            raise
+        raise HeedfulError(f"{error}, or say which attributes to use with --attributes") from None
+
+
+def _read(column: Column, name: str, kind: AttributeKind) -> Attribute:
+    column = replace(column, name=quoted(name)[1:-1]) if not name.isprintable() else column
+    if kind != "category":
+        values = read_numbers(column) if kind == "number" else read_truths(column)
+        return Attribute(name, kind, column.spread(_as_written(values)))
+    texts = list(map(cell_text, column.cells))
+    levels = sorted(text for text in set(texts) if text.lower() not in BLANKS)
+    if len(levels) > MAX_LEVELS:
+        raise too_many_levels(column.source.label, name)
+    rows = {level: float(row) for row, level in enumerate(levels)}
+    return Attribute(
+        name, kind, column.spread(np.array([rows.get(t, np.nan) for t in texts])), levels
+    )
+
+
+def _as_written(values: Array) -> Array:
+    """A float64 copy in which float32's 4.1 is 4.1, so that a filter on it holds."""
+    return (values.astype(str) if values.dtype == np.float32 else values).astype(np.float64)
+
+
+def too_many_levels(label: str, name: str) -> HeedfulError:
+    return HeedfulError(
+        f"{label}: {quoted(name)} has over {MAX_LEVELS:,} different values, too many for a "
+        "category; group them, or leave the column out"
+    )
+
+
+def _kind(column: Column, name: str, named: bool) -> AttributeKind:
+    """Judged from all of a column's distinct values, whatever the order of its rows."""
+    counts = _counts(column)
+    filled = {text: rows for text, rows in counts.items() if text.lower() not in MISSING}
+    if not filled:
+        if named:
+            return "number"
+        raise _Unusable("empty")
+    if not named and _INDEX.fullmatch(plain(name)):
+        raise _Unusable("row numbers")
+    words = re.sub(r"(?<=[a-z])(?=[A-Z])|[\W_]+", " ", name).lower().split()
+    coded = bool(words) and words[-1] in _CODE_WORDS
+    if not coded and all(text.lower() in TRUTHS for text in filled):
+        return "boolean"
+    sample = sorted(filled)[:: len(filled) // _SAMPLE + 1]
+    rows = sum(filled[text] for text in sample)
+    coded = coded or any(map(_ZERO_LED.fullmatch, sample))
+    if not coded and 2 * sum(filled[text] for text in sample if reading(text)) > rows:
+        return "number"
+    if named:
+        return "category"
+    if 2 * sum(bool(_LINK.match(text)) for text in sample) > len(sample):
+        raise _Unusable("links")
+    if all(text[0] in "{[" and text[-1] in "}]" for text in sample):
+        raise _Unusable("nested data")
+    if not coded and all(set(moments(text)) - {None, NO_TIME} for text in sample):
+        raise _Unusable("dates")
+    unique = 2 * len(filled) > sum(filled.values())
+    wordy = sum(text.count(" ") + len(text) / 20 for text in sample) > 5 * len(sample)
+    if coded and unique and len(filled) > 1:
+        raise _Unusable("codes")
+    tagged = 2 * sum("|" in text for text in sample) > len(sample)
+    if not tagged and (
+        (unique and len(filled) > _MANY_LEVELS) or (wordy and (unique or len(filled) == 1))
+    ):
+        raise _Unusable("free text")
+    if len(counts) > MAX_LEVELS:
+        raise _Unusable(f"over {MAX_LEVELS:,} different values")
+    return "category"
+
+
+def _counts(column: Column) -> dict[str, int]:
+    """The number of rows that hold each text."""
+    cells, codes = column.cells, column.codes
+    if isinstance(cells, np.ndarray):
+        cells, sizes = np.unique(cells, return_counts=True)
+    else:
+        sizes = np.ones(len(cells), int) if codes is None else np.bincount(codes, None, len(cells))
+    counts: dict[str, int] = {}
+    for text, size in zip(map(cell_text, cells), sizes.tolist(), strict=True):
+        counts[text] = counts.get(text, 0) + size
+    return counts

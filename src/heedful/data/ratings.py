@@ -1,0 +1,204 @@
+"""The ratings table, and what its values mean."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, replace
+from numbers import Real
+from typing import Any
+
+import numpy as np
+
+from heedful.compute.arrays import Array
+from heedful.compute.sparse import Csr
+from heedful.data.feedback import NO_VALUE, Feedback, Kind
+from heedful.data.merging import Axis, merge
+from heedful.data.tables import schemas
+from heedful.data.tables.cells import read_ids, truth
+from heedful.data.tables.column import NO_TIME, Column, counted
+from heedful.data.tables.limits import MAX_RATING
+from heedful.data.tables.numbers import read_numbers
+from heedful.data.tables.options import Options
+from heedful.data.tables.table import Table, read_table
+from heedful.data.tables.times import read_times
+from heedful.data.vocabulary import Ids, Vocabulary
+from heedful.errors import HeedfulError
+
+_USUAL_SCALES = (1, 5, 10, 20, 100)
+_ODD_SCALES = (2, 3, 4, 6, 7)
+_ENOUGH_AT_TOP = 100
+_STRAY_SHARE = 0.01
+_KIND_OF: dict[str, Kind] = {
+    **dict.fromkeys(f"{schemas.STARS} {schemas.WEAK_STARS}".split(), "stars"),
+    **dict.fromkeys(schemas.COUNTS.split(), "counts"),
+}
+
+
+@dataclass(frozen=True, eq=False, slots=True)
+class Ratings:
+    """Checked rows in the table's order. `values` is float32, with NO_VALUE for an empty one."""
+
+    users: Ids
+    items: Ids
+    values: Array
+    times: Array | None
+    feedback: Feedback
+    label: str = "ratings"
+    notes: tuple[str, ...] = ()
+
+    def __len__(self) -> int:
+        return len(self.values)
+
+    def matrix(self, users: Vocabulary, items: Vocabulary) -> tuple[Csr, Array | None]:
+        """Users by items with repeats merged, and each entry's time. All ids must be known."""
+        return self._merge(
+            Axis(self.users.codes, users.translation(self.users), len(users)),
+            Axis(self.items.codes, items.translation(self.items), len(items)),
+        )
+
+    def merged(self) -> Ratings:
+        """One row for each pair of user and item."""
+        if len(self) in (len(self.users.texts), len(self.items.texts)):
+            return self
+        matrix, times = self._merge(
+            *(
+                Axis(ids.codes, np.arange(len(ids.texts), dtype=np.int32), len(ids.texts))
+                for ids in (self.users, self.items)
+            )
+        )
+        users = replace(self.users, codes=matrix.entry_rows())
+        items = replace(self.items, codes=matrix.indices)
+        return replace(self, users=users, items=items, values=matrix.values, times=times)
+
+    def _merge(self, rows: Axis, columns: Axis) -> tuple[Csr, Array | None]:
+        return merge(rows, columns, self.values, self.times, self.feedback.kind != "stars")
+
+
+def read_ratings(
+    source: Any,
+    feedback: Feedback | None = None,
+    *,
+    kind: str | None = None,
+    scale: float | None = None,
+    empty_ok: bool = False,
+    **options: Any,
+) -> Ratings:
+    """Read ratings. A model's `feedback` is kept to; without one, it is worked out."""
+    _check_settings(kind, scale)
+    table = read_table(source, schemas.RATINGS, Options.of(**options), empty_ok)
+    users, items = read_pair(table, "user", "item")
+    kind = feedback.kind if feedback else kind or ("stars" if scale else None)
+    column = table.roles.get("rating")
+    # A visit is one row, whatever else the row holds, unless a model's visits get counts.
+    if kind == "visits" and not (feedback and _named_kind(table) != "stars"):
+        column = None
+    numbers = None if column is None else _numbers(column)
+    if column is None or numbers is None or not (table.headings or (numbers >= 0).any()):
+        if kind == "stars" and feedback is None:
+            raise HeedfulError(
+                f"{table.source.label}: stars need a rating column; "
+                "name it with --columns rating=NAME"
+            )
+        values = np.full(len(table), NO_VALUE if kind == "stars" else 1, np.float32)
+        feedback = feedback or Feedback("counts" if kind == "counts" else "visits")
+    else:
+        values = column.spread(numbers)
+        known = feedback is not None
+        feedback = feedback or _inferred(column, numbers, values, kind or _named_kind(table), scale)
+        if feedback.kind == "stars" and numbers.max(initial=0) > np.float32(feedback.scale):
+            fix = "fit again with a larger --scale" if known else "set --scale or --kind counts"
+            raise column.fault(
+                int(np.argmax(numbers > np.float32(feedback.scale))),
+                f"is above the top of the scale, {feedback.scale:g}; correct it, or {fix}",
+            )
+    times, notes = read_time_column(table)
+    return Ratings(users, items, values, times, feedback, table.source.label, table.notes + notes)
+
+
+def read_pair(table: Table, first: str, second: str) -> tuple[Ids, Ids]:
+    """Two columns of ids. A header that comes again, as in joined files, is not taken for a row."""
+    left, right = read_ids(table.roles[first]), read_ids(table.roles[second])
+    names = table.headings.get(first), table.headings.get(second)
+    if table.source.separator and names[0] in left.texts and names[1] in right.texts:
+        again = left.codes == left.texts.index(names[0])
+        again &= right.codes == right.texts.index(names[1])
+        if again.any():
+            raise table.roles[first].row_fault(
+                int(again.argmax()), "is the header once more; remove this line"
+            )
+    return left, right
+
+
+def read_time_column(table: Table) -> tuple[Array | None, tuple[str, ...]]:
+    """Each row's time, if there are any, and a note of those that had none."""
+    if "time" not in table.roles or not len(table):
+        return None, ()
+    times = read_times(table.roles["time"])
+    if times.min() > NO_TIME:
+        return times, ()
+    missing = times == NO_TIME
+    if missing.all():
+        return None, ()
+    note = f"{counted(int(missing.sum()), 'row')} with no time, taken as the earliest"
+    return np.where(missing, times[~missing].min() - 1, times), (note,)
+
+
+def _check_settings(kind: str | None, scale: float | None) -> None:
+    if kind not in (None, "stars", "counts", "visits"):
+        raise HeedfulError(f"kind must be stars, counts or visits, not {kind!r}")
+    if scale is not None and not (isinstance(scale, Real) and 0 < scale <= 1e6):
+        raise HeedfulError(f"scale must be the highest rating possible, such as 5, not {scale!r}")
+    if scale is not None and kind not in (None, "stars"):
+        raise HeedfulError(f"a scale applies to stars, not to {kind}; leave one of them out")
+
+
+def _named_kind(table: Table) -> Kind | None:
+    return _KIND_OF.get(schemas.plain(table.headings.get("rating", "")))
+
+
+def _numbers(column: Column) -> Array:
+    """float32 for each of the column's `cells`. Thumbs, as true and false, are 1 and 0."""
+    try:
+        numbers = read_numbers(column)
+    except HeedfulError:
+        truths = list(map(truth, column.cells))
+        if None in truths:
+            raise
+        numbers = np.array(truths)
+    wrong = (numbers < 0) | (numbers > MAX_RATING)
+    if wrong.any():
+        at = int(wrong.argmax())
+        problem = "is negative" if numbers[at] < 0 else f"is above the limit of {MAX_RATING:g}"
+        raise column.fault(at, f"{problem}; correct it, or empty it to mean seen but not rated")
+    return np.fmax(numbers, NO_VALUE).astype(np.float32, copy=False)
+
+
+def _inferred(
+    column: Column, numbers: Array, values: Array, kind: str | None, scale: float | None
+) -> Feedback:
+    top = float(numbers.max(initial=0))
+    if kind == "counts" or (kind is None and top > 10):
+        return Feedback("counts")
+    doubled = 2 * numbers
+    halves = bool((doubled == np.rint(doubled)).all() and (numbers != np.rint(numbers)).any())
+    return Feedback("stars", float(scale or _scale(column, values, top)), halves)
+
+
+def _scale(column: Column, values: Array, top: float) -> int:
+    """The smallest usual scale that holds every rating, unless many stop at an unusual top."""
+    if top in _ODD_SCALES and np.count_nonzero(values == top) >= _ENOUGH_AT_TOP:
+        return int(top)
+    if top <= 0:
+        return 5
+    for scale in _USUAL_SCALES:
+        if top <= scale:
+            return scale
+        if scale in (5, 10):
+            # One slip, such as 55 for 5, must not turn every other rating into a dislike.
+            above, rated = np.count_nonzero(values > scale), np.count_nonzero(values >= 0)
+            if rated >= 20 and above <= max(1, _STRAY_SHARE * rated):
+                raise column.row_fault(
+                    int(np.argmax(values > scale)),
+                    f"is above {scale}, unlike nearly all the others; "
+                    "correct it, or set --scale or --kind counts",
+                )
+    return _USUAL_SCALES[-1]

@@ -1,0 +1,74 @@
+"""What a read found, and everything that it merged or left out."""
+
+from __future__ import annotations
+
+from dataclasses import asdict, dataclass, field
+from typing import Any
+
+from heedful.data.tables.column import counted, quoted
+
+
+@dataclass(frozen=True)
+class Report:
+    """`follows_with_ratings` is the share of follows whose two users both have ratings."""
+
+    rows: int
+    ratings: int
+    users: int
+    items: int
+    feedback: str
+    repeats: int = 0
+    no_value: int = 0
+    follows: int | None = None
+    self_follows: int = 0
+    distrusts: int = 0
+    repeated_follows: int = 0
+    follows_with_ratings: float | None = None
+    listed_items: int | None = None
+    unlisted_items: int = 0
+    attributes: list[str] = field(default_factory=list)
+    left_out: dict[str, str] = field(default_factory=dict)
+    lists: int | None = None
+    choosers: int = 0
+    chosen: int = 0
+    shown_attributes: list[str] = field(default_factory=list)
+    notes: list[str] = field(default_factory=list)
+
+    def facts(self) -> dict[str, Any]:
+        """The same, for JSON."""
+        return asdict(self)
+
+    def lines(self) -> list[str]:
+        lines = [
+            f"ratings: {counted(self.rows, 'row')}, read as {self.feedback}; "
+            f"{counted(self.users, 'user')}, {counted(self.items, 'item')}; "
+            f"{counted(self.repeats, 'repeat')} merged, {counted(self.no_value, 'row')} with no value"
+        ]
+        if self.follows is not None:
+            parts = [f"{self.follows:,}", f"{counted(self.self_follows, 'self-follow')} dropped"]
+            if self.distrusts:
+                parts.append(f"{self.distrusts:,} with a weight of 0 or less dropped")
+            if self.repeated_follows:
+                parts.append(f"{counted(self.repeated_follows, 'repeat')} merged")
+            parts.append(f"{self.follows_with_ratings or 0:.0%} join two users who have ratings")
+            lines.append("follows: " + "; ".join(parts))
+        if self.listed_items is not None:
+            missing = f", and {self.unlisted_items:,} more with no row" * bool(self.unlisted_items)
+            lines.append(
+                f"items: {self.listed_items:,}{missing}; "
+                f"attributes: {', '.join(self.attributes) or 'none'}"
+            )
+        if self.lists is not None:
+            own = f"; attributes: {', '.join(self.shown_attributes)}" * bool(self.shown_attributes)
+            lines.append(
+                f"choices: {counted(self.lists, 'list')} shown to "
+                f"{counted(self.choosers, 'user')}, {counted(self.chosen, 'item')} chosen{own}"
+            )
+        if self.left_out:
+            reasons = [f"{quoted(name)[1:-1]} ({why})" for name, why in self.left_out.items()]
+            more = f" and {len(reasons) - 20:,} more" * (len(reasons) > 20)
+            lines.append(f"columns left out: {', '.join(reasons[:20])}{more}")
+        return lines + self.notes
+
+    def __str__(self) -> str:
+        return "\n".join(self.lines())

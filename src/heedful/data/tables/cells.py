@@ -1,0 +1,111 @@
+"""Reading a column as ids, as text, or as true and false."""
+
+import re
+import unicodedata
+from numbers import Real
+from typing import Any
+
+import numpy as np
+
+from heedful.compute.arrays import Array
+from heedful.data.tables.column import ABSENT, Column
+from heedful.data.tables.scanning import number_values
+from heedful.data.vocabulary import MAX_ID_LENGTH, Ids, id_text
+from heedful.errors import HeedfulError
+
+BLANKS = frozenset(["", "nan", "null", "n/a", "#n/a", "<na>", "\\n", "nat", "-", "–", "—"])
+"""Cells that hold nothing, in any column but one of ids or titles."""
+
+MISSING = BLANKS | {"na", "none", "nil", "?", "--", "n.a.", "."}
+"""Cells that hold nothing where a number is due. Elsewhere, `NA` may be North America."""
+
+TRUTHS = {
+    **dict.fromkeys(["true", "t", "yes", "y", "1", "1.0", "on", "wahr", "ja", "vrai", "oui"], 1.0),
+    **dict.fromkeys(["false", "f", "no", "n", "0", "0.0", "off", "falsch", "nein", "faux"], 0.0),
+    "non": 0.0,
+}
+
+_MANY = 256
+_ROUNDED = re.compile(r"[0-9][.,][0-9]{1,14}E\+[1-9][0-9]")
+
+
+def is_empty(cell: Any) -> bool:
+    return cell is None or cell is ABSENT or (isinstance(cell, Real) and cell != cell)
+
+
+def cell_text(cell: Any) -> str:
+    """A cell as trimmed, normalised text. A list's parts are joined by bars."""
+    if isinstance(cell, str):
+        text = unicodedata.normalize("NFC", cell.strip())
+        return text if text.isascii() else text.encode(errors="replace").decode()
+    if is_empty(cell):
+        return ""
+    if isinstance(cell, bool | np.bool_):
+        return "true" if cell else "false"
+    if isinstance(cell, list | tuple | np.ndarray):
+        return "|".join(cell_text(str(part)) for part in cell)
+    return str(cell).removesuffix(".0")
+
+
+def read_ids(column: Column) -> Ids:
+    cells, codes, integer = column.cells, column.codes, False
+    if isinstance(cells, np.ndarray):
+        integer = cells.dtype.kind in "iuO"
+        if len(cells) > _MANY and cells.dtype.kind in "iuf":
+            cells, codes = number_values(cells)
+            column = Column(column.name, cells, codes, column.source, column.options)
+        if integer:
+            cells = list(map(str, cells.tolist()))
+    if codes is not None and _canonical(cells):
+        return Ids(cells, codes, integer)
+    distinct: dict[str, int] = {}
+    recode = [
+        distinct.setdefault(_id(column, at, cell), len(distinct)) for at, cell in enumerate(cells)
+    ]
+    return Ids(list(distinct), column.spread(np.array(recode, np.int32)), integer)
+
+
+def _canonical(cells: Any) -> bool:
+    """Whether distinct cells are all ids just as they stand, checked without a Python loop."""
+    if not len(cells) or not isinstance(cells[0], str):
+        return False
+    joined = "".join(cells)
+    return (
+        joined.isprintable()
+        and '"' not in joined
+        and "E+" not in joined
+        and unicodedata.is_normalized("NFC", joined)
+        and all(cells)
+        and max(map(len, cells)) <= MAX_ID_LENGTH
+        and (" " not in joined or list(map(str.strip, cells)) == cells)
+    )
+
+
+def _id(column: Column, at: int, cell: Any) -> str:
+    try:
+        text = "" if not isinstance(cell, str) and is_empty(cell) else id_text(cell)
+    except HeedfulError as error:
+        raise HeedfulError(f"{column.place(at)}: {column.name} {error}") from None
+    if not text:
+        raise HeedfulError(
+            f"{column.place(at)}: the {column.name} is empty; fill it in or remove the row"
+        )
+    if "E+" in text and _ROUNDED.fullmatch(text):
+        raise column.fault(at, "is an id that a spreadsheet has rounded; export the column as text")
+    return text
+
+
+def truth(cell: Any) -> float | None:
+    """1.0, 0.0, NaN for an empty cell, or None for anything else."""
+    text = cell_text(cell).lower()
+    return np.nan if text in MISSING else TRUTHS.get(text)
+
+
+def read_truths(column: Column) -> Array:
+    """1.0, 0.0 or NaN for each of the column's `cells`."""
+    if isinstance(column.cells, np.ndarray) and np.isin(column.cells, (0, 1)).all():
+        return column.cells.astype(np.float64)
+    truths = list(map(truth, column.cells))
+    if None in truths:
+        raise column.fault(truths.index(None), "is not true or false; write 1 or 0, yes or no")
+    return np.array(truths, np.float64)

@@ -1,0 +1,91 @@
+"""A table before its cells mean anything, and how its faults are worded."""
+
+from __future__ import annotations
+
+from abc import ABC, abstractmethod
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from heedful.compute.arrays import Array
+from heedful.data.tables.options import Options
+from heedful.errors import HeedfulError
+
+NO_TIME = np.iinfo(np.int64).min
+"""An empty cell in an int64 array of times. It is NumPy's NaT."""
+
+
+class Absent:
+    """The cell of a record that lacks the key, which an update leaves as it is."""
+
+
+ABSENT = Absent()
+
+
+def quoted(value: Any) -> str:
+    """A user's value in a message: short, and with nothing that a terminal would obey."""
+    text = str(value)
+    text = text if len(text) <= 60 else text[:57] + "..."
+    return '"' + "".join(c if c.isprintable() else repr(c)[1:-1] for c in text) + '"'
+
+
+def listed(values: Sequence[Any], most: int = 12) -> str:
+    more = f" and {len(values) - most:,} more" if len(values) > most else ""
+    return ", ".join(map(quoted, values[:most])) + more
+
+
+def counted(count: int, noun: str) -> str:
+    return f"{count:,} {noun}" + ("" if count == 1 else "s")
+
+
+class Source(ABC):
+    """Named columns of raw cells. `notes` tell of anything passed over on the way."""
+
+    label: str
+    names: list[str]
+    headed: bool = True
+    header_place: str | None = None
+    separator: str | None = None
+    notes: tuple[str, ...] = ()
+
+    @abstractmethod
+    def load(self, places: Sequence[int], time: int | None) -> list[tuple[Any, Array | None]]:
+        """Each wanted column's `cells` and `codes`. `time` is the place of the time column."""
+
+    def place(self, row: int) -> str:
+        """Where a row is, in words."""
+        return f"{self.label}, row {row + 1}"
+
+
+@dataclass(frozen=True, eq=False, slots=True)
+class Column:
+    """With `codes`, row r holds `cells[codes[r]]`, so each distinct cell is read only once.
+
+    Without, it holds `cells[r]`. `cells` is a list, or an array of numbers or times.
+    """
+
+    name: str
+    cells: Any
+    codes: Array | None
+    source: Source
+    options: Options
+
+    def __len__(self) -> int:
+        return len(self.cells if self.codes is None else self.codes)
+
+    def spread(self, meanings: Array) -> Array:
+        """One value for each row, from one for each of `cells`."""
+        return meanings if self.codes is None else meanings[self.codes]
+
+    def fault(self, cell: int, problem: str) -> HeedfulError:
+        """An error that names `cells[cell]` and the first row that holds it."""
+        return HeedfulError(f"{self.place(cell)}: {self.name} {quoted(self.cells[cell])} {problem}")
+
+    def row_fault(self, row: int, problem: str) -> HeedfulError:
+        cell = self.cells[row if self.codes is None else self.codes[row]]
+        return HeedfulError(f"{self.source.place(row)}: {self.name} {quoted(cell)} {problem}")
+
+    def place(self, cell: int) -> str:
+        return self.source.place(cell if self.codes is None else int(np.argmax(self.codes == cell)))

@@ -1,0 +1,144 @@
+"""Tables that are already in columns: Polars, pandas, Arrow, Parquet, dicts and SciPy matrices."""
+
+import re
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import polars as pl
+
+from heedful.compute.arrays import Array
+from heedful.data.tables.column import Source
+from heedful.data.tables.limits import MAX_ROWS
+from heedful.errors import HeedfulError
+
+_FEW_ROWS = 1000
+_UNNAMED = re.compile(r"(column_?|f)?\d+")
+
+
+class Frame(Source):
+    """Columns by name, each a Polars or pandas series, an array or a list."""
+
+    def __init__(self, columns: Sequence[tuple[Any, Any]], label: str) -> None:
+        self.label, self.columns = label, [column for _, column in columns]
+        self.names = [str(name).strip() for name, _ in columns]
+        self.headed = not all(map(_UNNAMED.fullmatch, self.names))
+
+    def load(self, places: Sequence[int], time: int | None) -> list[tuple[Any, Array | None]]:
+        return [_cells(self.columns[place]) for place in places]
+
+
+class Query(Frame):
+    """A lazy frame, of which only the wanted columns are ever read."""
+
+    def __init__(self, query: pl.LazyFrame, label: str) -> None:
+        self.query, self.label = query, label
+        with self._explained():
+            super().__init__([(name, name) for name in query.collect_schema()], label)
+
+    def load(self, places: Sequence[int], time: int | None) -> list[tuple[Any, Array | None]]:
+        with self._explained():
+            if self.query.select(pl.len().cast(pl.UInt64)).collect().item() > MAX_ROWS:
+                raise HeedfulError(f"{self.label}: there are over {MAX_ROWS:,} rows")
+            wanted = self.query.select(pl.nth(list(places))).collect()
+        return [_cells(series) for series in wanted.get_columns()]
+
+    @contextmanager
+    def _explained(self) -> Iterator[None]:
+        try:
+            yield
+        except (pl.exceptions.PolarsError, pl.exceptions.PanicException, OSError) as error:
+            problem = str(error).partition("\n")[0]
+            raise HeedfulError(
+                f"{self.label}: it cannot be read as one table ({problem})"
+            ) from None
+
+
+def parquet_parts(folder: Path) -> list[Path]:
+    """A folder's Parquet files, at any depth, with part 2 before part 10."""
+    parts = [
+        path
+        for path in folder.rglob("*")
+        if path.suffix in (".parquet", ".pq")
+        and not any(name.startswith((".", "_")) for name in path.relative_to(folder).parts)
+        and path.is_file()
+    ]
+    return sorted(parts, key=lambda path: re.sub(r"\d+", lambda n: n[0].zfill(20), str(path)))
+
+
+def from_folder(folder: Path, label: str) -> Query:
+    parts = parquet_parts(folder)
+    if not parts:
+        raise HeedfulError(f"{label}: this folder holds no Parquet files; name a table's file")
+    partitioned = "=" in str(parts[0].parent.relative_to(folder))
+    return Query(pl.scan_parquet(parts, glob=False, hive_partitioning=partitioned), label)
+
+
+def from_object(table: Any, label: str) -> Source | None:
+    """The source for a frame of any library, or None if `table` is no such thing."""
+    if isinstance(table, pl.DataFrame):
+        return Frame([(series.name, series) for series in table.get_columns()], label)
+    if isinstance(table, pl.LazyFrame):
+        return Query(table, label)
+    if isinstance(table, Mapping):
+        sized = all(
+            hasattr(c, "__len__") and not isinstance(c, str | Mapping) for c in table.values()
+        )
+        if not sized or len({len(column) for column in table.values()}) > 1:
+            raise HeedfulError(
+                f"{label}: a dict must hold columns of one length; put a single record in a list"
+            )
+        return Frame(list(table.items()), label)
+    if isinstance(table, np.ndarray) and table.dtype.names:
+        return Frame([(name, table[name]) for name in table.dtype.names], label)
+    if isinstance(table, np.ndarray) and table.ndim == 2:
+        return Frame(list(enumerate(table.T)), label)
+    if hasattr(table, "tocoo") and table.ndim == 2:
+        entries = table.tocoo()
+        return Frame(list(enumerate((entries.row, entries.col, entries.data))), label)
+    if hasattr(table, "iloc") and table.ndim == 2:
+        levels = [name for name in table.index.names if name is not None and name not in table]
+        index = [(name, table.index.get_level_values(name).to_series()) for name in levels]
+        return Frame([*index, *table.items()], label)
+    if hasattr(table, "__arrow_c_stream__"):
+        return from_object(pl.DataFrame(table), label)
+    return None
+
+
+def _cells(column: Any) -> tuple[Any, Array | None]:
+    if isinstance(column, pl.Series):
+        return _polars_cells(column)
+    if hasattr(column, "iloc"):
+        return _pandas_cells(column)
+    if isinstance(column, np.ndarray):
+        return (column if column.dtype.kind in "iufM" else column.tolist()), None
+    return list(column), None
+
+
+def _polars_cells(series: pl.Series) -> tuple[Any, Array | None]:
+    dtype = series.dtype
+    whole = dtype.is_integer() and dtype not in (pl.Int128, pl.UInt128) and not series.has_nulls()
+    if whole or dtype.is_float() or dtype in (pl.Datetime, pl.Date):
+        return series.to_numpy(), None
+    if dtype.is_integer() and not series.has_nulls():
+        return np.array(series.to_list(), object), None
+    if len(series) <= _FEW_ROWS or dtype not in (pl.String, pl.Categorical, pl.Enum):
+        return series.to_list(), None
+    texts = series.cast(pl.String).fill_null("")
+    distinct = texts.unique(maintain_order=True)
+    return distinct.to_list(), texts.cast(pl.Enum(distinct)).to_physical().cast(pl.Int32).to_numpy()
+
+
+def _pandas_cells(series: Any) -> tuple[Any, Array | None]:
+    if getattr(series.dtype, "tz", None) is not None:
+        series = series.dt.tz_convert(None)
+    if series.dtype == "category" and not series.hasnans:
+        series = series.astype(series.cat.categories.dtype)
+    if series.dtype.kind in "iufM" and (isinstance(series.dtype, np.dtype) or not series.hasnans):
+        return series.to_numpy(), None
+    if series.dtype == "string" and not series.hasnans:
+        codes, distinct = series.factorize()
+        return distinct.tolist(), codes.astype(np.int32)
+    return series.to_numpy(object, copy=True, na_value=None).tolist(), None

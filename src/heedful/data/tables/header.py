@@ -1,0 +1,149 @@
+"""Finding a table's header, and the column that plays each role."""
+
+import re
+from collections.abc import Sequence
+from functools import lru_cache
+from typing import Any
+
+from heedful.data.tables.column import listed, quoted
+from heedful.data.tables.options import Naming
+from heedful.data.tables.schemas import Role, Schema, plain
+from heedful.errors import HeedfulError
+
+HEAD_ROWS = 50
+_NUMERIC = re.compile(r"\s*[-+]?\d[\d.,]*\s*")
+
+
+def filled(row: Sequence[Any]) -> int:
+    """A row's width, not counting empty cells at its end."""
+    return max((at + 1 for at, cell in enumerate(row) if cell not in (None, "")), default=0)
+
+
+def known_roles(row: Sequence[Any], schema: Schema, naming: Naming) -> int:
+    """How many of a row's cells are names that the schema or the caller knows."""
+    given = {plain(name) for _, name in naming if name and not name.isdigit()}
+    names = {plain(cell) for cell in row if isinstance(cell, str)}
+    return sum(name in given or any(name in r.tier_of for r in schema.roles) for name in names)
+
+
+def find_header(rows: Sequence[Sequence[Any]], schema: Schema, naming: Naming) -> int | None:
+    """Which of the first rows is the header. With None, the first row is already data."""
+    needed = sum(role.required for role in schema.roles)
+    known = [known_roles(row, schema, naming) for row in rows]
+    widest = sorted(map(filled, rows))[len(rows) // 2] if rows else 0
+    for at, row in enumerate(rows):
+        if known[at] >= needed and not _has_number(row, schema):
+            # A title such as "Hotel" is a known name too, but narrower than the table under it.
+            if filled(row) >= widest - 1 and filled(row) >= min(widest, 2):
+                return at
+            if known[at] > 1 and known[at] == max(known):
+                return at
+    if not rows:
+        return None
+    at = next(at for at, row in enumerate(rows) if filled(row) >= min(widest, 2))
+    if _has_number(rows[at], schema) or not all(isinstance(cell, str) for cell in rows[at]):
+        return None
+    below = rows[at + 1 :]
+    numeric_below = any(
+        cell and len(below) >= 3 and all(is_number(row[place : place + 1]) for row in below)
+        for place, cell in enumerate(rows[at])
+    )
+    own_word = any(
+        plain(cell) in role.tier_of and all(cell not in row for row in below)
+        for cell in rows[at]
+        for role in schema.roles
+    )
+    return at if numeric_below or own_word else None
+
+
+def is_number(cells: Sequence[Any]) -> bool:
+    return any(
+        isinstance(cell, int | float) or (isinstance(cell, str) and _NUMERIC.fullmatch(cell))
+        for cell in cells
+    )
+
+
+def _has_number(row: Sequence[Any], schema: Schema) -> bool:
+    """Whether a row looks like data. Beside two known names, a number may be a name as well."""
+    return is_number(row) and known_roles(row, schema, ()) < 2
+
+
+@lru_cache(maxsize=256)
+def assign(names: tuple[str, ...], headed: bool, schema: Schema, naming: Naming) -> dict[str, int]:
+    """The place of each role's column. The result is shared, so leave it as it is."""
+    places = _named_outright(names, schema, naming)
+    rest = [role for role in schema.roles if role.name not in places]
+    if not headed:
+        if not places and len(names) > len(schema.roles) and not schema.attributes:
+            raise HeedfulError(
+                f"no row looks like a header, and {len(names)} columns are more than "
+                f"{_order(schema)}; add a header, or give places from 1, as in --columns user=1"
+            )
+        for place, role in enumerate(schema.roles[: len(names)]):
+            if role in rest and place not in places.values():
+                places[role.name] = place
+    else:
+        for tier in range(4):
+            for role in rest:
+                if role.name not in places:
+                    places |= _by_usual_name(role, tier, names, set(places.values()))
+    for role in schema.roles:
+        if role.required and places.get(role.name, -1) < 0:
+            if not headed:
+                raise HeedfulError(
+                    f"there is no {role.name} column; without a header, the columns are "
+                    f"{_order(schema)}, with commas, tabs, semicolons or spaces between them"
+                )
+            raise HeedfulError(
+                f"there is no {role.name} column among {listed(names)}; "
+                f"name it with --columns {role.name}=NAME"
+            )
+    return {role: place for role, place in places.items() if place >= 0}
+
+
+def _order(schema: Schema) -> str:
+    return ", ".join(role.name for role in schema.roles)
+
+
+def _by_usual_name(role: Role, tier: int, names: Sequence[str], taken: set[int]) -> dict[str, int]:
+    found = [
+        place
+        for place, name in enumerate(names)
+        if role.tier_of.get(plain(name)) == tier and place not in taken
+    ]
+    if len(found) > 1:
+        first, second = (names[place] for place in found[:2])
+        raise HeedfulError(
+            f"both {quoted(first)} and {quoted(second)} could be the {role.name} column; "
+            f"choose with --columns {role.name}={first if first != second else found[0] + 1}"
+        )
+    return {role.name: found[0]} if found else {}
+
+
+def _named_outright(names: Sequence[str], schema: Schema, naming: Naming) -> dict[str, int]:
+    given = dict(naming)
+    places: dict[str, int] = {}
+    for role in schema.roles:
+        qualified = f"{schema.name}.{role.name}"
+        name = given.get(qualified, given.get(role.name))
+        if name is None:
+            continue
+        binding = qualified in given or role.name in schema.own
+        found = [at for at, other in enumerate(names) if other == name]
+        found = found or [at for at, other in enumerate(names) if plain(other) == plain(name)]
+        if not name:
+            places[role.name] = -1
+        elif len(found) == 1:
+            places[role.name] = found[0]
+        elif binding and name.isdecimal() and 1 <= int(name) <= len(names):
+            places[role.name] = int(name) - 1
+        elif binding:
+            how_many = "more than one" if found else "no"
+            raise HeedfulError(
+                f"there is {how_many} column {quoted(name)} among {listed(names)}; "
+                f"give a name or a place from 1 with --columns {role.name}=NAME"
+            )
+    used = [place for place in places.values() if place >= 0]
+    if len(set(used)) < len(used):
+        raise HeedfulError("--columns gives one column two roles; name a different one for each")
+    return places

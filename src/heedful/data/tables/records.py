@@ -1,0 +1,159 @@
+"""Rows that are already Python objects: records, tuples, JSON and spreadsheets."""
+
+import io
+import json
+import re
+from collections.abc import Mapping, Sequence
+from itertools import chain
+from typing import Any
+
+from heedful.compute.arrays import Array
+from heedful.data.tables.column import ABSENT, Source, counted, listed, quoted
+from heedful.data.tables.content import Content, line_at, not_text, too_long
+from heedful.data.tables.header import HEAD_ROWS, filled, find_header, known_roles
+from heedful.data.tables.layout import Layout
+from heedful.data.tables.limits import MAX_LINE_BYTES
+from heedful.data.tables.options import Options
+from heedful.data.tables.schemas import Schema, plain
+from heedful.errors import HeedfulError
+
+
+class Records(Source):
+    """One mapping for each row. `lines` are their line numbers, if they came from a file."""
+
+    def __init__(
+        self, records: Sequence[Any], label: str, lines: Sequence[int] | None = None
+    ) -> None:
+        self.records, self.label, self.lines = records, label, lines
+        for row, record in enumerate(records):
+            if type(record) is not dict and not isinstance(record, Mapping):
+                raise HeedfulError(
+                    f"{self.place(row)}: {quoted(record)} is not a record of names and values"
+                )
+        self.keys = list(dict.fromkeys(chain.from_iterable(records)))
+        self.names = list(map(str, self.keys))
+
+    def load(self, places: Sequence[int], time: int | None) -> list[tuple[Any, Array | None]]:
+        keys = [self.keys[place] for place in places]
+        return [([record.get(key, ABSENT) for record in self.records], None) for key in keys]
+
+    def place(self, row: int) -> str:
+        return f"{self.label}, line {self.lines[row]}" if self.lines else super().place(row)
+
+
+class Grid(Source):
+    """One sequence of cells for each row, with or without a header."""
+
+    def __init__(
+        self, rows: Sequence[Sequence[Any]], label: str, schema: Schema, header: int | None
+    ) -> None:
+        self.label, self.headed = label, header is not None
+        self.numbers = [at for at, row in enumerate(rows) if filled(row)]
+        self.rows, self.names = [rows[at] for at in self.numbers], []
+        if not self.rows:
+            return
+        layout = Layout.of(self.rows[:HEAD_ROWS], header, 0, schema, self.place)
+        self.names, self.notes, self.skip = layout.names, layout.notes, layout.skip
+        del self.rows[: layout.first], self.numbers[: layout.first]
+        least, most = layout.widths
+        for at, row in enumerate(self.rows):
+            if len(row) < least or (len(row) > most and filled(row) > most):
+                raise HeedfulError(
+                    f"{self.place(at)}: {quoted(row)} has {counted(len(row), 'cell')} where the "
+                    f"table has {most}; give every row the same cells, with None for an empty one"
+                )
+
+    def load(self, places: Sequence[int], time: int | None) -> list[tuple[Any, Array | None]]:
+        return [
+            ([row[at] if at < len(row) else None for row in self.rows], None)
+            for at in (place + self.skip for place in places)
+        ]
+
+    def place(self, row: int) -> str:
+        return f"{self.label}, row {self.numbers[row] + 1}"
+
+
+def from_rows(rows: Sequence[Any], label: str, schema: Schema, options: Options) -> Source:
+    first = rows[0] if rows else {}
+    if isinstance(first, Mapping):
+        return Records(rows, label)
+    if hasattr(first, "_asdict") and all(hasattr(row, "_asdict") for row in rows):
+        return Records([row._asdict() for row in rows], label)
+    for at, row in enumerate(rows):
+        if not isinstance(row, tuple | list):
+            raise HeedfulError(
+                f"{label}, row {at + 1}: {quoted(row)} is not a row; give a list of tuples or of "
+                f"dicts, with {', '.join(role.name for role in schema.roles)}"
+            )
+    # In a program's own rows, a first row is a header only if all that it holds is names.
+    named = known_roles(first, schema, options.columns) >= 2
+    named = named and all(isinstance(cell, str) for cell in first)
+    return Grid(rows, label, schema, 0 if named and len(rows) > 1 else None)
+
+
+def looks_like_json(content: Content) -> bool:
+    return bool(re.match(rb'(\xef\xbb\xbf)?\s*(\[\s*)?\{\s*["}]', content))
+
+
+def from_json(content: Content, label: str) -> Records:
+    """JSON Lines, or one JSON list of records."""
+    if re.match(rb"(\xef\xbb\xbf)?\s*\[", content):
+        return Records(_parsed(content[:], label, 1), label)
+    records, lines = [], []
+    for number, line in enumerate(content[:].splitlines(), 1):
+        if len(line) > MAX_LINE_BYTES:
+            raise too_long(f"{label}, line {number}")
+        if line.strip():
+            records.append(_parsed(line, label, number))
+            lines.append(number)
+    return Records(records, label, lines)
+
+
+def _parsed(text: bytes, label: str, line: int) -> Any:
+    try:
+        return json.loads(text.decode().removeprefix("\ufeff"))
+    except UnicodeDecodeError as error:
+        raise not_text(f"{label}, line {line + line_at(text, error.start) - 1}", error) from None
+    except json.JSONDecodeError as error:
+        near = quoted(error.doc[max(error.pos - 30, 0) : error.pos + 20])
+        raise HeedfulError(
+            f"{label}, line {line + error.lineno - 1}: {near} is not JSON ({error.msg}); "
+            "write one whole record on each line"
+        ) from None
+    except (RecursionError, ValueError):
+        raise HeedfulError(
+            f"{label}, line {line}: the record is nested too deeply, or holds a huge number"
+        ) from None
+
+
+def from_workbook(content: Content, label: str, schema: Schema, options: Options) -> Grid:
+    """The sheet that is named after the table, or else the only one with its header."""
+    import fastexcel
+
+    try:
+        book = fastexcel.read_excel(io.BytesIO(content).getvalue())
+        names = [name for name in book.sheet_names if plain(name) == schema.name]
+        sheets = {
+            name: book.load_sheet(name, header_row=None, skip_rows=0, dtypes="string").to_polars()
+            for name in names or book.sheet_names
+        }
+    except fastexcel.FastExcelError as error:
+        problem = str(error).splitlines()[0]
+        raise HeedfulError(f"{label}: it cannot be read as a workbook ({problem})") from None
+    grids = {name: frame.fill_null("").rows() for name, frame in sheets.items() if frame.height}
+    heads = {name: list(filter(filled, rows))[:HEAD_ROWS] for name, rows in grids.items()}
+    headers = {name: find_header(head, schema, options.columns) for name, head in heads.items()}
+    needed = sum(role.required for role in schema.roles)
+    fitting = [
+        name
+        for name, at in headers.items()
+        if at is not None and known_roles(heads[name][at], schema, options.columns) >= needed
+    ] or list(grids)
+    if len(fitting) > 1:
+        raise HeedfulError(
+            f"{label}: the sheets {listed(fitting)} could each be meant; "
+            f'name the right one "{schema.name}"'
+        )
+    if not fitting:
+        return Grid([], label, schema, None)
+    return Grid(grids[fitting[0]], label, schema, headers[fitting[0]])

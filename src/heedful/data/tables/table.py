@@ -1,0 +1,111 @@
+"""Opening any source as a table whose columns have roles."""
+
+import io
+import os
+from collections.abc import Iterable
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import polars as pl
+
+from heedful.data.tables import frames, records
+from heedful.data.tables.column import Column, Source, listed
+from heedful.data.tables.content import Content, as_utf8, file_content, is_zip, unpacked
+from heedful.data.tables.delimited import Delimited
+from heedful.data.tables.header import assign
+from heedful.data.tables.limits import MAX_COLUMNS, MAX_ROWS
+from heedful.data.tables.options import Options
+from heedful.data.tables.schemas import Schema
+from heedful.errors import HeedfulError
+
+_OLD_EXCEL = b"\xd0\xcf\x11\xe0"
+
+
+@dataclass(frozen=True, eq=False, slots=True)
+class Table:
+    """The columns that play a role, and the `others` if the schema takes attributes."""
+
+    source: Source
+    roles: dict[str, Column]
+    others: list[Column]
+    headings: dict[str, str]
+    notes: tuple[str, ...] = ()
+
+    def __len__(self) -> int:
+        return len(next(iter(self.roles.values())))
+
+
+def read_table(table: Any, schema: Schema, options: Options, empty_ok: bool = False) -> Table:
+    source = open_source(table, schema, options)
+    if not source.names:
+        if not empty_ok:
+            raise HeedfulError(f"{source.label}: there are no rows; the table is empty")
+        required = [role.name for role in schema.roles if role.required]
+        return Table(source, {r: Column(r, [], None, source, options) for r in required}, [], {})
+    if len(source.names) > MAX_COLUMNS:
+        raise HeedfulError(
+            f"{source.label}: there are over {MAX_COLUMNS:,} columns; keep only those that you need"
+        )
+    try:
+        places = assign(tuple(source.names), source.headed, schema, options.columns)
+    except HeedfulError as error:
+        raise HeedfulError(f"{source.header_place or source.label}: {error}") from None
+    rest = [at for at, name in enumerate(source.names) if name and at not in places.values()]
+    wanted = [*places.values(), *(rest if schema.attributes else ())]
+    names = [*places, *(source.names[at] for at in rest)]
+    loaded = source.load(wanted, places.get("time"))
+    columns = [
+        Column(name, *cells, source, options) for name, cells in zip(names, loaded, strict=False)
+    ]
+    if not len(columns[0]) and not empty_ok:
+        raise HeedfulError(f"{source.label}: there are no rows, only a header")
+    if len(columns[0]) > MAX_ROWS:
+        raise HeedfulError(f"{source.label}: there are over {MAX_ROWS:,} rows")
+    notes = source.notes
+    if rest and not schema.attributes:
+        notes += (f"columns not used: {listed(names[len(places) :])}",)
+    headings = {role: source.names[at] for role, at in places.items()} if source.headed else {}
+    roles = dict(zip(places, columns, strict=False))
+    return Table(source, roles, columns[len(places) :], headings, notes)
+
+
+def open_source(table: Any, schema: Schema, options: Options) -> Source:
+    if isinstance(table, list | tuple):
+        return records.from_rows(table, schema.name, schema, options)
+    if isinstance(table, Source):
+        return table
+    if isinstance(table, str | os.PathLike):
+        path = os.fsdecode(table)
+        if path and os.path.isdir(os.path.expanduser(path)):
+            return frames.from_folder(Path(path).expanduser(), path)
+        label = "standard input" if path == "-" else path
+        return from_content(file_content(path), label, schema, options)
+    if isinstance(table, io.IOBase):
+        content, label = table.read(), str(getattr(table, "name", schema.name))
+        if isinstance(content, str):
+            content = content.encode(options.encoding)
+        return from_content(content, label, schema, options)
+    if source := frames.from_object(table, schema.name):
+        return source
+    if isinstance(table, Iterable) and not isinstance(table, bytes):
+        return records.from_rows(list(table), schema.name, schema, options)
+    raise HeedfulError(
+        f"{schema.name}: {type(table).__name__} is not a table; "
+        "give a path, a frame, or a list of records"
+    )
+
+
+def from_content(content: Content, label: str, schema: Schema, options: Options) -> Source:
+    """A file's first bytes say what it is, whatever its name."""
+    content = unpacked(content, label)
+    if content[:5] == b"PAR1\x15" or content[:4] == content[-4:] == b"PAR1":
+        return frames.Query(pl.scan_parquet(io.BytesIO(content)), label)
+    if content[:8] == b"ARROW1\0\0":
+        return frames.Query(pl.scan_ipc(io.BytesIO(content)), label)
+    if is_zip(content) or content[:4] == _OLD_EXCEL:
+        return records.from_workbook(content, label, schema, options)
+    content = as_utf8(content, label, options.encoding)
+    if records.looks_like_json(content):
+        return records.from_json(content, label)
+    return Delimited(content, label, schema, options)

@@ -1,0 +1,165 @@
+"""Dates and times as people write them, to microseconds since 1970 in UTC."""
+
+import re
+import unicodedata
+from datetime import UTC, date, datetime, timedelta
+from typing import Any
+
+import numpy as np
+
+from heedful.compute.arrays import Array
+from heedful.data.tables.cells import MISSING, cell_text
+from heedful.data.tables.column import NO_TIME, Column, quoted
+from heedful.data.tables.numbers import read_numbers, reading
+
+_EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
+_MICROSECOND = timedelta(microseconds=1)
+_MONTHS = "january february march april may june july august september october november december"
+_MONTH_OF = {
+    name[:size]: number for number, name in enumerate(_MONTHS.split(), 1) for size in (3, 4, 9)
+}
+_CLOCK = re.compile(
+    r"(?:t|\b)(\d{1,2}):(\d\d)(?::(\d\d)(?:[.,](\d+))?)?(?: ?([ap])\.?m\.?)?"
+    r"(?: ?(?:z|utc|gmt))?(?: ?([-+])(\d\d):?(\d\d)?)?(?!\d)"
+)
+_FILLER = re.compile(r"\b(mon|tue|wed|thu|fri|sat|sun)[a-z]*|(?<=\d)(st|nd|rd|th)\b|\b(at|of)\b")
+
+
+def read_times(column: Column) -> Array:
+    """int64 microseconds for each row, and NO_TIME for an empty cell."""
+    cells = column.cells
+    if isinstance(cells, np.ndarray) and cells.dtype.kind == "M":
+        return cells.astype("datetime64[us]", copy=False).view(np.int64)
+    if isinstance(cells, np.ndarray) and cells.dtype.kind == "i":
+        return _from_whole(cells.astype(np.int64, copy=False))
+    if isinstance(cells, np.ndarray) or all(map(_is_count, cells)):
+        return column.spread(_from_numbers(column))
+    both = [moments(cell) for cell in cells]
+    for at, (day_first, month_first) in enumerate(both):
+        if day_first is None and month_first is None:
+            raise column.fault(
+                at, "is not a date or a time; write it as 2024-01-31 or 2024-01-31 18:30:00"
+            )
+    order = _order(column, both)
+    return column.spread(np.array([pair[order] for pair in both], np.int64))
+
+
+def _is_count(cell: Any) -> bool:
+    return (isinstance(cell, str) and cell.isdecimal()) or reading(cell) is not None
+
+
+def _from_numbers(column: Column) -> Array:
+    try:
+        return _from_whole(np.array([int(cell_text(c)) for c in column.cells], np.int64))
+    except (ValueError, OverflowError):
+        numbers = read_numbers(column).astype(np.float64)
+    known = np.nan_to_num(numbers)
+    if np.abs(known).max() > 9e18:
+        raise column.fault(int(np.abs(known).argmax()), "is too large to be a time")
+    whole = _from_whole(np.where(np.isnan(numbers), NO_TIME, known.astype(np.int64)))
+    fraction = (known - np.trunc(known)) * _nanoseconds(np.abs(known).max()) / 1000
+    return whole + np.rint(fraction).astype(np.int64)
+
+
+def _nanoseconds(largest: float) -> int:
+    """The unit of a count since 1970, from its size: seconds, milli-, micro- or nanoseconds."""
+    return 10 ** (9 - 3 * int(np.searchsorted([1e11, 1e14, 1e17], largest, "right")))
+
+
+def _from_whole(counts: Array) -> Array:
+    known = counts != NO_TIME
+    low, high = counts.min(where=known, initial=2**63 - 1), counts.max(initial=0)
+    if 19000101 <= low <= high <= 21001231:
+        days, codes = np.unique(counts, return_inverse=True)
+        dated = [moments(str(day))[0] if day != NO_TIME else day for day in days.tolist()]
+        if None not in dated:
+            return np.array(dated, np.int64)[codes]
+    unit = _nanoseconds(max(high, -low))
+    micros = counts * (unit // 1000) if unit > 1 else counts // 1000
+    micros[~known] = NO_TIME
+    return micros
+
+
+def _order(column: Column, both: list[tuple[int | None, int | None]]) -> int:
+    """0 if the whole column puts the day first, 1 if the month."""
+    breaks = [next((at for at, pair in enumerate(both) if pair[o] is None), None) for o in (0, 1)]
+    if column.options.dates:
+        order = ("dmy", "mdy").index(column.options.dates)
+        if (broken := breaks[order]) is not None:
+            raise column.fault(broken, f"is not a date in the order {column.options.dates}")
+        return order
+    if breaks[0] is not None and breaks[1] is not None:
+        early, late = sorted((breaks[0], breaks[1]))
+        raise column.fault(
+            late,
+            f"has its day and month in another order than {quoted(column.cells[early])}; "
+            "use one order for the whole column",
+        )
+    if breaks == [None, None]:
+        for at, (day_first, month_first) in enumerate(both):
+            if day_first != month_first:
+                raise column.fault(
+                    at, "could have its day or its month first; say which with --dates dmy or mdy"
+                )
+    return 0 if breaks[0] is None else 1
+
+
+def moments(cell: Any) -> tuple[int | None, int | None]:
+    """A cell's time if its day comes before its month, and if after. None if it is neither."""
+    if isinstance(cell, date):
+        cell = cell.isoformat()
+    text = cell_text(cell)
+    if text.lower() in MISSING:
+        return NO_TIME, NO_TIME
+    try:
+        micros = _micros(datetime.fromisoformat(text))
+    except ValueError:
+        return (
+            _spelled(unicodedata.normalize("NFKC", text).lower())
+            if len(text) < 80
+            else (None, None)
+        )
+    return micros, micros
+
+
+def _micros(moment: datetime) -> int:
+    return (moment.replace(tzinfo=moment.tzinfo or UTC) - _EPOCH) // _MICROSECOND
+
+
+def _spelled(text: str) -> tuple[int | None, int | None]:
+    clock = _CLOCK.search(text)
+    since_midnight = _since_midnight(*clock.groups("")) if clock else 0
+    words = re.findall(r"[0-9]+|[a-z]+", _FILLER.sub(" ", _CLOCK.sub(" ", text, 1)))
+    months = [_MONTH_OF[word] for word in words if word in _MONTH_OF]
+    numbers = [word for word in words if word.isdigit()]
+    if len(words) != 3 or len(months) > 1 or len(numbers + months) != 3 or since_midnight is None:
+        return None, None
+    year_first = len(numbers[0]) == 4
+    year = numbers.pop(0 if year_first else -1)
+    if len(year) not in (2, 4):
+        return None, None
+    full_year = int(year) + (0 if len(year) == 4 else 2000 if int(year) < 69 else 1900)
+    first, second = *months, *map(int, numbers)
+    month_first = _midnight(full_year, first, second)
+    day_first = month_first if months or year_first else _midnight(full_year, second, first)
+    return (
+        None if day_first is None else day_first + since_midnight,
+        None if month_first is None else month_first + since_midnight,
+    )
+
+
+def _midnight(year: int, month: int, day: int) -> int | None:
+    try:
+        return _micros(datetime(year, month, day))
+    except (ValueError, OverflowError):
+        return None
+
+
+def _since_midnight(*parts: str) -> int | None:
+    hour, minute, second, fraction, half, sign, zone_hours, zone_minutes = parts
+    if int(hour) > (12 if half else 23) or int(minute) > 59 or int(second or 0) > 59:
+        return None
+    hours = int(hour) % 12 + 12 * (half == "p") if half else int(hour)
+    zone = (60 * int(zone_hours or 0) + int(zone_minutes or 0)) * (-1 if sign == "-" else 1)
+    seconds = 3600 * hours + 60 * (int(minute) - zone) + int(second or 0)
+    return 1_000_000 * seconds + int(fraction[:6].ljust(6, "0"))
