@@ -146,11 +146,11 @@ class GivenTest(Splitter):
         return contains(self.data.ratings, self.test.entry_rows(), self.test.indices)
 
 
-def holdout(data: Dataset, share: float, seed: int) -> Array:
-    """A mask of about `share` of the ratings: the latest if times can tell, else random ones."""
-    if data.times is not None and (start := _first_held_time(data.times, share)) is not None:
-        return data.times >= start
-    return random_part(data.ratings.nnz, share, seed)
+def holdout(data: Dataset, share: float = 0.2, seed: int = 0) -> Splitter:
+    """One split: by time if the ratings' times can tell them apart, and otherwise at random."""
+    if data.times is not None and _first_held_time(data.times, share) is not None:
+        return ByTime(data, share)
+    return RandomFolds(data, 1, share, seed)
 
 
 def random_part(count: int, share: float, seed: int, part: int = 0) -> Array:

@@ -1,0 +1,5 @@
+"""Social Poisson factorization."""
+
+from heedful.models.spf.model import SPF
+
+__all__ = ["SPF"]

@@ -1,0 +1,5 @@
+"""TrustSVD, which predicts ratings."""
+
+from heedful.models.trustsvd.model import TrustSVD
+
+__all__ = ["TrustSVD"]

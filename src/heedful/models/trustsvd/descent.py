@@ -1,0 +1,116 @@
+"""TrustSVD's stochastic gradient descent.
+
+With I_u the items that u rated, U_j the raters of j, T_u whom u follows and T⁺_v who follows v:
+
+    z_u  = p_u + |I_u|^−½ Σ_{I_u} y_i + |T_u|^−½ Σ_{T_u} w_v
+    r̂_uj = μ + b_u + b_j + q_j·z_u
+    loss = Σ_ratings (r̂ − r)² + λ_t Σ_follows (p_u·w_v − 1)² + penalties
+
+Each rating applies the penalties λ·|I_u|^−½ to b_u and p_u, λ·|U_j|^−½ to b_j and q_j,
+λ·|U_i|^−½ to every y_i of I_u, and λ·|T⁺_v|^−½ to every w_v of T_u. Each follow applies
+λ_t·|T_u|^−½ to p_u. The steps on y and w are summed over a user's ratings and taken at once.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from heedful.compute.arrays import Array
+from heedful.compute.kernel import inline, kernel
+from heedful.compute.lanes import LANES, fma, load, store
+from heedful.compute.vectors import add_scaled, dot, prefetch_row
+
+Link = tuple[Array, Array, Array]
+
+
+class Parameters(NamedTuple):
+    """p, q, y and w in padded rows, then b_u and b_j."""
+
+    preference: Array
+    traits: Array
+    implicit: Array
+    trusted: Array
+    user_biases: Array
+    item_biases: Array
+
+
+def inverse_roots(counts: Array) -> Array:
+    """n^−½, and 0 for an empty set."""
+    return ((counts > 0) / np.sqrt(np.maximum(counts, 1))).astype(np.float32)
+
+
+@inline
+def _step(
+    table: Array, row: int, keep: float, source: Array, source_row: int, scale: float
+) -> None:
+    """table[row] = keep·table[row] + scale·source[source_row]"""
+    width = table.shape[1]
+    for k in range(0, width, LANES):
+        kept = load(table, row * width + k) * keep
+        store(table, row * width + k, fma(load(source, source_row * width + k), scale, kept))
+
+
+@kernel
+def epoch(
+    order: Array,
+    ratings: Link,
+    follows: Link,
+    roots: tuple[Array, Array, Array, Array],
+    parameters: Parameters,
+    mean: float,
+    rate: float,
+    penalty: float,
+    trust_weight: float,
+) -> None:
+    """One pass over the users in `order`. A negative rating has no value, and only joins I_u.
+
+    `roots` holds |I_u|^−½, |U_j|^−½, |T_u|^−½ and |T⁺_v|^−½.
+    """
+    indptr, items, values = ratings
+    preference, traits, implicit, trusted, user_biases, item_biases = parameters
+    rated, raters, following, followers = roots
+    width, decay = traits.shape[1], rate * penalty
+    context = np.zeros((1, width), np.float32)
+    taste, gradient = context.copy(), context.copy()
+    for user in order:
+        first, end = indptr[user], indptr[user + 1]
+        friends = follows[1][follows[0][user] : follows[0][user + 1]]
+        context[:], gradient[:] = 0, 0
+        for item in items[first:end]:
+            prefetch_row(traits, item * width)
+            add_scaled(context, 0, implicit, item * width, width, rated[user])
+        for friend in friends:
+            add_scaled(context, 0, trusted, friend * width, width, following[user])
+
+        steps, user_keep = 0, 1 - decay * rated[user]
+        for entry in range(first, end):
+            if values[entry] < 0:
+                continue
+            item, steps = items[entry], steps + 1
+            item_keep = 1 - decay * raters[item]
+            _step(taste, 0, 0.0, context, 0, 1.0)
+            add_scaled(taste, 0, preference, user * width, width, 1.0)
+            predicted = mean + user_biases[user] + item_biases[item]
+            pull = rate * (values[entry] - predicted - dot(taste, 0, traits, item * width, width))
+            user_biases[user] = user_biases[user] * user_keep + pull
+            item_biases[item] = item_biases[item] * item_keep + pull
+            add_scaled(gradient, 0, traits, item * width, width, pull)
+            _step(preference, user, user_keep, traits, item, pull)
+            _step(traits, item, item_keep, taste, 0, pull)
+        for item in items[first:end]:
+            _step(implicit, item, (1 - decay * raters[item]) ** steps, gradient, 0, rated[user])
+        for friend in friends:
+            keep = (1 - decay * followers[friend]) ** steps
+            _step(trusted, friend, keep, gradient, 0, following[user])
+
+        for friend in friends:
+            pull = (
+                rate
+                * trust_weight
+                * (1 - dot(preference, user * width, trusted, friend * width, width))
+            )
+            _step(taste, 0, 0.0, preference, user, 1.0)
+            _step(
+                preference, user, 1 - rate * trust_weight * following[user], trusted, friend, pull
+            )
+            _step(trusted, friend, 1.0, taste, 0, pull)

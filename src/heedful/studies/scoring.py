@@ -1,0 +1,161 @@
+"""Judging one model's lists against one split's test ratings."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Protocol, runtime_checkable
+
+import numpy as np
+
+from heedful import metrics
+from heedful.compute.arrays import Array
+from heedful.compute.executor import Executor, serial_blas
+from heedful.compute.selection import best_of
+from heedful.compute.sparse import Csr
+from heedful.data.splits import Split, contains
+from heedful.errors import HeedfulError
+from heedful.models.base import Scorer
+
+WHOLE_NDCG = "NDCG"
+HEAD = 0.01
+"""The share of the items that count as bestsellers."""
+
+_BLOCK_SCORES = 4_000_000
+
+
+@runtime_checkable
+class RatingPredictor(Protocol):
+    """A scorer that also predicts stars, and so gets an MAE and an RMSE."""
+
+    def predict(self, users: Array, items: Array) -> Array: ...
+
+
+@dataclass(frozen=True)
+class Depth:
+    """The list lengths to judge, and how many users get the whole-ranking NDCG (None: all)."""
+
+    ks: tuple[int, ...] = (20,)
+    ndcg_users: int | None = 0
+    seed: int = 0
+
+
+class Judge:
+    """Scores lists for `users`: those with a relevant test item, in rising order.
+
+    A user of whom a model knows nothing is judged on the popular list, which is what they would
+    be served.
+    """
+
+    def __init__(self, split: Split, depth: Depth) -> None:
+        self.split, self.depth = split, depth
+        self.relevant = split.relevant()
+        self.users = np.flatnonzero(self.relevant.degrees).astype(np.int32)
+        self.seen = self._to_test_shape(split.train.ratings)
+        self.activity = self.seen.degrees[self.users]
+        self.length = min(max(depth.ks), self.seen.columns)
+
+    @cached_property
+    def popularity(self) -> Array:
+        return self.split.train.ratings.column_counts().astype(np.float32)
+
+    def strangers(self, follows: Csr | None) -> Array:
+        """A mask over `users`: no ratings, and none of the follows that the model was given."""
+        links = 0 if follows is None else self._to_test_shape(follows).degrees[self.users]
+        return self.activity + links == 0
+
+    def lists(self, scorer: Scorer, strangers: Array, executor: Executor) -> Array:
+        lists = np.full((len(self.users), self.length), -1, np.int32)
+        best, scores = scorer.top_for(self.users[~strangers], self.length, executor)
+        metrics.require_finite(scores[best >= 0])
+        lists[~strangers] = best
+        if strangers.any():
+            popular = self._most_popular(self.length)
+            lists[strangers, : len(popular)] = popular
+        return lists
+
+    def outside_lists(self, users: Array, items: Array) -> Array:
+        """Lists from rows in order of user, then rank. Rated items are dropped before the cut."""
+        keep = np.isin(users, self.users) & ~contains(self.seen, users, items)
+        users, items = users[keep], items[keep]
+        places = np.arange(len(users)) - np.searchsorted(users, users)
+        lists = np.full((len(self.users), max(self.depth.ks)), -1, np.int32)
+        cut = places < lists.shape[1]
+        lists[np.searchsorted(self.users, users[cut]), places[cut]] = items[cut]
+        return lists
+
+    def at_k(self, lists: Array) -> dict[str, Array]:
+        found = (metrics.at_k(lists, self.users, self.relevant, k) for k in self.depth.ks)
+        return {name: values for part in found for name, values in part.items()}
+
+    def whole_ndcg(self, scorer: Scorer, strangers: Array, executor: Executor) -> Array:
+        """NaN for the users outside the sample, which is the same for every model."""
+        sampled = np.zeros(len(self.users), bool)
+        order = np.random.default_rng(self.depth.seed).permutation(len(self.users))
+        sampled[order[: self.depth.ndcg_users]] = True
+        values = np.full(len(self.users), np.nan)
+        size = max(1, _BLOCK_SCORES // len(self.popularity))
+        places = np.flatnonzero(sampled & ~strangers)
+        blocks = [places[lo : lo + size] for lo in range(0, len(places), size)]
+        known = len(blocks)
+        blocks += np.array_split(np.flatnonzero(sampled & strangers), executor.threads)
+
+        def count(job: int) -> None:
+            users = self.users[blocks[job]]
+            scores = scorer.score_block(users) if job < known else self.popularity[None]
+            values[blocks[job]] = metrics.whole_ndcg(scores, users, self.relevant, self.seen)
+
+        with serial_blas():
+            executor.map(count, range(len(blocks)))
+        return values
+
+    def spread(self, lists: Array) -> dict[str, float]:
+        """How much of the catalogue the lists reach, and how they lean towards bestsellers."""
+        return self._spread(lists[:, : self.depth.ks[0]].ravel())
+
+    def spread_of_likes(self) -> dict[str, float]:
+        """The same for the relevant items themselves: what a list without bias would match."""
+        return self._spread(self.relevant.indices)
+
+    def rating_errors(self, predictor: RatingPredictor) -> dict[str, float]:
+        """Over every test rating that has a value, liked or not."""
+        train, test = self.split.train, self.split.test
+        test = test.select(test.values >= 0)
+        if train.feedback.kind != "stars" or not test.nnz:
+            return {}
+        users, items = test.entry_rows(), test.indices
+        users = np.where(users < len(train.users), users, -1)
+        items = np.where(items < len(train.items), items, -1)
+        errors = predictor.predict(users, items).astype(np.float64) - test.values
+        metrics.require_finite(errors)
+        return {"MAE": float(np.abs(errors).mean()), "RMSE": float(np.sqrt((errors**2).mean()))}
+
+    def require_users(self) -> None:
+        if not len(self.users):
+            raise HeedfulError(
+                f"none of the {self.split.test.nnz:,} held-out ratings counts as liked (above "
+                f"{self.split.train.feedback.liked_above:g}), so there is nothing to measure; "
+                "use fewer folds or more data, or check --kind and --scale"
+            )
+
+    def _spread(self, items: Array) -> dict[str, float]:
+        counts = np.bincount(items[items >= 0], minlength=self.seen.columns)
+        places, counts = max(int(counts.sum()), 1), counts[: len(self.popularity)]
+        return {
+            "coverage": float((counts > 0).mean()),
+            "bestseller share": float(counts[self._bestsellers].sum() / places),
+            "mean popularity": float(counts @ self.popularity.astype(np.float64) / places),
+        }
+
+    @cached_property
+    def _bestsellers(self) -> Array:
+        return self._most_popular(int(np.ceil(HEAD * len(self.popularity))))
+
+    def _most_popular(self, n: int) -> Array:
+        items = np.arange(len(self.popularity), dtype=np.int32)
+        return best_of(items, self.popularity, self.split.train.items.ties, n)[0]
+
+    def _to_test_shape(self, matrix: Csr) -> Csr:
+        users, items = self.split.test.shape
+        indptr = np.pad(matrix.indptr, (0, users - matrix.shape[0]), "edge")
+        return Csr(indptr, matrix.indices, matrix.values, items)
