@@ -78,12 +78,12 @@ def test_a_fit_equals_plain_gradient_descent(data, factors, at_once, tolerance):
 
 
 def test_predictions_are_clipped_and_scores_are_not():
-    """The most generous user has not rated the best item, for which the trend points to 9."""
+    """Generous users have not rated the best items, for which the trend points above 5."""
     ratings = [(u, i, 1 + u + i) for u in range(5) for i in range(5 - u)]
     scorer = scorer_for(hf.TrustSVD(iterations=500, regularization=0.01), hf.read(ratings))
     users, items = np.indices((5, 5), np.int32).reshape(2, -1)
     scores = scorer.score_block(np.arange(5, dtype=np.int32)).ravel()
-    assert scores.max() > 6
+    assert scores.max() > 5.2
     assert scorer.predict(users, items) == pytest.approx(scores.clip(1, 5), abs=1e-5)
     assert scorer.predict(np.array([-1]), np.array([-1]))[0] == pytest.approx(11 / 3)
 

@@ -72,10 +72,10 @@ def clubs(same_items, same_stars):
         (False, False, "neither attention nor ratings"),
     ],
 )
-def test_the_last_sentence_says_what_was_planted(same_items, same_stars, verdict):
+def test_the_closing_sentence_says_what_was_planted(same_items, same_stars, verdict):
     result = hf.analyze(clubs(same_items, same_stars), pairs=20_000)
-    assert f"follows predict {verdict}" in result.conclusion[-1]
-    assert " ".join(str(result).split()).endswith(result.conclusion[-1])
+    assert f"follows predict {verdict}" in result.conclusion[0]
+    assert str(result).endswith(result.conclusion[0])
 
 
 def test_follows_among_busy_people_are_not_mistaken_for_influence():
@@ -96,7 +96,7 @@ def test_without_follows_there_are_only_statistics():
     assert figures["statistics"]["density of ratings"] == 0.75
     assert figures["statistics"]["ratings that count as liked"] == 2
     assert figures["by_link"] == []
-    assert "predict nothing" in result.conclusion[0]
+    assert "no influence to measure" in result.conclusion[0]
 
 
 def test_a_single_follow_gives_no_intervals_and_no_claim():

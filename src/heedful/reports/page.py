@@ -35,9 +35,10 @@ class Plot:
     def svg(self) -> bytes:
         import matplotlib
         from matplotlib.figure import Figure
+        from matplotlib.rcsetup import cycler
 
         style = {
-            "axes.prop_cycle": matplotlib.cycler(color=COLOURS),
+            "axes.prop_cycle": cycler(color=COLOURS),
             "axes.spines.top": False,
             "axes.spines.right": False,
             "axes.edgecolor": GREY,

@@ -79,7 +79,8 @@ def evaluate(
         fitted = _with_sweep(fitted)
     if controls:
         fitted = _with_controls(data, fitted)
-    contenders = (*fitted, *_outside_lists(splitter, lists or {}, reading))
+    outside = _outside_lists(splitter, {} if lists is None else lists, reading)
+    contenders: tuple[Contender | OutsideLists, ...] = (*fitted, *outside)
     names = Counter(contender.name for contender in contenders)
     if not names:
         raise HeedfulError("there is nothing to evaluate; name a model")

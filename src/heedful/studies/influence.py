@@ -22,6 +22,12 @@ MAX_PAIRS = 20_000_000
 MANY_FOLLOWEES = 7
 
 _SLIGHT = 0.1  # A gain in correlation that is real, and yet too small to build on.
+_VERDICTS = {
+    (True, True): "both attention and ratings",
+    (True, False): "attention, but not clearly ratings",
+    (False, True): "ratings, but not clearly attention",
+    (False, False): "neither attention nor ratings clearly",
+}
 
 
 @dataclass(frozen=True)
@@ -151,46 +157,37 @@ class Analysis(Result):
     @property
     def conclusion(self) -> list[str]:
         if not self.links:
-            return ["No follow joins two users with ratings, so follows predict nothing here."]
-        linked, random, matched = (self.links[name] for name in ("linked", "random", "matched"))
-        attention = all(
-            unpaired_difference(linked.jaccard, other.jaccard).above_zero
-            for other in (random, matched)
+            return ["No follow joins two users with ratings, so there is no influence to measure."]
+        attention, ratings = (
+            all(self._gain(measure, other).above_zero for other in ("random", "matched"))
+            for measure in ("jaccard", "pearson")
         )
-        gains = [unpaired_difference(linked.pearson, other.pearson) for other in (random, matched)]
-        ratings = all(gain.above_zero for gain in gains)
-        if ratings and attention:
-            slight = (gains[0].mean or 0) < _SLIGHT
-            verdict = (
-                "attention, and ratings only slightly" if slight else "both attention and ratings"
-            )
-        elif attention:
-            verdict = "attention" if gains[0].mean is None else "attention, but not clearly ratings"
-        else:
-            verdict = (
-                "ratings, but not clearly attention"
-                if ratings
-                else "neither attention nor ratings clearly"
-            )
-
-        def means(measure: str, spec: str) -> str:
-            linked_mean, random_mean, matched_mean = (
-                Estimate(getattr(group, measure).mean).text(spec)
-                for group in (linked, random, matched)
-            )
-            return (
-                f"{linked_mean} (random pairs: {random_mean}; equally active pairs: {matched_mean})"
-            )
-
-        agreement = (
-            "too few pairs give varied values to common items to compare their ratings"
-            if gains[0].mean is None
-            else f"their ratings correlate at {means('pearson', '.2f')}"
-        )
+        agreement = self._gain("pearson", "random").mean
+        verdict = _VERDICTS[attention, ratings]
+        if attention and agreement is None:
+            verdict = "attention"
+        elif attention and ratings and (agreement or 0) < _SLIGHT:
+            verdict = "attention, and ratings only slightly"
         return [
-            f"In this data, follows predict {verdict}: linked users have "
-            f"{means('jaccard', '.2%')} of their items in common, and {agreement}."
+            f"In this data, follows predict {verdict}.",
+            f"Linked users' items overlap by {self._means('jaccard', '.2%')}.",
+            "Too few pairs give varied values to common items for their ratings to be compared."
+            if agreement is None
+            else f"Their ratings correlate at {self._means('pearson', '.2f')}.",
         ]
+
+    def __repr__(self) -> str:
+        verdict, *evidence = self.conclusion
+        return self._text([*evidence, verdict])
+
+    def _gain(self, measure: str, over: str) -> Estimate:
+        return unpaired_difference(*(getattr(self.links[n], measure) for n in ("linked", over)))
+
+    def _means(self, measure: str, spec: str) -> str:
+        linked, random, matched = (
+            Estimate(getattr(group, measure).mean).text(spec) for group in self.links.values()
+        )
+        return f"{linked}, against {random} for random pairs and {matched} for equally active ones"
 
     def figures(self) -> dict[str, Any]:
         return {
@@ -206,13 +203,22 @@ class Analysis(Result):
             Table("The data", pl.DataFrame({"measure": list(self.statistics), "value": values}))
         ]
         if self.links:
-            formats = dict.fromkeys(("Pearson", "Pearson low", "Pearson high"), ".3f")
             note = "Matched pairs are the linked users with partners dealt anew, so just as active."
             tables += [
-                Table("Likeness of linked users", self.by_link, note, formats),
-                Table("Likeness by common followees", self.by_common_followees, "", formats),
+                _table("Likeness of linked users", self.by_link, note),
+                _table("Likeness by common followees", self.by_common_followees),
             ]
         return tables
+
+
+def _table(title: str, frame: pl.DataFrame, note: str = "") -> Table:
+    reaches = (
+        (pl.col(f"{name} high") - pl.col(name)).alias(f"{name} high")
+        for name in ("Jaccard", "Pearson")
+    )
+    frame = frame.with_columns(reaches).drop("Jaccard low", "Pearson low")
+    frame = frame.rename(lambda name: name.replace("high", "±"))
+    return Table(title, frame, note, {"Pearson": ".3f", "Pearson ±": ".3f"})
 
 
 def _frame(key: str, groups: dict[str, Likeness]) -> pl.DataFrame:

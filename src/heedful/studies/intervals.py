@@ -41,7 +41,7 @@ def mean_interval(values: Array, groups: Array | None = None) -> Estimate:
     if not len(values):
         return Estimate(None)
     mean = float(np.mean(values, dtype=np.float64))
-    totals = values - mean
+    totals: Array = values - mean
     if groups is not None:
         totals = np.bincount(groups, totals)[np.bincount(groups) > 0]
     draws = len(totals)

@@ -36,7 +36,10 @@ class Result(ABC):
         return "\n\n".join([*parts, *map(paragraph, self.conclusion), paragraph(self._small_print)])
 
     def __repr__(self) -> str:
-        return f"{paragraph(self._small_print)}\n\n{plain_text(self.tables(), self.conclusion)}"
+        return self._text(self.conclusion)
+
+    def _text(self, ending: Sequence[str]) -> str:
+        return f"{paragraph(self._small_print)}\n\n{plain_text(self.tables(), ending)}"
 
     @property
     def _small_print(self) -> str:

@@ -95,18 +95,16 @@ class Judge:
         sampled[order[: self.depth.ndcg_users]] = True
         values = np.full(len(self.users), np.nan)
         size = max(1, _BLOCK_SCORES // len(self.popularity))
-        places = np.flatnonzero(sampled & ~strangers)
-        blocks = [places[lo : lo + size] for lo in range(0, len(places), size)]
-        known = len(blocks)
-        blocks += np.array_split(np.flatnonzero(sampled & strangers), executor.threads)
+        groups = np.flatnonzero(sampled & ~strangers), np.flatnonzero(sampled & strangers)
+        blocks = [group[lo : lo + size] for group in groups for lo in range(0, len(group), size)]
 
-        def count(job: int) -> None:
-            users = self.users[blocks[job]]
-            scores = scorer.score_block(users) if job < known else self.popularity[None]
-            values[blocks[job]] = metrics.whole_ndcg(scores, users, self.relevant, self.seen)
+        def count(block: Array) -> None:
+            users = self.users[block]
+            scores = self.popularity[None] if strangers[block[0]] else scorer.score_block(users)
+            values[block] = metrics.whole_ndcg(scores, users, self.relevant, self.seen)
 
         with serial_blas():
-            executor.map(count, range(len(blocks)))
+            executor.map(count, blocks)
         return values
 
     def spread(self, lists: Array) -> dict[str, float]:

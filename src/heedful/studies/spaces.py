@@ -9,7 +9,7 @@ from heedful.errors import HeedfulError
 from heedful.models.base import Model
 from heedful.models.registry import configure, settings_of
 
-_FACTORS = {"factors": (8, 128)}
+_FACTORS: dict[str, tuple[float, float]] = {"factors": (8, 128)}
 _RANGES: dict[str, dict[str, tuple[float, float]]] = {
     "hpf": _FACTORS,
     "htpf-a": _FACTORS,

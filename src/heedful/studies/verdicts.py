@@ -82,6 +82,6 @@ def _sweep(result: Evaluation, name: str) -> str:
     chosen = sorted(fold.outcomes[name].facts["w"] for fold in result.folds)
     own = f"{chosen[0]:g}" if chosen[0] == chosen[-1] else f"{chosen[0]:g} to {chosen[-1]:g}"
     return (
-        f"On the test ratings, {name} peaks at w = {peak['w']:g} with {peak['mean']:.2%}. "
-        f"Its figure elsewhere is at w = {own}, set without them."
+        f"Read from the test ratings, {name}'s best w is {peak['w']:g}, at {peak['mean']:.2%}. "
+        f"Its other figures use the w that its fits had without them: {own}."
     )

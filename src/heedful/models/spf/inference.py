@@ -139,7 +139,8 @@ def update(
     executor: Executor,
 ) -> None:
     shared = link.arrays, social, own.arrays, other.geometric, own.prior(other.totals), keep_means
-    own.totals = np.sum(executor.map(lambda rows: kernels.update_factor(*rows, *shared), ranges), 0)
+    sums = executor.map(lambda rows: kernels.update_factor(rows[0], rows[1], *shared), ranges)
+    own.totals = np.sum(sums, axis=0)
 
 
 def influence_rates(ratings: Csr, prior_rate: float) -> Array:

@@ -56,7 +56,7 @@ class SocialScorer(FactorScorer):
         self._fill(FIRST, preference, (whole_span(skipped), skipped, allowed), terms, best, scores)
 
     def fill_many(self, users: Array, allowed: Array, best: Array, scores: Array) -> None:
-        limits = (*self.community.ratings.arrays[:2], allowed)
+        limits = self.community.ratings.spans, self.community.ratings.indices, allowed
         self._fill(users, self.arrays["preference"], limits, self._terms(), best, scores)
 
     def scores(self, query: Query, items: Array) -> Array:
@@ -127,7 +127,7 @@ class SocialScorer(FactorScorer):
         self,
         people: Array,
         preference: Array,
-        limits: tuple[Array, ...],
+        limits: tuple[Array, Array, Array],
         terms: SocialTerms,
         *lists: Array,
     ) -> None:

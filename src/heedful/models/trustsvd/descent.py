@@ -55,7 +55,7 @@ def epoch(
     order: Array,
     ratings: Link,
     follows: Link,
-    roots: tuple[Array, Array, Array, Array],
+    roots: tuple[Array, ...],
     parameters: Parameters,
     mean: float,
     rate: float,

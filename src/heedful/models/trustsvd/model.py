@@ -4,6 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from heedful.compute.arrays import Array
 from heedful.compute.executor import Executor
 from heedful.compute.vectors import pad_rows
 from heedful.data.dataset import Dataset
@@ -47,11 +48,14 @@ class TrustSVD(Model):
 
     def start(self, shape: tuple[int, int], random: np.random.Generator) -> Parameters:
         users, items = shape
-        tables = [
-            pad_rows(random.standard_normal((rows, self.factors), np.float32) * _START_SPREAD)
-            for rows in (users, items, items, users)
-        ]
-        return Parameters(*tables, np.zeros(users, np.float32), np.zeros(items, np.float32))
+
+        def table(rows: int) -> Array:
+            return pad_rows(
+                random.standard_normal((rows, self.factors), np.float32) * _START_SPREAD
+            )
+
+        biases = np.zeros(users, np.float32), np.zeros(items, np.float32)
+        return Parameters(table(users), table(items), table(items), table(users), *biases)
 
     def fit(self, data: Dataset, executor: Executor) -> Fitted:
         ratings, follows = data.ratings.collect(), data.follows.collect()
@@ -61,10 +65,10 @@ class TrustSVD(Model):
         roots = tuple(map(inverse_roots, counts))
         random = np.random.default_rng(self.seed)
         parameters = self.start(ratings.shape, random)
-        settings = map(float, (self.learning_rate, self.regularization, self.trust_weight))
-        shared = ratings.arrays, follows.arrays, roots, parameters, scale.mean, *settings
+        settings = float(self.learning_rate), float(self.regularization), float(self.trust_weight)
         for done in range(1, self.iterations + 1):
-            epoch(random.permutation(ratings.shape[0]), *shared)
+            order = random.permutation(ratings.shape[0])
+            epoch(order, ratings.arrays, follows.arrays, roots, parameters, scale.mean, *settings)
             executor.progress(self.label, done, self.iterations)
         if not all(np.abs(values).max() < _DIVERGED for values in parameters):
             raise HeedfulError(f"TrustSVD diverged; set learning_rate below {self.learning_rate:g}")
