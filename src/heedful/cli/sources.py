@@ -2,7 +2,10 @@
 
 from __future__ import annotations
 
+import os
 import time
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
@@ -34,6 +37,10 @@ GuestFollows = Annotated[
     list[str] | None,
     Option("--guest-follows", metavar="ID", help="Serve a guest who follows this user."),
 ]
+Copy = Annotated[
+    Path | None,
+    Option("--output", "-o", metavar="FILE", help="Save here, and leave the original as it is."),
+]
 
 
 def fit_tables(
@@ -42,12 +49,15 @@ def fit_tables(
     model: str | None = None,
     settings: list[str] | None = None,
     threads: int | None = None,
+    where: list[str] | None = None,
 ) -> Recommender:
     from heedful.compute.executor import Executor
+    from heedful.data.filters import mask
     from heedful.recommender.fitting import fit
 
     chosen, threads = choose_model(model, settings), Executor(threads).threads
     data = tables.read(ratings)
+    mask(where, data.catalogue)  # A wrong filter is refused before the fit.
     started = time.perf_counter()
     with progress_bar(f"fitting {chosen.label}") as progress:
         recommender = fit(data, chosen, threads, progress)
@@ -61,11 +71,12 @@ def open_source(
     model: str | None = None,
     settings: list[str] | None = None,
     threads: int | None = None,
+    where: list[str] | None = None,
 ) -> Recommender:
     from heedful.recommender.archive import is_archive
 
     if not is_archive(source):
-        return fit_tables(source, tables, model, settings, threads)
+        return fit_tables(source, tables, model, settings, threads, where)
     if model or settings or tables != Tables():
         raise HeedfulError(
             f"{source} is already fitted, so options for reading and fitting do not apply; "
@@ -78,6 +89,30 @@ def open_model(path: Path, threads: int | None = None) -> Recommender:
     from heedful.recommender.loading import load_recommender
 
     return load_recommender(path, threads)
+
+
+@contextmanager
+def editing(path: Path) -> Iterator[None]:
+    """Wait for other commands that are editing this file, so that none undoes another's work."""
+    if os.name != "posix" or not path.is_file():
+        yield
+        return
+    import fcntl
+
+    while True:
+        with open(path, "rb") as file:
+            fcntl.flock(file, fcntl.LOCK_EX)
+            # A save replaces the file, which leaves a waiter holding the lock of the old one.
+            if os.path.samestat(os.fstat(file.fileno()), path.stat()):
+                yield
+                return
+
+
+def note_unknown(recommender: Recommender, users: list[str]) -> None:
+    """A mistyped id would otherwise look like a person with ordinary taste."""
+    for user in users:
+        if not recommender.knows(user):
+            note(f'There is no user "{user}", so they get popular items.')
 
 
 def guest_of(rated: list[str] | None, follows: list[str] | None) -> Guest | None:

@@ -5,6 +5,7 @@ No Polars query runs here, since one would hang in a forked child.
 
 from __future__ import annotations
 
+import re
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import lru_cache
@@ -15,6 +16,7 @@ import polars as pl
 
 from heedful.compute.arrays import Array
 from heedful.data.vocabulary import Vocabulary
+from heedful.models.base import NO_ROWS
 
 Id = str | int
 Titles = Sequence[str | None] | None
@@ -22,6 +24,12 @@ Titles = Sequence[str | None] | None
 BASES = ("history", "follows", "popular")
 HISTORY, FOLLOWS, POPULAR = range(3)
 _CACHED_LENGTH = 1000
+_INTEGER = re.compile("0|-?[1-9][0-9]{0,37}")
+_RANGES: dict[Any, tuple[int, int]] = {
+    pl.Int64: (-(2**63), 2**63),
+    pl.UInt64: (0, 2**64),
+    pl.Int128: (-(2**127), 2**127),
+}
 
 
 @dataclass(slots=True)
@@ -36,7 +44,7 @@ class Listing:
     titles: list[str | None] | None = None
     basis: str | None = None
     first_rank: int = 1
-    integer: bool = False
+    dtype: Any = pl.String
 
     @classmethod
     def of(
@@ -51,7 +59,7 @@ class Listing:
         places, texts, integer = rows.tolist(), vocabulary.texts, vocabulary.integer
         ids = [int(texts[row]) for row in places] if integer else [texts[row] for row in places]
         named = None if titles is None else [titles[row] for row in places]
-        return cls(ids, scores.tolist(), named, basis, first_rank, integer)
+        return cls(ids, scores.tolist(), named, basis, first_rank, id_type(vocabulary))
 
     def records(self, name: str = "item") -> list[dict[str, Any]]:
         """A dict for each entry: its id under `name`, its score, and its title if there are any."""
@@ -64,9 +72,9 @@ class Listing:
         """The columns rank, `name`, score, and basis and title where the list has them."""
         return pl.DataFrame(self._columns(name))
 
-    def frame_for(self, user: Id | None, integer: bool = False) -> pl.DataFrame:
+    def frame_for(self, user: Id | None, dtype: Any = pl.String) -> pl.DataFrame:
         """The same for items, after a column `user`, which is null for a guest."""
-        users = pl.Series("user", [user] * len(self.ids), pl.Int64 if integer else pl.String)
+        users = pl.Series("user", [user] * len(self.ids), dtype)
         return pl.DataFrame([users, *self._columns("item")])
 
     def _columns(self, name: str) -> list[pl.Series]:
@@ -75,7 +83,7 @@ class Listing:
         ranks, basis = fixed(self.first_rank if length else 1, length, self.basis)
         columns = [
             ranks,
-            pl.Series(name, self.ids, pl.Int64 if self.integer else pl.String),
+            pl.Series(name, self.ids, self.dtype),
             pl.Series("score", self.scores, pl.Float64),
         ]
         if self.basis is not None:
@@ -93,6 +101,21 @@ def _fixed_columns(first_rank: int, length: int, basis: str | None) -> tuple[pl.
 _cached_columns = lru_cache(maxsize=256)(_fixed_columns)
 
 
+def id_type(vocabulary: Vocabulary) -> Any:
+    return vocabulary.series("", NO_ROWS).dtype.base_type() if vocabulary.integer else pl.String
+
+
+def typed_ids(texts: list[Any], known: Vocabulary) -> tuple[list[Any], Any]:
+    """Ids that a caller named, and their dtype: that of the known ids, if all of these fit it."""
+    if known.integer and all(text is None or _INTEGER.fullmatch(text) for text in texts):
+        numbers = [None if text is None else int(text) for text in texts]
+        dtype = id_type(known)
+        low, high = _RANGES[dtype]
+        if all(low <= (number or 0) < high for number in numbers):
+            return numbers, dtype
+    return texts, pl.String
+
+
 def lists_frame(
     people: pl.Series,
     bases: Array,
@@ -108,7 +131,7 @@ def lists_frame(
     rows = items[filled]
     columns = [
         people.gather(owners),
-        pl.Series("rank", places + min(first_rank, len(vocabulary) + 1), pl.Int64),
+        pl.Series("rank", places + first_rank, pl.Int64),
     ]
     spread = _spreading(rows, len(vocabulary))
     columns += [

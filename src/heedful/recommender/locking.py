@@ -6,7 +6,7 @@ import os
 import threading
 import weakref
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager
 from typing import Any
 
 _RECHECK_SECONDS = 0.05
@@ -38,9 +38,13 @@ class ReadWriteLock:
 
     @contextmanager
     def writing(self) -> Iterator[None]:
-        with self._gate:
+        with self._turn, self._gate:
             self._drain()
             yield
+
+    def holding_writers(self) -> AbstractContextManager[Any]:
+        """For a long read. Writers queue short of the gate, so other readers are not kept out."""
+        return self._turn
 
     def _drain(self) -> None:
         while self._readers:
@@ -48,7 +52,7 @@ class ReadWriteLock:
             self._drained.clear()
 
     def _reset(self) -> None:
-        self._gate = threading.Lock()
+        self._turn, self._gate = threading.Lock(), threading.Lock()
         self._drained = threading.Event()
         # A list is a counter that changes atomically.
         self._readers: list[None] = []
@@ -62,6 +66,7 @@ _held: list[ReadWriteLock] = []
 def _before_fork() -> None:
     _forking.acquire()
     for lock in list(_locks):
+        lock._turn.acquire()
         lock._gate.acquire()
         _held.append(lock)
         lock._drain()
@@ -69,7 +74,9 @@ def _before_fork() -> None:
 
 def _after_fork_in_parent() -> None:
     while _held:
-        _held.pop()._gate.release()
+        lock = _held.pop()
+        lock._gate.release()
+        lock._turn.release()
     _forking.release()
 
 

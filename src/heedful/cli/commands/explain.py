@@ -1,0 +1,47 @@
+"""`heedful explain`."""
+
+from typing import Annotated
+
+from typer import Option
+
+from heedful.cli.options import ModelFile, Output
+from heedful.cli.output import check_output, emit
+from heedful.cli.printing import note
+from heedful.cli.sources import (
+    GuestFollows,
+    GuestRatings,
+    User,
+    note_unknown,
+    one_person,
+    open_model,
+)
+from heedful.errors import HeedfulError
+
+
+def command(
+    file: ModelFile,
+    user: User = None,
+    item: Annotated[
+        str | None, Option(metavar="ID", help="By default, the first of the person's list.")
+    ] = None,
+    rated: GuestRatings = None,
+    followed: GuestFollows = None,
+    output: Output = None,
+) -> None:
+    """Say why an item has its score for a person."""
+    check_output(output, file)
+    person = one_person(user, rated, followed)
+    recommender = open_model(file)
+    note_unknown(recommender, [user] if user else [])
+    if item is None:
+        first = recommender.plain.recommend(person, 1).ids
+        if not first:
+            raise HeedfulError("this person has seen every item; name one with --item")
+        item = first[0]
+    reasons = recommender.explain(person, item)
+    title = recommender.plain.records([item])[0]["title"]
+    name = f"{title} ({item})" if title else item
+    note(
+        f"{name} scores {reasons['contribution'].sum():.3f} for {user or 'the guest'}, the sum of:"
+    )
+    emit(reasons, output)

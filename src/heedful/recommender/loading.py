@@ -1,0 +1,28 @@
+"""`hf.load`."""
+
+from typing import Any
+
+from heedful.compute.executor import Executor
+from heedful.errors import HeedfulError
+from heedful.files import PathLike
+from heedful.recommender import archive, storage
+from heedful.recommender.recommender import Recommender
+
+
+def load(path: PathLike, threads: int | None = None) -> Any:
+    """The `Recommender` or `Profiles` that was saved here. Nothing in the file is executed."""
+    threads = Executor(threads).threads
+    kind, meta, arrays = archive.read(path)
+    with archive.refusing_damage(path):
+        if kind == "profiles":
+            from heedful.recommender.profiles import Profiles
+
+            return Profiles.restore(meta, arrays)
+        return Recommender(storage.restore(meta, arrays, threads))
+
+
+def load_recommender(path: PathLike, threads: int | None = None) -> Recommender:
+    loaded = load(path, threads)
+    if not isinstance(loaded, Recommender):
+        raise HeedfulError(f"{path} holds profiles alone; this needs a file from `heedful fit`")
+    return loaded

@@ -1,0 +1,76 @@
+"""A site as the JSON and arrays of a model file, and back."""
+
+from __future__ import annotations
+
+from dataclasses import asdict
+from typing import Any
+
+import numpy as np
+
+from heedful.compute.arrays import Array
+from heedful.compute.sparse import Csr
+from heedful.data.catalogue import Catalogue
+from heedful.data.dataset import Dataset
+from heedful.data.feedback import Feedback
+from heedful.data.vocabulary import Vocabulary
+from heedful.files import PathLike
+from heedful.models.base import Fitted
+from heedful.models.registry import configure, settings_of
+from heedful.recommender import archive
+from heedful.recommender.profile_book import ProfileBook
+from heedful.recommender.site import Site
+
+_MATRIX_PARTS = {"indptr": np.int64, "indices": np.int32, "values": np.float32}
+
+
+def save(site: Site, path: PathLike) -> None:
+    data, fitted = site.snapshot(), site.scorer.fitted()
+    meta: dict[str, Any] = {
+        "model": site.model.name,
+        "settings": settings_of(site.model),
+        "facts": fitted.facts,
+        "feedback": asdict(data.feedback),
+    }
+    arrays = archive.nest("model", fitted.arrays)
+    for name, matrix in (("ratings", data.ratings), ("follows", data.follows)):
+        arrays |= archive.nest(name, dict(zip(_MATRIX_PARTS, matrix.arrays, strict=True)))
+    if data.times is not None:
+        arrays["ratings/times"] = data.times
+    for name in ("users", "items", "catalogue"):
+        meta[name], own = getattr(data, name).to_arrays(name)
+        arrays |= own
+    if site.book is not None:
+        meta["profiles"], own = site.book.export()
+        arrays |= own
+    archive.write(path, "recommender", meta, arrays)
+
+
+def restore(meta: dict[str, Any], arrays: dict[str, Array], threads: int) -> Site:
+    users = Vocabulary.from_arrays(meta["users"], arrays, "users")
+    items = Vocabulary.from_arrays(meta["items"], arrays, "items")
+    data = Dataset(
+        users,
+        items,
+        _matrix(archive.section(arrays, "ratings"), len(users), len(items)),
+        _matrix(archive.section(arrays, "follows"), len(users), len(users)),
+        Feedback(**meta["feedback"]),
+        arrays.get("ratings/times"),
+        Catalogue.from_arrays(meta["catalogue"], arrays, "catalogue"),
+    )
+    fitted = Fitted(archive.section(arrays, "model"), meta["facts"])
+    site = Site(configure(meta["model"], meta["settings"]), fitted, data, threads)
+    if "profiles" in meta:
+        site.book = ProfileBook.restore(meta["profiles"], arrays, site.items, site.catalogue)
+    return site
+
+
+def _matrix(parts: dict[str, Array], rows: int, columns: int) -> Csr:
+    """Kernels check no bounds, so a matrix that points outside itself stops here."""
+    indptr, indices, values = (parts[name] for name in _MATRIX_PARTS)
+    typed = all(parts[name].dtype == dtype for name, dtype in _MATRIX_PARTS.items())
+    sized = indptr.shape == (rows + 1,) and indices.shape == values.shape == (indptr[-1],)
+    if not (typed and sized and indptr[0] == 0 and (np.diff(indptr) >= 0).all()):
+        raise ValueError("a matrix is malformed")
+    if len(indices) and indices.view(np.uint32).max() >= columns:
+        raise ValueError("a matrix names a column that it lacks")
+    return Csr(indptr, indices, values, columns)

@@ -1,0 +1,96 @@
+import numpy as np
+import polars as pl
+import pytest
+
+import heedful as hf
+from tests.recommender import town
+from tests.recommender.town import ITEMS, PRICES, content, listed
+
+
+def cheapest_choices(count=25):
+    random = np.random.default_rng(1)
+    lists = [random.choice(ITEMS, 8, replace=False).tolist() for _ in range(count)]
+    return [(shown, min(shown, key=PRICES.get)) for shown in lists]
+
+
+def teach(rec, user):
+    for shown, chosen in cheapest_choices():
+        rec.observe(user, shown, chosen)
+
+
+def mean_price(frame):
+    return np.mean([PRICES[item] for item in frame["item"]])
+
+
+@pytest.mark.parametrize("user", ["u0", "stranger"])
+def test_choices_change_that_persons_list_and_explain_still_sums(each, user):
+    before, others = each.recommend(user, 5), each.recommend(["u1", "nobody"])
+    teach(each, user)
+    after = each.recommend(user, 5)
+    assert mean_price(after) < min(mean_price(before), 120)
+    assert each.recommend(["u1", "nobody"]).equals(others)
+    assert each.recommend([user], 5).equals(after)
+    assert each.recommend(n=5).filter(user=user).equals(after)
+    for item, score in after.select("item", "score").rows():
+        reasons = each.explain(user, item)
+        assert reasons["contribution"].sum() == pytest.approx(score, rel=1e-4, abs=1e-4)
+        assert "price" in reasons.filter(aspect="would choose")["signal"]
+
+
+def test_a_profiled_list_filters_and_pages_like_any_other(rec):
+    teach(rec, "u0")
+    whole = rec.recommend("u0", n=100)
+    assert set(whole["item"]) == set(ITEMS) - town.seen("u0")
+    kept = whole.filter(pl.col("item").is_in([i for i in ITEMS[1:] if PRICES[i] > 100]))[3:8]
+    page = rec.recommend("u0", 5, where="price>100", exclude="i0", offset=3)
+    assert listed(page) == listed(kept)
+    assert page["score"].to_list() == pytest.approx(kept["score"].to_list())
+    assert listed(rec.rerank("u0", listed(page)[::-1])) == listed(page)
+
+
+def test_records_carry_todays_price(rec):
+    teach(rec, "u0")
+    for cheap, dear in (("i40", "i41"), ("i41", "i40")):
+        shown = [{"item": dear, "price": 350}, {"item": cheap, "price": 45}]
+        assert listed(rec.rerank("u0", shown)) == [cheap, dear]
+        chances = rec.probabilities("u0", shown)
+        assert chances[1] > chances[0]
+        assert sum(chances) == pytest.approx(1)
+
+
+def test_profiles_survive_saving_item_updates_and_refits(rec, tmp_path):
+    teach(rec, "u0")
+    profile = rec.profile("u0")
+    rec.update(items=[{"item": "bargain", "price": 41, "coast": "north"}])
+    rec.save(tmp_path / "site.heedful")
+    for later in (rec, hf.load(tmp_path / "site.heedful"), rec.refitted("hpf")):
+        assert later.profile("u0")["attribute"][0] == profile["attribute"][0] == "price"
+        assert "bargain" in later.recommend("u0", 8)["item"]
+
+
+def test_trial_choices_give_the_real_result_and_store_nothing(rec, tmp_path):
+    before = content(rec, tmp_path)
+    tried = rec.plain.recommend("u0", trying=cheapest_choices())
+    assert content(rec, tmp_path) == before
+    teach(rec, "u0")
+    assert tried == rec.plain.recommend("u0")
+
+
+@pytest.mark.parametrize(("shown", "chosen"), [(["i1", "nope"], "i1"), (["i1", "i2"], "nope")])
+def test_a_bad_choice_is_named_and_changes_nothing(rec, tmp_path, shown, chosen):
+    before = content(rec, tmp_path)
+    for call in (rec.check_choice, rec.observe):
+        with pytest.raises(hf.HeedfulError, match="nope"):
+            call("u0", shown, chosen)
+    assert content(rec, tmp_path) == before
+
+
+def test_without_attributes_rerank_is_the_models_order_until_some_arrive():
+    rec = hf.fit(town.RATINGS, "hpf")
+    best = listed(rec.recommend("u0"))
+    assert listed(rec.rerank("u0", [{"item": item} for item in sorted(best)])) == best
+    with pytest.raises(hf.HeedfulError, match="need item attributes"):
+        rec.observe("u0", best, best[0])
+    rec.update(items=town.RECORDS)
+    teach(rec, "u0")
+    assert mean_price(rec.recommend("u0", 5)) < 120

@@ -1,0 +1,39 @@
+import pytest
+
+import heedful as hf
+from tests.recommender import town
+
+
+@pytest.mark.parametrize("person", ["u0", "lurker", "stranger", hf.Guest({"i31": 5}, ["u40"])])
+def test_contributions_sum_to_the_served_score(each, person):
+    for item, score in each.recommend(person, n=100).select("item", "score").rows()[::7]:
+        total = each.explain(person, item)["contribution"].sum()
+        assert total == pytest.approx(score, rel=1e-4, abs=1e-4)
+
+
+@pytest.mark.parametrize("model", ["blend", "htpf"])
+def test_reasons_name_followed_people_and_rated_items(model):
+    rec = town.fresh(model)
+    followed = rec.plain.follows("u0")
+    item = min(town.seen(followed[0]) - town.seen("u0"))
+    reasons = rec.plain.explain("u0", item)
+    assert {"would notice", "would like"} <= {reason.aspect for reason in reasons}
+    users = {user for reason in reasons for user in reason.users if user in reason.reason}
+    assert users & set(followed)
+    stars = town.history(rec, "u0")
+    named = [(item, reason.reason) for reason in reasons for item in reason.items]
+    assert named
+    for item, text in named:
+        assert f"Place {item[1:]} ({item}, {stars[item]:g} of 5)" in text
+
+
+def test_a_popular_item_is_explained_by_its_raters(rec):
+    raters = sum(rating["item"] == "i1" for rating in town.RATINGS)
+    assert rec.explain("stranger", "i1").select("contribution", "reason").rows() == [
+        (raters, f"How popular it is: {raters} people have rated it.")
+    ]
+
+
+def test_an_unknown_item_is_named(rec):
+    with pytest.raises(hf.HeedfulError, match='no item "nope"'):
+        rec.explain("u0", "nope")

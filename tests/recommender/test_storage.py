@@ -1,0 +1,71 @@
+import copy
+import pickle
+
+import numpy as np
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+import heedful as hf
+from heedful.recommender import archive
+from tests.recommender import town
+
+
+@settings(max_examples=200)
+@given(place=st.floats(0, 1), removed=st.integers(0, 5000), inserted=st.binary(max_size=40))
+def test_any_damaged_model_file_is_refused(tmp_path_factory, place, removed, inserted):
+    whole = town.saved("htpf").read_bytes()
+    at = int(place * len(whole))
+    path = tmp_path_factory.getbasetemp() / "damaged.heedful"
+    for damaged in (
+        whole[:at] + inserted + whole[at + removed :],
+        whole[:at] + inserted + whole[at + len(inserted) :],
+    ):
+        if damaged != whole:
+            path.write_bytes(damaged)
+            with pytest.raises(hf.HeedfulError, match=r"damaged\.heedful"):
+                hf.load(path)
+
+
+@pytest.mark.parametrize(
+    ("name", "change"),
+    [
+        ("ratings/indices", lambda array: array + 1000),
+        ("ratings/indices", lambda array: -array),
+        ("follows/indptr", lambda array: array[:-1]),
+        ("follows/values", lambda array: array.astype(np.float64)),
+    ],
+)
+def test_a_whole_file_with_a_malformed_matrix_is_refused(tmp_path, name, change):
+    kind, meta, arrays = archive.read(town.saved("htpf"))
+    archive.write(tmp_path / "odd.heedful", kind, meta, arrays | {name: change(arrays[name])})
+    with pytest.raises(hf.HeedfulError, match="damaged"):
+        hf.load(tmp_path / "odd.heedful")
+
+
+def test_loading_and_saving_gives_the_same_bytes(each, tmp_path):
+    assert town.content(each, tmp_path) == town.saved(each.model.name).read_bytes()
+
+
+def test_a_mapped_file_takes_updates_and_can_be_saved_over(tmp_path, monkeypatch):
+    monkeypatch.setattr(archive, "MAP_FROM", 0)
+    path = tmp_path / "site.heedful"
+    path.write_bytes(town.saved("htpf").read_bytes())
+    rec = hf.load(path)
+    rec.update([("u0", "i40", 5)], items=[{"item": "i1", "price": 1}])
+    assert path.read_bytes() == town.saved("htpf").read_bytes()
+    rec.save(path)
+    assert rec.recommend().equals(hf.load(path).recommend())
+
+
+@pytest.mark.parametrize("copied", [copy.deepcopy, lambda rec: pickle.loads(pickle.dumps(rec))])
+def test_a_copy_is_independent(each, copied):
+    before, twin = each.recommend(), copied(each)
+    assert twin.recommend().equals(before)
+    twin.update([("u0", before["item"][0], 5)])
+    assert each.recommend().equals(before)
+
+
+def test_saving_into_a_missing_folder_says_so(rec, tmp_path):
+    with pytest.raises(hf.HeedfulError, match="does not exist"):
+        rec.save(tmp_path / "absent" / "site.heedful")
