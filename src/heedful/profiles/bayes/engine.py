@@ -1,0 +1,99 @@
+"""Bayes laid out for one catalogue."""
+
+from __future__ import annotations
+
+from typing import Any
+
+import numpy as np
+
+from heedful.compute.arrays import Array
+from heedful.profiles.bayes import features, update
+from heedful.profiles.bayes.carrying import carry
+from heedful.profiles.bayes.reading import read_trait
+from heedful.profiles.bayes.state import (
+    BATCH,
+    COUNT,
+    DRIFT,
+    FIRST,
+    HABITS,
+    LAST,
+    LATELY,
+    MEAN,
+    PULLED_UPDATES,
+    unpack,
+)
+from heedful.profiles.learner import Engine, Log, Trait, shares
+from heedful.profiles.space import Space
+
+ARRAYS = ("start", "layout", "grid", "settings", "curves")
+_LEAST_BATCH_WEIGHT = 0.1
+"""Lists are served in the batch model's units, and its worst items must never come first."""
+
+
+class BayesEngine(Engine):
+    def __init__(self, space: Space, rules: update.Rules, facts: dict[str, Any]) -> None:
+        self.space, self.rules, self.facts = space, rules, facts
+        self.start, self.layout, self.grid, self.settings, _ = rules
+        self.informed = facts.get("prior") == "population"
+        self.size = self.grid.shape[1]
+
+    def block(self, axis: int) -> slice:
+        """Where an axis lies among the features."""
+        first = int(self.layout[axis, FIRST])
+        return slice(first, first + int(self.layout[axis, COUNT]))
+
+    def mean(self, state: Array) -> Array:
+        return state[..., MEAN : MEAN + self.size]
+
+    def covariance(self, state: Array) -> Array:
+        return unpack(state, self.size)
+
+    def starting_from(self, start: Array, drift: float, facts: dict[str, Any]) -> BayesEngine:
+        """The same features under a population's prior, which needs no pulls and so no sites."""
+        start = start[: MEAN + self.size * (self.size + 3) // 2].copy()
+        start[:HABITS] = 0
+        settings = self.settings.copy()
+        settings[DRIFT], settings[PULLED_UPDATES] = drift, 0
+        rules = start, self.layout, self.grid, settings, self.rules[-1]
+        return BayesEngine(self.space, rules, {**facts, "prior": "population"})
+
+    def learn(self, state: Array, values: Array, rows: Array, batch: Array, chosen: Array) -> Array:
+        return update.learn(state, self.rules, values, rows, batch, chosen)
+
+    def learn_history(self, log: Log, person: int) -> Array:
+        return update.run_people(self.rules, log.arrays, np.array([person]), len(log.lists))[0][0]
+
+    def utilities(self, state: Array, values: Array, rows: Array) -> Array:
+        return features.utilities(state, self.layout, self.grid, values, rows)
+
+    def parts(self, state: Array, values: Array, row: int) -> Array:
+        listed = values[None], np.array([row], np.int32), np.zeros(1)
+        terms = features.encode(state, self.layout, self.grid, *listed, 0.0)[0] * self.mean(state)
+        parts = [terms[self.block(axis)].sum() for axis in range(len(self.space))]
+        return np.array([*parts, terms[LAST] + terms[LATELY]])
+
+    def batch_weight(self, state: Array) -> float:
+        return max(float(state[MEAN + self.size + BATCH]), _LEAST_BATCH_WEIGHT)
+
+    def probabilities(self, state: Array, values: Array, rows: Array, batch: Array) -> Array:
+        chances = update.predict(state, self.rules, values, rows, batch)
+        return chances / chances.sum()
+
+    def traits(self, state: Array) -> list[Trait]:
+        mean, covariance, found = self.mean(state), self.covariance(state), []
+        for number, axis in enumerate(self.space):
+            block = self.block(number)
+            found.append(
+                read_trait(axis, self.grid[0, block], mean[block], covariance[block, block])
+            )
+        weights = shares(np.array([trait.weight for trait in found])).tolist()
+        return [
+            Trait(trait.axis, trait.ideal, weight, trait.low, trait.high, trait.confidence)
+            for trait, weight in zip(found, weights, strict=True)
+        ]
+
+    def carried(self, old: BayesEngine, states: list[Array], new_rows: Array) -> list[Array]:
+        return carry(old, self, states, new_rows)
+
+    def arrays(self) -> dict[str, Array]:
+        return dict(zip(ARRAYS, self.rules, strict=True))

@@ -1,0 +1,139 @@
+"""The settings of Bayes, and the engine that they give for a catalogue."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, replace
+from typing import Any, ClassVar
+
+import numpy as np
+
+from heedful.compute.arrays import Array
+from heedful.compute.executor import Executor
+from heedful.errors import HeedfulError, check_number
+from heedful.profiles.bayes.engine import ARRAYS, BayesEngine
+from heedful.profiles.bayes.population import fit_population
+from heedful.profiles.bayes.prior import SHAPES, Curve
+from heedful.profiles.bayes.state import (
+    BATCH,
+    DRIFT,
+    EXTRAS,
+    HABITS,
+    LAST,
+    LATELY,
+    MEAN,
+    RECENT,
+    SITE,
+    USE_POSITION,
+)
+from heedful.profiles.learner import Engine, Learner, Log
+from heedful.profiles.space import Space
+
+_SPREAD = 1.2
+_REPEAT_SPREAD = 0.6
+_PULLED_UPDATES = 50
+_FIXED_HABITS = np.outer([0, 1, 0], [1, 0]).ravel()
+_OPEN_HABITS = np.outer([0.45, 0.35, 0.2], [0.85, 0.15]).ravel()
+_POPULATION_KNOTS = 7
+
+
+@dataclass(frozen=True)
+class Bayes(Learner):
+    """The default learner.
+
+    `knots` is the most points on one attribute's curve; left out, it is 13 for up to six numeric
+    attributes and falls to 7. `position` allows for people favouring the top of a list. `habits`
+    learns how noisy each person is and how often they click at random. `population` learns from a
+    choice log where newcomers should start. `drift` is the share of certainty lost at each choice.
+    """
+
+    knots: int | None = None
+    position: bool = True
+    habits: bool = True
+    population: bool = True
+    drift: float = 0.00005
+
+    name: ClassVar[str] = "bayes"
+    label: ClassVar[str] = "Bayes"
+
+    def __post_init__(self) -> None:
+        if self.knots is not None:
+            check_number("Bayes: knots", self.knots, 2, 21, whole=True)
+        check_number("Bayes: drift", self.drift, 0, 1)
+        for setting in ("position", "habits", "population"):
+            if not isinstance(getattr(self, setting), bool):
+                raise HeedfulError(
+                    f"Bayes: {setting} must be true or false, not {getattr(self, setting)!r}"
+                )
+
+    def engine(self, space: Space, values: Array) -> BayesEngine:
+        numbers = sum(axis.numeric for axis in space)
+        knots = self.knots or min(max(80 // max(numbers, 1), 7), 13)
+        return self._cold(space, values, knots, self.position)
+
+    def restore(self, space: Space, facts: dict[str, Any], arrays: dict[str, Array]) -> Engine:
+        start, layout, grid, settings, curves = (arrays[name] for name in ARRAYS)
+        return BayesEngine(space, (start, layout, grid, settings, curves), facts)
+
+    def fit(
+        self, space: Space, values: Array, log: Log, executor: Executor, people: Array | None = None
+    ) -> Engine:
+        settings = replace(self, position=self.position and _items_move(log))
+        cold = settings.engine(space, values)
+        if not self.population:
+            return cold
+        coarse = self._cold(space, values, self.knots or _POPULATION_KNOTS, settings.position)
+        people = np.arange(len(log)) if people is None else people
+        return fit_population(cold, coarse, log, people, executor)
+
+    def relaid(self, old: Engine, space: Space, values: Array) -> Engine:
+        assert isinstance(old, BayesEngine)
+        position = self.position and bool(old.settings[USE_POSITION])
+        if not (old.informed and self.population):
+            return replace(self, position=position).engine(space, values)
+        coarse = self._cold(space, values, self.knots or _POPULATION_KNOTS, position)
+        start = coarse.carried(old, [old.start], np.empty(1))[0]
+        return coarse.starting_from(start, float(old.settings[DRIFT]), old.facts)
+
+    def _cold(self, space: Space, values: Array, knots: int, position: bool) -> BayesEngine:
+        curves = {
+            number: Curve.of(axis, values[:, number], knots)
+            for number, axis in enumerate(space)
+            if axis.numeric
+        }
+        counts = [len(curves[n].knots if n in curves else a.levels) for n, a in enumerate(space)]
+        size, scale = sum(counts) + EXTRAS, 12 / np.sqrt(max(len(curves), 1))
+        layout = np.array(
+            [(sum(counts[:n]), count, -1) for n, count in enumerate(counts)], np.int64
+        ).reshape(-1, 3)
+        mean, covariance = np.zeros(size), _SPREAD**2 * np.eye(size)
+        mean[BATCH] = _SPREAD
+        covariance[LAST, LAST] = covariance[LATELY, LATELY] = _REPEAT_SPREAD**2
+        grid, tables = np.zeros((2, size)), np.zeros((len(space), 1 + 2 * knots, SHAPES))
+        sites, site_start = [], MEAN + size + size * (size + 1) // 2
+        for number, (first, count, _) in enumerate(layout.tolist()):
+            block = slice(first, first + count)
+            if number not in curves:
+                grid[1, block] = space[number].frequencies(values[:, number])
+                covariance[block, block] /= max(grid[1, block].sum(), 1)
+                continue
+            curve = curves[number]
+            mean[block], covariance[block, block], _ = curve.moments(scale)
+            grid[:, block] = curve.knots, curve.typical
+            tables[number] = curve.table(scale, tables.shape[1])
+            precision = np.linalg.inv(covariance[block, block])
+            layout[number, SITE] = site_start + sum(map(len, sites))
+            sites.append(np.vstack((precision, precision @ mean[block])).ravel())
+        header = np.zeros(MEAN)
+        header[HABITS:RECENT] = _OPEN_HABITS if self.habits else _FIXED_HABITS
+        header[RECENT:] = -1
+        start = np.concatenate((header, mean, covariance[np.tril_indices(size)], *sites))
+        settings = np.array([position, self.drift, scale, _PULLED_UPDATES, 1.0])
+        return BayesEngine(space, (start, layout, grid, settings, tables), {"prior": "cold"})
+
+
+def _items_move(log: Log) -> bool:
+    """False if items recur, each always in the same place: its place then says nothing more."""
+    places = np.arange(len(log.rows)) - np.repeat(log.lists[:-1], np.diff(log.lists))
+    items = len(np.unique(log.rows))
+    pairs = len(np.unique(log.rows.astype(np.int64) << 32 | places))
+    return pairs > items or len(log.rows) < 10 * items

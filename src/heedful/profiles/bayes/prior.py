@@ -1,0 +1,60 @@
+"""The cold prior: what Bayes believes of a person before anyone has chosen anything."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from heedful.compute.arrays import Array
+from heedful.profiles.bayes.peaks import WEIGHT_CHANCES, WEIGHT_SCALES
+from heedful.profiles.space import Axis
+
+_PEAKS = np.concatenate(((np.arange(20) + 0.5) / 20, [0.0, 1.0]))
+_MASSES = np.tile(np.concatenate((np.full(20, 0.02), [0.05, 0.05])), 2)
+SHAPES = len(_MASSES)
+
+
+@dataclass(frozen=True, eq=False)
+class Curve:
+    """One numeric attribute: its knots, its mean features, and its shapes, a column for each."""
+
+    knots: Array
+    typical: Array
+    shapes: Array
+
+    @classmethod
+    def of(cls, axis: Axis, column: Array, most_knots: int) -> Curve:
+        known = column[~np.isnan(column)]
+        knots = np.unique(known)
+        if len(knots) > most_knots:
+            knots = np.unique(np.quantile(known, np.linspace(0, 1, most_knots)))
+        places = np.interp(known, knots, np.arange(len(knots)))
+        below = np.minimum(places.astype(np.int64), len(knots) - 2)
+        along = places - below
+        typical = np.bincount(below, 1 - along, len(knots)) + np.bincount(
+            below + 1, along, len(knots)
+        )
+        span = axis.high - axis.low
+        spread = np.sqrt(12) * np.std((known - axis.low) / span)
+        by_value = np.abs(knots[:, None] - np.quantile(known, _PEAKS)) / span / spread
+        by_rank = np.abs(np.linspace(0, 1, len(knots))[:, None] - _PEAKS)
+        shapes = -np.hstack((by_value, by_rank))
+        return cls(knots, typical / len(known), shapes - shapes.mean(axis=0))
+
+    def moments(self, scale: float) -> tuple[Array, Array, Array]:
+        """The mean m₀ and covariance C₀ of weight · shape + remainder, and the remainder's R."""
+        scales = scale * np.array(WEIGHT_SCALES)
+        mean = np.sqrt(2 / np.pi) * (scales @ WEIGHT_CHANCES) * (self.shapes * _MASSES).sum(axis=1)
+        outer = np.einsum("is,js,s->ij", self.shapes, self.shapes, _MASSES)
+        second = (scales**2 @ WEIGHT_CHANCES) * outer
+        remainder = 0.05 * second + (0.02 * scale) ** 2 * np.eye(len(mean))
+        return mean, second - np.outer(mean, mean) + remainder, remainder
+
+    def table(self, scale: float, rows: int) -> Array:
+        """What a pull needs, stacked: the shapes' masses, the shapes, and R⁻¹."""
+        size = len(self.knots)
+        table = np.zeros((rows, SHAPES))
+        table[0], table[1 : 1 + size] = _MASSES, self.shapes
+        table[1 + size : 1 + 2 * size, :size] = np.linalg.inv(self.moments(scale)[2])
+        return table

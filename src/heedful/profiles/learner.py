@@ -1,0 +1,148 @@
+"""What every profile learner is: a frozen configuration, and an engine over people's states."""
+
+from __future__ import annotations
+
+from abc import ABC, abstractmethod
+from dataclasses import dataclass
+from typing import Any, ClassVar
+
+import numpy as np
+
+from heedful.compute.arrays import Array
+from heedful.compute.executor import Executor
+from heedful.profiles.space import Axis, Space
+
+CHOICES = 0
+"""Where a state holds the number of lists that it has learned from."""
+
+
+@dataclass(frozen=True, eq=False)
+class Log:
+    """Past lists, each person's together and in time order.
+
+    Person p's lists are `people[p]:people[p + 1]`, and list l's showings `lists[l]:lists[l + 1]`.
+    A showing has a row of `values`, an int32 item row, a standardised batch score and a flag.
+    """
+
+    people: Array
+    lists: Array
+    values: Array
+    rows: Array
+    batch: Array
+    chosen: Array
+
+    def __len__(self) -> int:
+        return len(self.people) - 1
+
+    @property
+    def arrays(self) -> tuple[Array, ...]:
+        """The form that kernels take."""
+        return self.people, self.lists, self.values, self.rows, self.batch, self.chosen
+
+    def lists_of(self, person: int) -> range:
+        return range(self.people[person], self.people[person + 1])
+
+    def shown(self, number: int) -> tuple[Array, Array, Array, Array]:
+        """One list, as `Engine.learn` takes it."""
+        part = slice(self.lists[number], self.lists[number + 1])
+        return self.values[part], self.rows[part], self.batch[part], self.chosen[part]
+
+
+@dataclass(frozen=True)
+class Trait:
+    """What a person wants of one attribute. `ideal` is a value on the axis.
+
+    `low` and `high` bound an 80% interval for a number's ideal. `confidence` is the chance that
+    the ideal is about right. A learner that keeps no uncertainty leaves all three None.
+    """
+
+    axis: Axis
+    ideal: float
+    weight: float
+    low: float | None = None
+    high: float | None = None
+    confidence: float | None = None
+
+
+class Learner(ABC):
+    """A learner's settings. Subclasses are frozen dataclasses."""
+
+    name: ClassVar[str]
+    label: ClassVar[str]
+
+    @abstractmethod
+    def engine(self, space: Space, values: Array) -> Engine:
+        """An engine laid out for a catalogue, whose `values` have a column for each axis."""
+
+    @abstractmethod
+    def restore(self, space: Space, facts: dict[str, Any], arrays: dict[str, Array]) -> Engine:
+        """The engine that gave these `facts` and `arrays`."""
+
+    def fit(
+        self, space: Space, values: Array, log: Log, executor: Executor, people: Array | None = None
+    ) -> Engine:
+        """An engine that starts newcomers from what `people` in the log (or all) have in common."""
+        return self.engine(space, values)
+
+    def relaid(self, old: Engine, space: Space, values: Array) -> Engine:
+        """An engine for a changed catalogue, which keeps what `old` learned of the population."""
+        return self.engine(space, values)
+
+
+class Engine(ABC):
+    """Turns one state and one list into the next state. States are float64 and never change.
+
+    A list is `values` (a row for each item, in the order shown), the items' int32 `rows`, their
+    standardised `batch` scores, and boolean `chosen` flags. `informed` says whether `start` holds
+    what other people like, and so is worth ranking by.
+    """
+
+    space: Space
+    start: Array
+    facts: dict[str, Any]
+    informed: bool = False
+
+    @abstractmethod
+    def learn(self, state: Array, values: Array, rows: Array, batch: Array, chosen: Array) -> Array:
+        """The state after a list in which at least one item was chosen."""
+
+    @abstractmethod
+    def utilities(self, state: Array, values: Array, rows: Array) -> Array:
+        """How much the person likes each item for its attributes alone."""
+
+    @abstractmethod
+    def parts(self, state: Array, values: Array, row: int) -> Array:
+        """One item's utility, split into a part for each axis and then one for a repeat choice."""
+
+    @abstractmethod
+    def batch_weight(self, state: Array) -> float:
+        """The positive utility of one standard deviation of the batch score."""
+
+    @abstractmethod
+    def probabilities(self, state: Array, values: Array, rows: Array, batch: Array) -> Array:
+        """The chance that each item is the one chosen, if the list is shown in this order."""
+
+    @abstractmethod
+    def traits(self, state: Array) -> list[Trait]:
+        """One for each axis. The weights sum to 1."""
+
+    @abstractmethod
+    def carried(self, old: Any, states: list[Array], new_rows: Array) -> list[Array]:
+        """The states of an `old` engine of this class, where item row r is now `new_rows[r]`."""
+
+    @abstractmethod
+    def arrays(self) -> dict[str, Array]:
+        """Finite arrays that, with `facts`, restore this engine."""
+
+    def learn_history(self, log: Log, person: int) -> Array:
+        """A person's state after all of their lists."""
+        state = self.start
+        for number in log.lists_of(person):
+            state = self.learn(state, *log.shown(number))
+        return state
+
+
+def shares(sizes: Array) -> Array:
+    """Non-negative sizes scaled to sum to 1, or equal shares if they are all 0."""
+    total = sizes.sum()
+    return sizes / total if total > 0 else np.full(len(sizes), 1 / max(len(sizes), 1))
