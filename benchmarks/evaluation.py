@@ -55,9 +55,9 @@ def compare_at_k(name: str, split: Split, executor: Executor, repeats: int) -> N
     scorer = model.scorer(fitted, Community(split.train))
     train, test = pattern(split.train.ratings), pattern(split.relevant())
     with serial_blas():  # implicit asks for this, as it runs threads of its own.
-        peer = AlternatingLeastSquares(model.factors, num_threads=executor.threads)
+        peer = AlternatingLeastSquares(scorer.factors, num_threads=executor.threads)
         peer.user_factors, peer.item_factors = (
-            np.ascontiguousarray(scorer.arrays[table][:, : model.factors])
+            np.ascontiguousarray(scorer.arrays[table][:, : scorer.factors])
             for table in (scorer.people[0], "traits")
         )
         options = {"K": K, "show_progress": False, "num_threads": executor.threads}
@@ -69,7 +69,7 @@ def compare_at_k(name: str, split: Split, executor: Executor, repeats: int) -> N
     if abs(ndcg - found["ndcg"]) > 1e-4:
         raise SystemExit(f"NDCG@{K} differs: {ndcg} here, {found['ndcg']} in implicit")
     print(
-        f"metrics at {K}, {model.label}, {model.factors} factors: {seconds:.3f} s, "
+        f"metrics at {K}, {model.label}, {scorer.factors} factors: {seconds:.3f} s, "
         f"implicit {theirs:.3f} s, {theirs / seconds:.1f}x (NDCG@{K} {ndcg:.4f} in both)"
     )
 

@@ -122,3 +122,9 @@ def test_an_empty_rating_is_not_learned_as_a_low_one():
 def test_a_fit_that_diverges_says_what_to_change(data):
     with pytest.raises(hf.HeedfulError, match="learning_rate"):
         hf.fit(data, hf.TrustSVD(learning_rate=1))
+
+
+def test_similar_items_are_those_that_the_same_people_rate_well():
+    ratings = [(u, i, 5 if u % 2 == i % 2 else 1) for u in range(40) for i in range(10)]
+    rec = hf.fit(hf.read(ratings), hf.TrustSVD())
+    assert {int(item) for item in rec.similar_items(0, n=4)["item"]} == {2, 4, 6, 8}

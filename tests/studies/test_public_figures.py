@@ -36,5 +36,6 @@ def test_a_reproduction_sets_the_papers_figures_beside_ours():
     assert popular["low"] < 0.0383 < popular["high"]
     assert f"| Popular | {popular['Pre@20']:.2%} |" in result.markdown()
     assert "HTPF at w = 1 beats HPF" in result.claims["claim"]
-    assert any("below the paper's for HPF" in sentence for sentence in result.conclusion)
+    assert result.conclusion[0].startswith("1 of the 3 ")
+    assert result.conclusion[1].startswith("Clearly below the paper: HPF on Ciao")
     assert reproduction_page(result).html().count("<img") == 2

@@ -50,7 +50,7 @@ def reproduction_page(result: Reproduction) -> Page:
 
 def _scores_plot(title: str, result: Evaluation, paper: dict[str, float]) -> Plot:
     note = "Whiskers are 95% intervals. Two that overlap can still differ: see the paired figures."
-    size = (8.0, 0.9 + 0.36 * len(result.models))
+    size = (8.0, (1.2 if paper else 0.9) + 0.36 * len(result.models))
     return Plot(title, partial(_draw_scores, result, paper), note, size)
 
 
@@ -65,18 +65,20 @@ def _draw_scores(result: Evaluation, paper: dict[str, float], figure: Figure) ->
         mean, low, high = (100 * (value or 0) for value in result.estimate(model))
         axes.barh(place, mean, 0.62, color=COLOURS[5] if place else COLOURS[0])
         axes.plot([low, high], [place, place], color="#1d2329", linewidth=1.2)
-        edge = max(mean, high, 100 * paper.get(model, 0))
-        axes.annotate(f"{mean:.2f}", (edge, place), (8, 0), textcoords="offset points", va="center")
     if marked := [model for model in result.ranking if model in paper]:
         scores, places = (
             [100 * paper[name] for name in marked],
             list(map(result.ranking.index, marked)),
         )
         axes.plot(scores, places, "D", color=COLOURS[1], label="the paper's figure")
-        axes.legend(loc="lower right")
+        figure.legend(loc="outside upper right")
     axes.set_yticks(range(len(result.models)), list(map(_label, result.ranking)))
     axes.invert_yaxis()
-    axes.margins(x=0.12)
+    means = [f"{result.estimate(model).mean:.2%}" for model in result.ranking]
+    values = axes.secondary_yaxis("right")
+    values.set_yticks(range(len(means)), means)
+    values.tick_params(length=0)
+    values.spines["right"].set_visible(False)
     axes.set_xlim(left=0)
     axes.grid(False, axis="y")
     axes.set_xlabel(f"{result.metric}, %")

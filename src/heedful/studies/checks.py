@@ -1,10 +1,10 @@
 """Checks on the arguments that the studies share."""
 
-from numbers import Integral, Real
+from numbers import Real
 from typing import Any
 
 from heedful.data.dataset import Dataset
-from heedful.errors import HeedfulError
+from heedful.errors import HeedfulError, check_number
 from heedful.models.base import Model
 from heedful.models.registry import configure
 
@@ -13,8 +13,7 @@ MAX_K = 1_000
 
 
 def whole_number(name: str, value: Any, low: int, high: int = 2**31 - 1) -> int:
-    if isinstance(value, bool) or not isinstance(value, Integral) or not low <= int(value) <= high:
-        raise HeedfulError(f"{name} must be a whole number from {low:,} to {high:,}, not {value!r}")
+    check_number(name, value, low, high, whole=True)
     return int(value)
 
 

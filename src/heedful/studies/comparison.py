@@ -50,7 +50,7 @@ class Evaluation(Result):
         self._activity = np.concatenate([fold.activity for fold in folds])
         self.method = [
             *method,
-            f"Means are over {len(self._users):,} lists for {len(np.unique(self._users)):,} users. "
+            f"Means are over {len(self._users):,} lists for {len(np.unique(self._users)):,} users.",
             "Intervals are 95%, over users; they leave out the chance in a model's own fit.",
         ]
 

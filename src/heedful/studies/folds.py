@@ -14,7 +14,6 @@ import psutil
 
 from heedful.compute.arrays import Array
 from heedful.compute.executor import Executor
-from heedful.compute.sparse import Csr
 from heedful.data.dataset import Dataset
 from heedful.data.splits import Splitter
 from heedful.models.base import Fitted, Model
@@ -123,7 +122,7 @@ class Fold:
 
     def _with_graph(self, train: Dataset, graph: Graph) -> Dataset:
         if graph == "removed":
-            return replace(train, follows=Csr.empty(*train.follows.shape))
+            return replace(train, follows=train.follows.without_entries())
         if graph == "shuffled":
             return replace(train, follows=shuffled(train.follows, self.depth.seed + self.number))
         return train

@@ -6,6 +6,7 @@ preference", Neurocomputing, 2019.
 
 from __future__ import annotations
 
+from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
@@ -68,6 +69,7 @@ def reproduce(
     """Run the paper's protocol on public data sets. The arguments are as for `evaluate`."""
     executor = Executor(threads, progress)
     chosen = {contender.name: contender.model for contender in contenders_for(models)}
+    sets = [sets] if isinstance(sets, str) else sets
     loaded = {_TITLES.get(name.lower(), name): public_data(name) for name in sets}
     evaluations = {
         title: evaluate(
@@ -85,7 +87,10 @@ def reproduce(
         for title, data in loaded.items()
     }
     analyses = {title: analyze(data, seed=seed, threads=threads) for title, data in loaded.items()}
-    method = [f"{title}: {' '.join(result.method)}" for title, result in evaluations.items()]
+    uses = Counter(sentence for result in evaluations.values() for sentence in result.method)
+    method = [sentence for sentence, count in uses.items() if count == len(evaluations)]
+    for title, result in evaluations.items():
+        method += [f"{title}: {own}" for own in result.method if uses[own] < len(evaluations)]
     return Reproduction(evaluations, analyses, method)
 
 
@@ -159,27 +164,27 @@ class Reproduction(Result):
 
     @property
     def conclusion(self) -> list[str]:
-        sentences = [
-            f"{title}: {result.conclusion[0]}" for title, result in self.evaluations.items()
+        rerun = [
+            (title, name, result.estimate(name), paper)
+            for title, result in self.evaluations.items()
+            for name, (paper, _) in PAPER_SCORES.get(title, {}).items()
+            if name in result.models
         ]
-        for title, result in self.evaluations.items():
-            paper = {
-                name: s[0]
-                for name, s in PAPER_SCORES.get(title, {}).items()
-                if name in result.models
-            }
-            short = [
-                f"{name} ({result.estimate(name).mean:.2%} against {score:.2%})"
-                for name, score in paper.items()
-                if (result.estimate(name).high or 1) < score
-            ]
-            if short:
-                sentences.append(
-                    f"On {title}, Pre@20 is clearly below the paper's for {', '.join(short)}."
-                )
-            elif paper:
-                sentences.append(f"On {title}, no model's Pre@20 is clearly below the paper's.")
-        return [*sentences, "The paper's Flixster and Douban sets are not available."]
+        short = [
+            f"{name} on {title} ({ours.mean:.2%} against {paper:.2%})"
+            for title, name, ours, paper in rerun
+            if (ours.high or 0) < paper
+        ]
+        reached = (
+            f"{len(rerun) - len(short)} of the {len(rerun)} Pre@20 figures that were rerun match "
+            "the paper's within noise, or exceed it."
+        )
+        return [
+            *([reached] if rerun else []),
+            *([f"Clearly below the paper: {', '.join(short)}."] if short else []),
+            *(f"{title}: {result.conclusion[0]}" for title, result in self.evaluations.items()),
+            "The paper's Flixster and Douban sets are not available.",
+        ]
 
     def figures(self) -> dict[str, Any]:
         sets = {

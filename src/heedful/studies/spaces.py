@@ -15,7 +15,12 @@ _RANGES: dict[str, dict[str, tuple[float, float]]] = {
     "htpf-a": _FACTORS,
     "htpf": _FACTORS | {"w": (0.0, 1.0)},
     "spf": _FACTORS | {"influence_rate": (5.0, 5000.0)},
-    "als": {"factors": (16, 256), "regularization": (1.0, 1000.0), "alpha": (1.0, 200.0)},
+    "als": {
+        "factors": (16, 512),
+        "regularization": (3.0, 1000.0),
+        "alpha": (1.0, 200.0),
+        "damping": (0.0, 0.5),
+    },
     "trustsvd": {
         "factors": (2, 64),
         "regularization": (0.1, 3.0),

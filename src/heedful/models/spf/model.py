@@ -38,8 +38,7 @@ class SPF(Model):
         self.check("influence_shape", 0.2, 1_000)
         self.check("influence_rate", 0.001, 1_000_000_000)
         self.check("warm_up", 0, MAX_ITERATIONS, whole=True)
-        if self.iterations is not None:
-            self.check("iterations", 1, MAX_ITERATIONS, whole=True)
+        self.check("iterations", 1, MAX_ITERATIONS, whole=True, optional=True)
 
     @property
     def prior(self) -> tuple[float, float]:

@@ -9,7 +9,7 @@ from heedful.compute.selection import best_of
 from heedful.compute.sparse import Csr
 from heedful.models.base import NO_ROWS, Fitted, Term
 from heedful.models.community import GUEST, Community, Query
-from heedful.models.factors import EVIDENCE, FactorScorer, extract
+from heedful.models.factors import EVIDENCE, FactorScorer, extract, renumbered, single_row
 from heedful.models.lists import FIRST, whole_span
 from heedful.models.poisson.engine import Factor
 from heedful.models.poisson.kernels import to_geometric
@@ -144,8 +144,8 @@ class SocialScorer(FactorScorer):
         """One person's θ, and social terms in which they are row 0."""
         if query.row == GUEST:
             preference = self._blank("preference", 1)
-            ratings = _one_row(query.items, self.community.feedback.strengths(query.values))
-            follows = _one_row(query.follows, np.ones(len(query.follows), np.float32))
+            ratings = self._strengths(single_row(query.values, query.items))
+            follows = single_row(np.ones(len(query.follows)), query.follows)
             _, targets, shapes = self._solve_people(preference, ratings, follows).arrays
         else:
             preference = self.arrays["preference"][query.row : query.row + 1]
@@ -162,7 +162,7 @@ class SocialScorer(FactorScorer):
         executor = Executor(1)
         influence = Influence(ratings, follows, self.friends, self.rates, self.prior[0], executor)
         influence.spread()
-        link, items = extract(Rows(ratings), np.arange(len(means)))
+        link, items = renumbered(ratings)
         people = self._factor("preference", means)
         traits = self._factor("traits", self.arrays["traits"][items])
         for _ in range(_FOLD_IN_STEPS):
@@ -189,10 +189,6 @@ class SocialScorer(FactorScorer):
         to_geometric(np.maximum(shapes, PRIOR, out=shapes), rates)
         priors = np.full(len(means), PRIOR, np.float32)
         return Factor(PRIOR, self.factors, shapes, priors, means, self.arrays[f"{name}_totals"])
-
-
-def _one_row(columns: Array, values: Array) -> Csr:
-    return Csr(np.array([0, len(columns)]), columns, values, int(columns.max(initial=-1)) + 1)
 
 
 def _replace_rows(rows: Rows, which: Array, new: Csr) -> None:

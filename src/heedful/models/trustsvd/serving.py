@@ -65,7 +65,6 @@ def serving_arrays(
         "taste": pad_rows(np.pad(taste, ((0, 0), (0, 2)))),
         "trusted": trusted.copy(),
         "traits": _item_rows(traits, parameters.item_biases),
-        "qualities": pad_rows(traits),
         "implicit": implicit.copy(),
     }
 
@@ -74,9 +73,8 @@ class RatingScorer(FactorScorer):
     """Scores are predicted ratings, not clipped, so that the best items stay apart."""
 
     people = ("raters", "taste")
-    likeness = "qualities"
     user_arrays = ("raters", "taste", "trusted")
-    item_arrays = (*FactorScorer.item_arrays, "qualities", "implicit")
+    item_arrays = (*FactorScorer.item_arrays, "implicit")
 
     def __init__(
         self,
@@ -122,6 +120,15 @@ class RatingScorer(FactorScorer):
             np.pad(taste, ((0, 0), (0, 2)))
         )
 
+    def score_block(self, users: Array) -> Array:
+        return self.arrays["raters"][users] @ self.arrays["traits"][: len(self.community.items)].T
+
+    def item_vector(self, item: int) -> Array:
+        """q alone, since the constant that all items share would make them all alike."""
+        vector = self.arrays["traits"][item].copy()
+        vector[self.count :] = 0
+        return vector
+
     def seed_rows(self, users: Array, items: Array) -> None:
         self.arrays["traits"][items, self.count + 1] = 1
 
@@ -141,7 +148,6 @@ class RatingScorer(FactorScorer):
             residuals = targets[targets >= 0] - raters[:, count + 1]
             solved = _ridge(raters[:, : count + 1], residuals, np.full(count + 1, penalty))
             self.arrays["traits"][item, : count + 1] = solved
-            self.arrays["qualities"][item, :count] = solved[:count]
             if not len(users):
                 self.arrays["implicit"][item] = 0
 
