@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+import unicodedata
 from collections.abc import Iterable, Mapping, Sequence
 from typing import Any, Literal
 
@@ -19,17 +20,23 @@ AttributeKind = Literal["number", "boolean", "category"]
 KINDS: tuple[AttributeKind, ...] = ("number", "boolean", "category")
 
 
-class Attribute:
-    """`values` is float64, with NaN for none. A boolean's are 0 or 1; a category's index `levels`."""
+def level_key(level: str) -> str:
+    """What two spellings of one level share: `Old Town` and `old  town` are the same."""
+    return " ".join(unicodedata.normalize("NFKC", level).casefold().split())
 
-    __slots__ = ("_level_rows", "_store", "kind", "levels", "name", "values")
+
+class Attribute:
+    """`values` is float64, or NaN for none. A boolean's are 0 or 1; a category's index `levels`."""
+
+    __slots__ = ("_level_rows", "_store", "_tagged", "kind", "levels", "name", "values")
 
     def __init__(
         self, name: str, kind: AttributeKind, values: Array, levels: Sequence[str] = ()
     ) -> None:
         self.name, self.kind, self.levels = name, kind, list(levels)
         self.values = self._store = np.asarray(values, np.float64)
-        self._level_rows = {level: row for row, level in enumerate(self.levels)}
+        self._tagged: tuple[int, dict[str, list[int]]] = (0, {})
+        self._level_rows = {level_key(level): row for row, level in enumerate(self.levels)}
 
     def __repr__(self) -> str:
         return f"<Attribute {self}>"
@@ -54,7 +61,11 @@ class Attribute:
         """One raw cell as it would stand in `values`. An unknown level is NaN."""
         if self.kind == "category":
             text = cell_text(cell)
-            return math.nan if text.lower() in BLANKS else self._level_rows.get(text, math.nan)
+            return (
+                math.nan
+                if text.lower() in BLANKS
+                else self._level_rows.get(level_key(text), math.nan)
+            )
         if self.kind == "boolean":
             value, wanted = truth(cell), "true or false"
         else:
@@ -65,18 +76,29 @@ class Attribute:
         return value
 
     def coded_like(self, other: Attribute) -> Array:
-        """`values`, with a category's levels numbered as `other`'s are, or NaN where it lacks one."""
+        """`values`, with levels numbered as `other`'s are, and NaN for those that it lacks."""
         if self.kind != "category":
             return self.values
-        rows = [other._level_rows.get(level, math.nan) for level in self.levels]
+        rows = [other._level_rows.get(key, math.nan) for key in self._level_rows]
         return np.array([*rows, math.nan])[np.nan_to_num(self.values, nan=-1).astype(np.intp)]
 
     def tags(self) -> list[list[str]]:
         """Each level's parts: a cell such as `Action|Comedy`, or a JSON list, has several."""
         return [[part.strip() for part in level.split("|")] for level in self.levels]
 
+    def levels_with(self, tag: str) -> list[int]:
+        """The numbers of the levels that are `tag`, or have it as a part."""
+        indexed, index = self._tagged
+        if indexed < len(self.levels):
+            index = {}
+            for row, tags in enumerate(self.tags()):
+                for part in tags:
+                    index.setdefault(level_key(part), []).append(row)
+            self._tagged = (len(self.levels), index)
+        return index.get(level_key(tag), [])
+
     def new_levels(self, levels: Iterable[str]) -> list[str]:
-        return [level for level in levels if level not in self._level_rows]
+        return [level for level in levels if level_key(level) not in self._level_rows]
 
     def take(self, rows: Array) -> Attribute:
         """A copy of some rows."""
@@ -92,7 +114,7 @@ class Attribute:
     def put(self, rows: Array, source: Attribute, given: Array) -> None:
         """Copy `source`'s values where `given` holds, taking on any new levels."""
         for level in self.new_levels(source.levels):
-            self._level_rows[level] = len(self.levels)
+            self._level_rows[level_key(level)] = len(self.levels)
             self.levels.append(level)
         self.values[rows[given]] = source.coded_like(self)[given]
 

@@ -106,7 +106,7 @@ class Catalogue:
                 self.attributes = {**self.attributes, name: empty}
             self.attributes[name].put(rows, new, items.given[name])
         if items.titles is not None:
-            titles = [None] * self._count if self.titles is None else self.titles
+            titles: list[str | None] = self.titles or [None] * self._count
             for row, title in zip(rows.tolist(), items.titles, strict=True):
                 if title is not None:
                     titles[row] = title or None

@@ -87,9 +87,11 @@ def _passing(attribute: Attribute, sign: str, values: tuple[str, ...]) -> Array:
     if attribute.kind == "category":
         if sign in _ORDERS:
             raise HeedfulError(f"{quoted(attribute.name)} is a category, so use = or !=")
-        matching = _matching_levels(attribute, values)
-        passes = np.append(matching if sign == "=" else ~matching, False)
-        return passes[np.fmin(held, len(matching)).astype(np.intp)]
+        passes = np.full(len(attribute.levels) + 1, sign != "=")
+        for value in values:
+            passes[attribute.levels_with(value)] = sign == "="
+        passes[-1] = False
+        return passes[np.fmin(held, len(passes) - 1).astype(np.intp)]
     numbers = [attribute.number(value) for value in values]
     if any(map(math.isnan, numbers)):
         raise HeedfulError(f"compare {quoted(attribute.name)} with a value that it can have")
@@ -99,10 +101,3 @@ def _passing(attribute: Attribute, sign: str, values: tuple[str, ...]) -> Array:
         return _ORDERS[sign](held, numbers[0])
     equal = held == numbers[0] if len(numbers) == 1 else np.isin(held, numbers)
     return equal if sign == "=" else ~(equal | np.isnan(held))
-
-
-def _matching_levels(attribute: Attribute, values: tuple[str, ...]) -> Array:
-    """Case does not matter, and a level such as `Action|Comedy` matches each of its parts."""
-    wanted = {value.casefold() for value in values}
-    parts = (map(str.casefold, tags) for tags in attribute.tags())
-    return np.array([not wanted.isdisjoint(tags) for tags in parts], bool)

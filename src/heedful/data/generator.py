@@ -150,12 +150,12 @@ def _draw(
     """`sizes[u]` distinct picks for each person, among things that hold tickets by weight."""
     order = np.argsort(topics, kind="stable").astype(np.int32)
     shares = np.ceil(weights[order] * (_TICKETS_EACH / weights.mean())).astype(np.int64)
-    tickets = np.repeat(order, shares)
-    bounds = np.searchsorted(topics[tickets], np.arange(tastes.max() + 2))
+    tickets: Array = np.repeat(order, shares)
+    bounds: Array = np.searchsorted(topics[tickets], np.arange(tastes.max() + 2))
     indptr = np.concatenate(([0], np.cumsum(sizes)))
     indices = np.empty(indptr[-1], np.int32)
     shared = (indptr, tastes, tickets, bounds, graph.indptr, graph.indices, people)
-    salt = random.integers(2**62)
+    salt = int(random.integers(2**62))
 
     def fill(rows: tuple[int, int]) -> None:
         keys = np.empty(indptr[rows[1]] - indptr[rows[0]], np.int64)
@@ -207,7 +207,7 @@ def _pick_rows(
             chance, where = _uniforms(~salt, person, tries)
             source, step = person, own
             if friends and chance < _COPIED:
-                source = np.int64(followed[follow_indptr[person] + int(chance / _COPIED * friends)])
+                source = followed[follow_indptr[person] + int(chance / _COPIED * friends)]
                 step = int(where**2 * (1 - _COPIED) * (indptr[source + 1] - indptr[source]))
             else:
                 own += 1
@@ -217,7 +217,7 @@ def _pick_rows(
                 topic = tastes[source, int(which >= _MAIN)]
                 if bounds[topic] < bounds[topic + 1]:
                     first, last = bounds[topic], bounds[topic + 1]
-            pick = np.int64(tickets[first + int(place * (last - first))])
+            pick = tickets[first + int(place * (last - first))]
             if tries > 4 * size + 16:  # Nearly all that this person is drawn to is taken.
                 pick = int(where * len(taken_by))
             if taken_by[pick] != person:

@@ -10,13 +10,16 @@ from heedful.data.metarank import is_events, item_records
 from heedful.data.picking import Wanted, check_found, pick
 from heedful.data.tables.cells import cell_text, read_ids
 from heedful.data.tables.column import ABSENT, Column, counted
+from heedful.data.tables.numbers import reading
 from heedful.data.tables.options import Options
 from heedful.data.tables.records import Records
 from heedful.data.tables.schemas import ITEMS
 from heedful.data.tables.table import Table, open_source, read_table
-from heedful.data.vocabulary import Vocabulary
+from heedful.data.vocabulary import Ids, Vocabulary
 
 __all__ = ["Items", "read_catalogue", "read_items"]
+
+_TOTALS = ("total", "totals", "grand total", "sum")
 
 
 def read_items(
@@ -34,6 +37,8 @@ def read_items(
         opened = item_records(opened)
     table = read_table(opened, ITEMS, settings, empty_ok)
     ids = read_ids(table.roles["item"])
+    if like is None:
+        _refuse_total(table, ids)
     known, ignored = (None, None) if like is None else (like.attributes, like.left_out)
     picked, left_out = pick(table, attributes, known, ignored)
     items = Items(
@@ -60,6 +65,17 @@ def read_catalogue(
     return vocabulary, Catalogue.of(len(vocabulary), vocabulary.lookup(items.ids), items)
 
 
+def _refuse_total(table: Table, ids: Ids) -> None:
+    """A spreadsheet's last row of sums would become an item with a huge price."""
+    if len(ids) > 2 and ids.texts[ids.codes[-1]].lower().rstrip(":") in _TOTALS:
+        columns = [*table.roles.values(), *table.others][1:]
+        cells = [c.cells[-1 if c.codes is None else c.codes[-1]] for c in columns]
+        if cells and all(map(reading, cells)):
+            raise table.roles["item"].row_fault(
+                len(ids) - 1, "looks like a row of totals, not an item; remove it"
+            )
+
+
 def _repeats_note(repeats: int) -> tuple[str, ...]:
     return (f"{counted(repeats, 'repeated row')} merged",) if repeats else ()
 
@@ -71,7 +87,7 @@ def _titles(column: Column) -> list[str | None]:
 
 def _given(column: Column) -> Array:
     if isinstance(column.source, Records):
-        return np.array([cell is not ABSENT for cell in column.cells], bool)
+        return column.spread(np.array([cell is not ABSENT for cell in column.cells], bool))
     return np.ones(len(column), bool)
 
 

@@ -12,6 +12,7 @@ import numpy as np
 from heedful.compute.arrays import Array
 from heedful.compute.executor import Executor
 from heedful.compute.kernel import kernel
+from heedful.compute.lanes import prefetch
 from heedful.compute.sparse import Csr
 
 _BUCKET_ENTRIES = 2**15
@@ -49,7 +50,7 @@ def merge(
     bounds = np.concatenate(([0], np.cumsum(sizes.sum(axis=0))))
     cursors = bounds[:-1] + np.cumsum(sizes, axis=0) - sizes
     given = (_usual(values, np.float32), _NO_TIMES if times is None else _usual(times, np.int64))
-    keys, held = np.empty(count, np.int64), tuple(np.empty_like(array) for array in given)
+    keys, held = np.empty(count, np.int64), (np.empty_like(given[0]), np.empty_like(given[1]))
     axes = (row_codes, rows.translation, column_codes, columns.translation)
     executor.map(
         lambda at: _deal(*stretches[at], *axes, *given, bits, cursors[at].copy(), keys, *held),
@@ -63,13 +64,13 @@ def merge(
         own = keys[start:end]
         if (own[1:] < own[:-1]).any():
             own.sort()
-        dealt = [array[start:end].copy() for array in held]
+        dealt = (held[0][start:end].copy(), held[1][start:end].copy())
         degrees = indptr[1 + (bucket << row_bits) :]
         return _collapse(own, *dealt, start, bits, adding, degrees, indices, *held)
 
     kept = executor.map(settle, range(buckets))
     np.cumsum(indptr, out=indptr)
-    del keys
+    keys = _NO_TIMES  # Let the keys go before the copies below.
     arrays = [indices, *held]
     if indptr[-1] < count:
         spans = [slice(start, start + size) for start, size in zip(bounds, kept, strict=False)]
@@ -115,9 +116,12 @@ def _deal(
         pair = (row & ((1 << row_bits) - 1)) << column_bits | column_of[
             np.uint32(column_codes[entry])
         ]
+        prefetch(keys, place + 16)
+        prefetch(dealt_values, place + 32)
         keys[np.uint64(place)] = pair << place_bits | place
         dealt_values[np.uint64(place)] = values[entry]
         if len(times):
+            prefetch(dealt_times, place + 16)
             dealt_times[np.uint64(place)] = times[entry]
 
 

@@ -51,7 +51,7 @@ def showing_records(events: Records) -> Records:
             rows.append(row)
     rankings, loose = {ranking for ranking, _ in showings}, 0
     for row, event in _of_kind(events, "interaction"):
-        ranking = None if event.get("ranking") is None else _id(events, row, event, "ranking")
+        ranking = "" if event.get("ranking") is None else _id(events, row, event, "ranking")
         item = _id(events, row, event, "item")
         if ranking not in rankings:
             loose += 1

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from heedful.compute.arrays import Array
-from heedful.data.attributes import KINDS, Attribute, AttributeKind, find
+from heedful.data.attributes import KINDS, Attribute, AttributeKind, find, level_key
 from heedful.data.tables.cells import BLANKS, MISSING, TRUTHS, cell_text, read_truths
 from heedful.data.tables.column import NO_TIME, Column, listed, quoted
 from heedful.data.tables.limits import MAX_ATTRIBUTES, MAX_LEVELS
@@ -23,7 +23,7 @@ Wanted = Mapping[str, str | None] | Sequence[str] | None
 
 _SAMPLE = 1000
 _MANY_LEVELS = 30
-_CODE_WORDS = set("id ids uuid guid code zip zipcode postcode phone sku isbn ean upc asin".split())
+_CODE_WORDS = re.compile("ids?|[gu]uid|(zip|post)?code|zip|phone|sku|isbn|ean|upc|asin")
 _INDEX = re.compile(r"unnamed\d*|index|row(id|num|number|no)?|level0|indexlevel0|#")
 _LINK = re.compile(r"(https?:)?//|www\.|\S+\.(jpe?g|png|gif|webp|html?)$|\S+@\S+\.\w+$")
 _ZERO_LED = re.compile(r"0\d+")
@@ -120,14 +120,16 @@ def _read(column: Column, name: str, kind: AttributeKind) -> Attribute:
     if kind != "category":
         values = read_numbers(column) if kind == "number" else read_truths(column)
         return Attribute(name, kind, column.spread(_as_written(values)))
-    texts = list(map(cell_text, column.cells))
-    levels = sorted(text for text in set(texts) if text.lower() not in BLANKS)
-    if len(levels) > MAX_LEVELS:
+    counts = _counts(column)
+    spellings: dict[str, str] = {}
+    for text in sorted(counts, key=lambda text: (-counts[text], text)):
+        if text.lower() not in BLANKS:
+            spellings.setdefault(level_key(text), text)
+    if len(spellings) > MAX_LEVELS:
         raise too_many_levels(column.source.label, name)
-    rows = {level: float(row) for row, level in enumerate(levels)}
-    return Attribute(
-        name, kind, column.spread(np.array([rows.get(t, np.nan) for t in texts])), levels
-    )
+    coder = Attribute(name, kind, np.empty(0), sorted(spellings.values()))
+    values = np.array(list(map(coder.number, column.cells)), np.float64)
+    return Attribute(name, kind, column.spread(values), coder.levels)
 
 
 def _as_written(values: Array) -> Array:
@@ -153,7 +155,7 @@ def _kind(column: Column, name: str, named: bool) -> AttributeKind:
     if not named and _INDEX.fullmatch(plain(name)):
         raise _Unusable("row numbers")
     words = re.sub(r"(?<=[a-z])(?=[A-Z])|[\W_]+", " ", name).lower().split()
-    coded = bool(words) and words[-1] in _CODE_WORDS
+    coded = bool(words) and bool(_CODE_WORDS.fullmatch(words[-1]))
     if not coded and all(text.lower() in TRUTHS for text in filled):
         return "boolean"
     sample = sorted(filled)[:: len(filled) // _SAMPLE + 1]

@@ -20,7 +20,7 @@ from heedful.files import replacing
 
 @dataclass(frozen=True)
 class File:
-    """A file in a set's folder, and its SHA-256. With `inside`, the download is a zip that holds it."""
+    """A file in a set's folder. With `inside`, the download is a zip that holds it."""
 
     name: str
     sha256: str
@@ -43,7 +43,7 @@ _LASTFM = "https://files.grouplens.org/datasets/hetrec2011/hetrec2011-lastfm-2k.
 
 SETS = {
     "epinions": PublicSet(
-        "664,824 product ratings and 487,002 trust links among 49,289 people",
+        "664,824 product ratings and 487,002 trust links",
         "Massa and Avesani 2007; no licence is stated",
         (
             File(
@@ -59,7 +59,7 @@ SETS = {
         ),
     ),
     "ciao": PublicSet(
-        "282,650 product ratings and 111,781 trust links among 7,375 people",
+        "282,650 product ratings and 111,781 trust links",
         "Tang, Gao and Liu 2012; no licence is stated",
         (
             File(
@@ -70,7 +70,7 @@ SETS = {
         ),
     ),
     "filmtrust": PublicSet(
-        "35,494 film ratings and 1,853 trust links among 1,642 people",
+        "35,494 film ratings and 1,853 trust links",
         "Guo, Zhang and Yorke-Smith 2013; a citation is requested",
         (
             File(
@@ -88,8 +88,8 @@ SETS = {
         ),
     ),
     "lastfm": PublicSet(
-        "92,834 play counts of named artists and 25,434 friend links among 1,892 people",
-        "Last.fm (https://www.last.fm); Cantador, Brusilovsky and Kuflik 2011; non-commercial use",
+        "92,834 play counts and 25,434 friend links",
+        "Last.fm; Cantador, Brusilovsky and Kuflik 2011; non-commercial use only",
         (
             File(
                 "user_artists.dat",

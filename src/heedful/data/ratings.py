@@ -14,13 +14,14 @@ from heedful.data.feedback import NO_VALUE, Feedback, Kind
 from heedful.data.merging import Axis, merge
 from heedful.data.tables import schemas
 from heedful.data.tables.cells import read_ids, truth
-from heedful.data.tables.column import NO_TIME, Column, counted
+from heedful.data.tables.column import ABSENT, NO_TIME, Column, counted
 from heedful.data.tables.limits import MAX_RATING
 from heedful.data.tables.numbers import read_numbers
 from heedful.data.tables.options import Options
+from heedful.data.tables.records import Records
 from heedful.data.tables.table import Table, read_table
 from heedful.data.tables.times import read_times
-from heedful.data.vocabulary import Ids, Vocabulary
+from heedful.data.vocabulary import Ids
 from heedful.errors import HeedfulError
 
 _USUAL_SCALES = (1, 5, 10, 20, 100)
@@ -48,29 +49,26 @@ class Ratings:
     def __len__(self) -> int:
         return len(self.values)
 
-    def matrix(self, users: Vocabulary, items: Vocabulary) -> tuple[Csr, Array | None]:
-        """Users by items with repeats merged, and each entry's time. All ids must be known."""
-        return self._merge(
-            Axis(self.users.codes, users.translation(self.users), len(users)),
-            Axis(self.items.codes, items.translation(self.items), len(items)),
-        )
+    def matrix(
+        self, rows: Array, columns: Array, shape: tuple[int, int]
+    ) -> tuple[Csr, Array | None]:
+        """Users by items with repeats merged, and each entry's time.
+
+        `rows` and `columns` are the vocabularies' translations of `users` and `items`.
+        """
+        axes = Axis(self.users.codes, rows, shape[0]), Axis(self.items.codes, columns, shape[1])
+        return merge(*axes, self.values, self.times, self.feedback.kind != "stars")
 
     def merged(self) -> Ratings:
         """One row for each pair of user and item."""
         if len(self) in (len(self.users.texts), len(self.items.texts)):
             return self
-        matrix, times = self._merge(
-            *(
-                Axis(ids.codes, np.arange(len(ids.texts), dtype=np.int32), len(ids.texts))
-                for ids in (self.users, self.items)
-            )
-        )
+        shape = len(self.users.texts), len(self.items.texts)
+        rows, columns = (np.arange(size, dtype=np.int32) for size in shape)
+        matrix, times = self.matrix(rows, columns, shape)
         users = replace(self.users, codes=matrix.entry_rows())
         items = replace(self.items, codes=matrix.indices)
         return replace(self, users=users, items=items, values=matrix.values, times=times)
-
-    def _merge(self, rows: Axis, columns: Axis) -> tuple[Csr, Array | None]:
-        return merge(rows, columns, self.values, self.times, self.feedback.kind != "stars")
 
 
 def read_ratings(
@@ -92,7 +90,11 @@ def read_ratings(
     if kind == "visits" and not (feedback and _named_kind(table) != "stars"):
         column = None
     numbers = None if column is None else _numbers(column)
-    if column is None or numbers is None or not (table.headings or (numbers >= 0).any()):
+    if (
+        column is None
+        or numbers is None
+        or not (feedback or table.headings or numbers.max(initial=-1) >= 0)
+    ):
         if kind == "stars" and feedback is None:
             raise HeedfulError(
                 f"{table.source.label}: stars need a rating column; "
@@ -101,6 +103,9 @@ def read_ratings(
         values = np.full(len(table), NO_VALUE if kind == "stars" else 1, np.float32)
         feedback = feedback or Feedback("counts" if kind == "counts" else "visits")
     else:
+        if kind not in (None, "stars") and isinstance(table.source, Records):
+            # A record with no count is one visit, whatever the records beside it hold.
+            numbers[[cell is ABSENT for cell in column.cells]] = 1
         values = column.spread(numbers)
         known = feedback is not None
         feedback = feedback or _inferred(column, numbers, values, kind or _named_kind(table), scale)

@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 
+from heedful.compute.arrays import Array
 from heedful.compute.sparse import Csr
 from heedful.data.catalogue import Catalogue, Items
 from heedful.data.choices import Choices, read_choices
@@ -59,8 +60,8 @@ def read(
         _require_overlap(rated.users, rated.label, links.users, links.label, "user")
     if listed is not None:
         _require_overlap(rated.items, rated.label, listed.ids, listed.label, "item")
-    users = Vocabulary.of(rated.users, *([] if links is None else [links.users]))
-    things, catalogue = _catalogue(rated, listed, [])
+    users, rows = Vocabulary.translating(rated.users, *([] if links is None else [links.users]))
+    things, places, catalogue = _catalogue(rated, listed, [])
     shown = None
     if choices is not None:
         known = None if listed is None else things
@@ -69,12 +70,12 @@ def read(
             listed = shown.described
             offered = Ids(shown.items.texts, shown.item)
             _require_overlap(rated.items, rated.label, offered, shown.label, "item")
-            things, catalogue = _catalogue(rated, listed, [offered])
+            things, places, catalogue = _catalogue(rated, listed, [offered])
     tables = [table for table in (listed, shown) if table is not None]
     names = [name for table in tables for name in (*table.attributes, *table.left_out)]
     check_found(attributes or None, names, tables[0].label if tables else "attributes")
 
-    matrix, times = rated.matrix(users, things)
+    matrix, times = rated.matrix(rows, places, (len(users), len(things)))
     graph = Csr.empty(len(users), len(users)) if links is None else links.matrix(users)
     data = Dataset(users, things, matrix, graph, rated.feedback, times, catalogue, shown)
     return replace(data, report=_report(data, rated, links, listed, shown, mutual))
@@ -82,11 +83,11 @@ def read(
 
 def _catalogue(
     rated: Ratings, listed: Items | None, more: list[Ids]
-) -> tuple[Vocabulary, Catalogue | None]:
+) -> tuple[Vocabulary, Array, Catalogue | None]:
     if listed is None:
-        return Vocabulary.of(rated.items, *more), None
-    things = Vocabulary.of(rated.items, listed.ids, *more)
-    return things, Catalogue.of(len(things), things.lookup(listed.ids), listed)
+        return *Vocabulary.translating(rated.items, *more), None
+    things, places = Vocabulary.translating(rated.items, listed.ids, *more)
+    return things, places, Catalogue.of(len(things), things.lookup(listed.ids), listed)
 
 
 def _require_overlap(rated: Ids, rated_label: str, other: Ids, label: str, noun: str) -> None:

@@ -42,7 +42,8 @@ class Report:
         lines = [
             f"ratings: {counted(self.rows, 'row')}, read as {self.feedback}; "
             f"{counted(self.users, 'user')}, {counted(self.items, 'item')}; "
-            f"{counted(self.repeats, 'repeat')} merged, {counted(self.no_value, 'row')} with no value"
+            f"{counted(self.repeats, 'repeat')} merged, "
+            f"{counted(self.no_value, 'row')} with no value"
         ]
         if self.follows is not None:
             parts = [f"{self.follows:,}", f"{counted(self.self_follows, 'self-follow')} dropped"]

@@ -6,6 +6,7 @@ import re
 import unicodedata
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
+from decimal import Decimal
 from itertools import pairwise, repeat
 from numbers import Integral, Real
 from typing import Any
@@ -19,6 +20,7 @@ from heedful.compute.kernel import kernel
 from heedful.errors import HeedfulError
 
 MAX_ID_LENGTH = 4096
+_UNSTORABLE = re.compile("[\0\ud800-\udfff]")
 _WHOLE = re.compile(r"0|-?[1-9][0-9]{0,37}")
 
 
@@ -28,11 +30,15 @@ def id_text(value: Any) -> str:
         text = unicodedata.normalize("NFC", value.strip())
         if len(text) > MAX_ID_LENGTH:
             raise HeedfulError(f"{text[:20]!r}... is over {MAX_ID_LENGTH:,} characters long")
-        if not text.isprintable() and any(unicodedata.category(c) in ("Cc", "Cs") for c in text):
-            raise HeedfulError(f"{text[:60]!r} holds a line break or other control character")
+        if not text.isprintable() and _UNSTORABLE.search(text):
+            raise HeedfulError(f"{text[:60]!r} holds a NUL or half of a surrogate pair; remove it")
         return text
+    if type(value) is int and value.bit_length() > 3 * MAX_ID_LENGTH:
+        raise HeedfulError("a number of thousands of digits is not an id")
     if type(value) is int or isinstance(value, UUID):
         return str(value)
+    if isinstance(value, Decimal) and _WHOLE.fullmatch(text := str(value).removesuffix(".0")):
+        return text
     if isinstance(value, Real) and not isinstance(value, bool):
         if isinstance(value, Integral):
             return str(int(value))
@@ -80,6 +86,20 @@ def unpack_texts(packed: Array, ends: Array) -> list[str]:
     return [raw[start:end].decode() for start, end in pairwise([0, *ends.tolist()])]
 
 
+def _order(texts: list[str]) -> Array:
+    """The order by length, then text."""
+    lengths = np.fromiter(map(len, texts), np.int64, len(texts))
+    words = int(lengths.max(initial=0)) // 8 + 1
+    if words > 5 or not "".join(texts).isascii():
+        order = np.array(sorted(range(len(texts)), key=texts.__getitem__), np.int64)
+        return order[np.argsort(lengths[order], kind="stable")]
+    # Short ASCII ids sort far faster as big-endian words, with the length as their first byte.
+    padded = np.roll(np.array(texts, f"S{8 * words}").view(np.uint8), 1).reshape(-1, 8 * words)
+    padded[:, 0] = lengths
+    keys = padded.view(">u8").T.astype(np.uint64)
+    return np.argsort(keys[0]) if words == 1 else np.lexsort(keys[::-1])
+
+
 class Vocabulary:
     """Canonical ids in row order: sorted by length, then text, with later arrivals appended.
 
@@ -96,13 +116,21 @@ class Vocabulary:
     @classmethod
     def of(cls, *columns: Ids) -> Vocabulary:
         """All the ids of some columns: integers if the first one's were and the rest can be."""
-        first, *others = columns
+        return cls.translating(*columns)[0]
+
+    @classmethod
+    def translating(cls, first: Ids, *others: Ids) -> tuple[Vocabulary, Array]:
+        """`of`, and the first column's `translation`, which the sort gives for nothing."""
         extra = set().union(*(other.texts for other in others))
         if extra:
             extra.difference_update(first.texts)
-        texts = sorted([*first.texts, *extra])
-        texts.sort(key=len)
-        return cls(texts, first.integer and all(map(_WHOLE.fullmatch, extra)))
+        texts = [*first.texts, *extra]
+        order = _order(texts)
+        integer = first.integer and all(map(_WHOLE.fullmatch, extra))
+        vocabulary = cls(np.array(texts, object)[order].tolist(), integer)
+        rows = np.empty(len(texts), np.int32)
+        rows[order] = np.arange(len(texts))
+        return vocabulary, rows[: len(first.texts)]
 
     def __len__(self) -> int:
         return len(self.texts)
@@ -130,10 +158,9 @@ class Vocabulary:
         """The ids of `rows`, as integers if they came in as a frame's integer column."""
         bulk = len(rows) > max(len(self) // 2, 256)
         texts = self.texts if bulk else [self.texts[row] for row in rows.tolist()]
-        if self.integer:
-            column = pl.Series(name, [int(text or 0) for text in texts], self._integer_type())
-        else:
-            column = pl.Series(name, texts, pl.String)
+        column = pl.Series(
+            name, [int(t or 0) for t in texts] if self.integer else texts, self.dtype
+        )
         return column.gather(rows) if bulk else column
 
     def add(self, value: Any) -> int:
@@ -175,8 +202,11 @@ class Vocabulary:
         texts = unpack_texts(arrays[f"{prefix}.text"], arrays[f"{prefix}.ends"])
         return cls(texts, bool(meta["integer"]))
 
-    def _integer_type(self) -> type[pl.DataType]:
-        """The narrowest of the 64-bit and 128-bit types that holds every id."""
+    @property
+    def dtype(self) -> type[pl.DataType]:
+        """Text, or the narrowest of the 64-bit and 128-bit types that holds every id."""
+        if not self.integer:
+            return pl.String
         seen, low, high = self._extremes
         if fresh := self.texts[seen:]:
             long = [low, high, *(int(text) for text in fresh if len(text) > 18 or text[:1] == "-")]

@@ -5,7 +5,6 @@ import tempfile
 from collections.abc import Callable, Iterable, Iterator
 from functools import partial
 from pathlib import Path
-from typing import IO
 
 import numpy as np
 import polars as pl
@@ -15,8 +14,9 @@ from heedful.data.attributes import Attribute
 from heedful.data.catalogue import Catalogue
 from heedful.data.choices import Choices
 from heedful.data.dataset import Dataset
+from heedful.data.export import write_table
 from heedful.errors import HeedfulError
-from heedful.files import PathLike, check_writable, replacing
+from heedful.files import PathLike, check_writable
 
 FORMATS = ("csv", "parquet")
 _BLOCK_ROWS = 2**21
@@ -44,26 +44,23 @@ def write_tables(
     for path, made in paths.items():
         check_writable(path)
         if path.exists() and not overwrite:
-            with tempfile.NamedTemporaryFile(dir=path.parent) as fresh:
-                _write(made(), format, fresh.file)
-                fresh.flush()
-                if not filecmp.cmp(fresh.name, path, shallow=False):
+            with tempfile.TemporaryDirectory(dir=path.parent) as scratch:
+                _write(made(), fresh := Path(scratch, path.name))
+                if not filecmp.cmp(fresh, path, shallow=False):
                     raise HeedfulError(
                         f"{path} is already there and holds something else; "
                         "choose another folder, or replace it with --force"
                     )
     for path, made in paths.items():
-        with replacing(path) as file:
-            _write(made(), format, file)
+        _write(made(), path)
     return list(paths)
 
 
-def _write(frames: Iterable[pl.DataFrame], format: str, file: IO[bytes]) -> None:
-    if format == "parquet":
-        pl.concat(frames).write_parquet(file)
-        return
-    for at, frame in enumerate(frames):
-        frame.write_csv(file, include_header=not at, datetime_format="%Y-%m-%d %H:%M:%S%.f")
+def _write(frames: Iterable[pl.DataFrame], path: Path) -> None:
+    if path.suffix == ".csv":
+        spelled = pl.col(pl.Datetime).dt.to_string("%Y-%m-%d %H:%M:%S%.f")
+        frames = (frame.with_columns(spelled) for frame in frames)
+    write_table(frames, path)
 
 
 def make_folder(folder: PathLike) -> Path:

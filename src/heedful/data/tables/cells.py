@@ -9,7 +9,7 @@ import numpy as np
 
 from heedful.compute.arrays import Array
 from heedful.data.tables.column import ABSENT, Column
-from heedful.data.tables.scanning import number_values
+from heedful.data.tables.numbering import number_values
 from heedful.data.vocabulary import MAX_ID_LENGTH, Ids, id_text
 from heedful.errors import HeedfulError
 
@@ -72,7 +72,6 @@ def _canonical(cells: Any) -> bool:
     joined = "".join(cells)
     return (
         joined.isprintable()
-        and '"' not in joined
         and "E+" not in joined
         and unicodedata.is_normalized("NFC", joined)
         and all(cells)
@@ -90,6 +89,9 @@ def _id(column: Column, at: int, cell: Any) -> str:
         raise HeedfulError(
             f"{column.place(at)}: the {column.name} is empty; fill it in or remove the row"
         )
+    separator = column.source.separator
+    if separator and separator in text and ("\n" in text or "\r" in text):
+        raise column.fault(at, "runs over several lines; close the quote on this one, or remove it")
     if "E+" in text and _ROUNDED.fullmatch(text):
         raise column.fault(at, "is an id that a spreadsheet has rounded; export the column as text")
     return text

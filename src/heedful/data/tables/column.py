@@ -10,11 +10,15 @@ from typing import Any
 import numpy as np
 
 from heedful.compute.arrays import Array
+from heedful.compute.executor import Executor
+from heedful.data.tables.numbering import translate
 from heedful.data.tables.options import Options
 from heedful.errors import HeedfulError
 
 NO_TIME = np.iinfo(np.int64).min
 """An empty cell in an int64 array of times. It is NumPy's NaT."""
+
+_MANY_ROWS = 2**21
 
 
 class Absent:
@@ -38,6 +42,14 @@ def listed(values: Sequence[Any], most: int = 12) -> str:
 
 def counted(count: int, noun: str) -> str:
     return f"{count:,} {noun}" + ("" if count == 1 else "s")
+
+
+def numbered(cells: list[Any]) -> tuple[list[Any], Array | None]:
+    """A list's distinct cells and its codes if it is long and of one simple type, else the list."""
+    if len(cells) < 256 or set(map(type, cells)) not in ({str}, {int}, {float}, {bool}):
+        return cells, None
+    distinct = {cell: code for code, cell in enumerate(dict.fromkeys(cells))}
+    return list(distinct), np.fromiter(map(distinct.__getitem__, cells), np.int32, len(cells))
 
 
 class Source(ABC):
@@ -77,7 +89,12 @@ class Column:
 
     def spread(self, meanings: Array) -> Array:
         """One value for each row, from one for each of `cells`."""
-        return meanings if self.codes is None else meanings[self.codes]
+        if self.codes is None or len(self.codes) < _MANY_ROWS:
+            return meanings if self.codes is None else meanings[self.codes]
+        codes, out = self.codes, np.empty(len(self.codes), meanings.dtype)
+        blocks = [slice(at, at + _MANY_ROWS) for at in range(0, len(out), _MANY_ROWS)]
+        Executor().map(lambda rows: translate(meanings, codes[rows], out[rows]), blocks)
+        return out
 
     def fault(self, cell: int, problem: str) -> HeedfulError:
         """An error that names `cells[cell]` and the first row that holds it."""

@@ -118,7 +118,7 @@ def not_text(place: str, error: UnicodeError) -> HeedfulError:
 
 def too_long(place: str) -> HeedfulError:
     return HeedfulError(
-        f"{place}: the line is over {MAX_LINE_BYTES >> 20} MB long; a table has one row on each line"
+        f"{place}: the line is over {MAX_LINE_BYTES >> 20} MB long; put each row on its own line"
     )
 
 

@@ -7,7 +7,7 @@ import re
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass, field
-from itertools import pairwise
+from itertools import accumulate, pairwise
 from typing import Any
 
 import numpy as np
@@ -17,15 +17,16 @@ from heedful.compute.executor import Executor
 from heedful.data.tables import scanning
 from heedful.data.tables.column import Source, counted, quoted
 from heedful.data.tables.content import Content, line_at, not_text, too_long
-from heedful.data.tables.header import HEAD_ROWS, filled, find_header, known_roles
+from heedful.data.tables.header import HEAD_ROWS, filled, find_header, is_number, known_roles
 from heedful.data.tables.layout import Layout
 from heedful.data.tables.limits import MAX_COLUMNS, MAX_LINE_BYTES
+from heedful.data.tables.numbering import Numbering, translate
 from heedful.data.tables.options import Options
 from heedful.data.tables.schemas import Schema
 from heedful.data.tables.stamps import ISO, WHOLE, read_stamps
 from heedful.errors import HeedfulError
 
-_SEPARATORS = "\t;,|: "
+_SEPARATORS = "\t;,:| "
 _BLOCK_CELLS = 2**16
 _PART_BYTES = 2**22
 _LINE_END = re.compile(rb"\r\n?|\n")
@@ -39,11 +40,13 @@ _COMMENT = re.compile(r"[#%]+(\s|$)")
 
 @dataclass
 class _Part:
-    """What one thread made of its stretch of the text."""
+    """One thread's stretch of the text. Its rows go to the columns from the row `offset` on."""
 
     start: int
-    numberings: list[scanning.Numbering]
-    blocks: list[list[Array]] = field(default_factory=list)
+    stop: int
+    offset: int = 0
+    numberings: list[Numbering] = field(default_factory=list)
+    rows: int = 0
     end: int = 0
     status: int = scanning.FINE
     cells: int = 0
@@ -57,12 +60,12 @@ class Delimited(Source):
         preamble = _PREAMBLE.match(content)
         start = preamble.end() if preamble else 0
         heads = {mark: self._head(start, mark) for mark in _SEPARATORS}
-        self.separator = max(heads, key=lambda mark: _fit(heads[mark][0], schema, options))
+        self.separator = max(heads, key=lambda mark: _fit(heads[mark][0], mark, schema, options))
         rows, starts = heads[self.separator]
         if not rows:
             # The fault, if there is one, is in the first row.
             self.start, self.widths, self.names = start, (0, MAX_COLUMNS), []
-            self._check(self._scan(start, len(self.text), [], None))
+            self._check(self._scan(_Part(start, len(self.text)), [], None, []))
             return
         header = find_header(rows, schema, options.columns)
         comments = 0
@@ -77,18 +80,26 @@ class Delimited(Source):
         self.start = starts[layout.first]
 
     def load(self, places: Sequence[int], time: int | None) -> list[tuple[Any, Array | None]]:
-        executor = Executor()
+        large = len(self.text) > _PART_BYTES
+        executor = Executor(None if large else 1)
         wanted = [place + self.skip for place in places]
-        clock = None if time is None or len(self.text) < _PART_BYTES else places.index(time)
-        parts = executor.map(lambda cut: self._scan(*cut, wanted, clock), self._cuts(executor))
+        clock = places.index(time) if large and time is not None else None
+        parts = self._cut(executor.threads)
+        rooms = executor.map(self._room, parts)
+        for part, offset in zip(parts, accumulate(rooms, initial=0), strict=False):
+            part.offset = offset
+        kinds = [np.int64 if at == clock else np.int32 for at in range(len(places))]
+        arrays: list[Array] = [np.empty(sum(rooms), kind) for kind in kinds]
+        executor.map(lambda part: self._scan(part, wanted, clock, arrays), parts)
         for part, following in pairwise(parts):
-            if part.status == scanning.FINE and part.end != following.start:
-                # A cut fell inside a quoted cell.
-                parts = [self._scan(self.start, len(self.text), wanted, clock)]
-                break
             self._check(part)
+            if part.end > following.start:  # A cut fell inside a quoted cell.
+                parts = [self._scan(_Part(self.start, len(self.text)), wanted, clock, arrays)]
+                break
         self._check(parts[-1])
-        columns = executor.map(lambda at: self._join(parts, at, at == clock), range(len(places)))
+        columns = executor.map(
+            lambda at: self._join(parts, at, arrays[at], at == clock), range(len(places))
+        )
         if clock is not None and columns[clock][0] is None:
             columns[clock] = self.load([places[clock]], None)[0]
         if isinstance(self.content, mmap.mmap) and hasattr(mmap, "MADV_DONTNEED"):
@@ -105,8 +116,12 @@ class Delimited(Source):
             row -= rows
 
     def _split(self, at: int, stop: int, *arrays: Array) -> tuple[int, int, int, int]:
-        mark = ord(self.separator or ",")
-        return scanning.split_rows(self.text, at, stop, mark, self.widths, MAX_LINE_BYTES, *arrays)
+        rules = (self._mark, self.widths, MAX_LINE_BYTES)
+        return scanning.split_rows(self.text, at, stop, *rules, *arrays)
+
+    @property
+    def _mark(self) -> int:
+        return ord(self.separator or ",")
 
     def _head(self, at: int, separator: str) -> tuple[list[list[str]], list[int]]:
         """The first rows as this separator cuts them; where each starts, and where they end."""
@@ -130,63 +145,80 @@ class Delimited(Source):
             at = after
         return rows, [*starts, at]
 
-    def _cuts(self, executor: Executor) -> list[tuple[int, int]]:
+    def _cut(self, threads: int) -> list[_Part]:
         """One stretch of whole lines for each thread."""
         size = len(self.text)
-        count = max(min(executor.threads, (size - self.start) // _PART_BYTES, 16), 1)
+        count = max(min(threads, (size - self.start) // _PART_BYTES, 16), 1)
         bounds = [self.start]
         for part in range(1, count):
             guess = self.start + (size - self.start) * part // count
             if line_end := _LINE_END.search(self.content, guess, guess + _PART_BYTES // 2):
                 bounds.append(line_end.end())
-        return list(pairwise([*bounds, size]))
+        return [_Part(start, stop) for start, stop in pairwise([*bounds, size])]
 
-    def _scan(self, start: int, stop: int, wanted: Sequence[int], clock: int | None) -> _Part:
-        part = _Part(start, [scanning.Numbering(self.text) for _ in wanted], end=start)
-        part.blocks = [[] for _ in wanted]
-        slots = np.full(max(wanted, default=-1) + 1, len(wanted))
+    def _room(self, part: _Part) -> int:
+        """The most rows that a part can hold. In a clean, large file it is the exact number."""
+        most = (part.stop - part.start) // max(self.widths[0], 1) + 1
+        if most < _BLOCK_CELLS:
+            return most
+        return min(most, scanning.count_lines(self.text, part.start, part.stop))
+
+    def _scan(
+        self, part: _Part, wanted: Sequence[int], clock: int | None, arrays: list[Array]
+    ) -> _Part:
+        part.numberings, part.end = [Numbering(self.text) for _ in wanted], part.start
+        slots = np.full(self.widths[1], len(wanted))
         slots[list(wanted)] = np.arange(len(wanted))
         starts = np.empty(max(_BLOCK_CELLS // (len(wanted) + 1), 256), np.int64)
         spans = np.empty((len(wanted) + 1, len(starts), 2), np.int64)
-        while part.end < stop and part.status == scanning.FINE:
-            rows, part.end, part.status, part.cells = self._split(
-                part.end, stop, slots, spans, starts
-            )
-            for at, blocks in enumerate(part.blocks):
+        plain = self.separator != ":" and len(self.text) > _PART_BYTES
+        rows = len(starts)
+        while part.end < part.stop and part.status == scanning.FINE:
+            # After a row that is not plain, one block goes the careful way.
+            if plain and rows == len(starts):
+                rows, part.end = scanning.split_plain_rows(
+                    self.text, part.end, part.stop, self._mark, MAX_LINE_BYTES, slots, spans
+                )
+            else:
+                rows, part.end, part.status, part.cells = self._split(
+                    part.end, part.stop, slots, spans, starts
+                )
+            for at, array in enumerate(arrays):
+                out = array[part.offset + part.rows :][:rows]
                 if at == clock:
-                    blocks.append(np.empty(rows, np.int64))
-                    part.spellings |= read_stamps(self.text, spans[at, :rows], blocks[-1])
+                    part.spellings |= read_stamps(self.text, spans[at, : len(out)], out)
                 else:
-                    blocks.append(part.numberings[at].codes(spans[at, :rows]))
+                    part.numberings[at].assign(spans[at, : len(out)], out)
+            part.rows += rows
         return part
 
-    def _join(self, parts: list[_Part], at: int, clock: bool) -> tuple[Any, Array | None]:
-        """One column from all the parts, whose blocks are let go on the way."""
-        rows = sum(len(block) for part in parts for block in part.blocks[at])
-        joined, done = np.empty(rows, np.int64 if clock else np.int32), 0
-        numbering = parts[0].numberings[at]
-        for part in parts:
-            recode = numbering.codes(part.numberings[at].distinct)
-            for block in part.blocks[at]:
-                if clock or part is parts[0]:
-                    joined[done : done + len(block)] = block
-                else:
-                    recode.take(block, out=joined[done : done + len(block)], mode="wrap")
-                done += len(block)
-            part.blocks[at] = []
+    def _join(
+        self, parts: list[_Part], at: int, array: Array, clock: bool
+    ) -> tuple[Any, Array | None]:
+        """Close the gaps between a column's parts, and give them all the first one's codes."""
+        numbering, done = parts[0].numberings[at], parts[0].rows
+        for part in parts[1:]:
+            own = array[part.offset : part.offset + part.rows]
+            if not clock:
+                distinct = part.numberings[at].distinct
+                recode = numbering.assign(distinct, np.empty(len(distinct), np.int32))
+                translate(recode, own, array[done:])
+            elif done < part.offset:
+                array[done : done + part.rows] = own
+            done += part.rows
         if not clock:
-            return self._decode(numbering.distinct), joined
+            return self._decode(numbering.distinct), array[:done]
         spellings = {part.spellings for part in parts} - {0}
         if spellings == {ISO}:
-            return joined.view("datetime64[us]"), None
-        return (joined if spellings <= {WHOLE} else None), None
+            return array[:done].view("datetime64[us]"), None
+        return (array[:done] if spellings <= {WHOLE} else None), None
 
     def _decode(self, spans: Array) -> list[str]:
-        content, cells = self.content, []
+        content, bounds = self.content, spans.T.tolist()
         try:
-            for start, end in zip(*spans.T.tolist(), strict=True):
-                cells.append(content[start:end].decode())
+            cells = [content[start:end].decode() for start, end in zip(*bounds, strict=True)]
         except UnicodeDecodeError as error:
+            start = next(a for a, b in zip(*bounds, strict=True) if content[a:b] == error.object)
             raise not_text(self._line(start + error.start), error) from None
         for at in np.flatnonzero(self.text.take(spans[:, 0], mode="clip") == ord('"')).tolist():
             if _QUOTED.fullmatch(cells[at]):
@@ -220,11 +252,21 @@ class Delimited(Source):
         )
 
 
-def _fit(rows: list[list[str]], schema: Schema, options: Options) -> tuple[int, int]:
-    """How well a separator does: the known names in its header, then its rows of equal width."""
+def _fit(rows: list[list[str]], mark: str, schema: Schema, options: Options) -> tuple[int, int]:
+    """How well a separator does: the known names in its header, then its rows of equal width.
+
+    Any majority of rows scores the same, so that a faulty row cannot tip the choice.
+    """
     header = find_header(rows, schema, options.columns)
+    body = rows[header or 0 :]
+    widths = Counter(len(row) for row in body if len(row) > 1)
+    width, agreeing = widths.most_common(1)[0] if widths else (0, 0)
     known = 0 if header is None else known_roles(rows[header], schema, options.columns)
-    widths = Counter(len(row) for row in rows[header or 0 :] if len(row) > 1 and filled(row))
-    agreeing = max(widths.values(), default=0)
-    # Words in a title or a name such as "User ID" must not count for blanks as the separator.
-    return (known if 2 * agreeing >= len(rows) - (header or 0) else 0), agreeing
+    # Blanks also cut names such as "User ID" into known words.
+    if known and mark == " " and (2 * agreeing < len(body) or re.search("[,;|]", "".join(body[0]))):
+        known = 0
+    if 2 * agreeing <= len(body):
+        return known, agreeing
+    commas = [cell for row in body for cell in row if "," in cell]
+    decimal_commas = mark == " " and width > 2 and bool(commas) and all(map(is_number, commas))
+    return known, HEAD_ROWS + decimal_commas

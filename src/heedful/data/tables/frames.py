@@ -10,7 +10,7 @@ import numpy as np
 import polars as pl
 
 from heedful.compute.arrays import Array
-from heedful.data.tables.column import Source
+from heedful.data.tables.column import Source, numbered
 from heedful.data.tables.limits import MAX_ROWS
 from heedful.errors import HeedfulError
 
@@ -113,8 +113,8 @@ def _cells(column: Any) -> tuple[Any, Array | None]:
     if hasattr(column, "iloc"):
         return _pandas_cells(column)
     if isinstance(column, np.ndarray):
-        return (column if column.dtype.kind in "iufM" else column.tolist()), None
-    return list(column), None
+        return (column, None) if column.dtype.kind in "iufM" else numbered(column.tolist())
+    return numbered(list(column))
 
 
 def _polars_cells(series: pl.Series) -> tuple[Any, Array | None]:
@@ -141,4 +141,4 @@ def _pandas_cells(series: Any) -> tuple[Any, Array | None]:
     if series.dtype == "string" and not series.hasnans:
         codes, distinct = series.factorize()
         return distinct.tolist(), codes.astype(np.int32)
-    return series.to_numpy(object, copy=True, na_value=None).tolist(), None
+    return numbered(series.to_numpy(object, copy=True, na_value=None).tolist())

@@ -6,6 +6,7 @@ from functools import lru_cache
 from typing import Any
 
 from heedful.data.tables.column import listed, quoted
+from heedful.data.tables.numbers import reading
 from heedful.data.tables.options import Naming
 from heedful.data.tables.schemas import Role, Schema, plain
 from heedful.errors import HeedfulError
@@ -19,53 +20,46 @@ def filled(row: Sequence[Any]) -> int:
     return max((at + 1 for at, cell in enumerate(row) if cell not in (None, "")), default=0)
 
 
+def is_number(cell: Any) -> bool:
+    return isinstance(cell, int | float) or bool(isinstance(cell, str) and _NUMERIC.fullmatch(cell))
+
+
 def known_roles(row: Sequence[Any], schema: Schema, naming: Naming) -> int:
-    """How many of a row's cells are names that the schema or the caller knows."""
-    given = {plain(name) for _, name in naming if name and not name.isdigit()}
+    """How many roles a row could give a column each, by names that the schema or caller knows."""
     names = {plain(cell) for cell in row if isinstance(cell, str)}
-    return sum(name in given or any(name in r.tier_of for r in schema.roles) for name in names)
+    given = names & {plain(name) for _, name in naming if name and not name.isdigit()}
+    matches = [found for role in schema.roles if (found := (names - given) & role.tier_of.keys())]
+    return len(given) + min(len(matches), len(set().union(*matches)))
 
 
 def find_header(rows: Sequence[Sequence[Any]], schema: Schema, naming: Naming) -> int | None:
     """Which of the first rows is the header. With None, the first row is already data."""
-    needed = sum(role.required for role in schema.roles)
-    known = [known_roles(row, schema, naming) for row in rows]
-    widest = sorted(map(filled, rows))[len(rows) // 2] if rows else 0
-    for at, row in enumerate(rows):
-        if known[at] >= needed and not _has_number(row, schema):
-            # A title such as "Hotel" is a known name too, but narrower than the table under it.
-            if filled(row) >= widest - 1 and filled(row) >= min(widest, 2):
-                return at
-            if known[at] > 1 and known[at] == max(known):
-                return at
     if not rows:
         return None
-    at = next(at for at, row in enumerate(rows) if filled(row) >= min(widest, 2))
-    if _has_number(rows[at], schema) or not all(isinstance(cell, str) for cell in rows[at]):
+    known = [known_roles(row, schema, naming) for row in rows]
+    if max(known) > 1:
+        return known.index(max(known))
+    # With one known name or none, only the first row that is wider than a title can be it.
+    usual = sorted(map(filled, rows))[len(rows) // 2]
+    at = next(at for at, row in enumerate(rows) if filled(row) >= min(usual, 2))
+    row, below = rows[at], rows[at + 1 :]
+    if any(map(is_number, row)):
         return None
-    below = rows[at + 1 :]
-    numeric_below = any(
-        cell and len(below) >= 3 and all(is_number(row[place : place + 1]) for row in below)
-        for place, cell in enumerate(rows[at])
-    )
-    own_word = any(
-        plain(cell) in role.tier_of and all(cell not in row for row in below)
-        for cell in rows[at]
-        for role in schema.roles
-    )
-    return at if numeric_below or own_word else None
-
-
-def is_number(cells: Sequence[Any]) -> bool:
-    return any(
-        isinstance(cell, int | float) or (isinstance(cell, str) and _NUMERIC.fullmatch(cell))
-        for cell in cells
-    )
-
-
-def _has_number(row: Sequence[Any], schema: Schema) -> bool:
-    """Whether a row looks like data. Beside two known names, a number may be a name as well."""
-    return is_number(row) and known_roles(row, schema, ()) < 2
+    recurs = any(row[0] == other[0] for other in below)
+    if known[at] and not recurs:
+        return at
+    words_over_numbers = [
+        place
+        for place, cell in enumerate(row)
+        if len(below) >= 3
+        and reading(cell) is None
+        and all(place < len(other) and is_number(other[place]) for other in below)
+    ]
+    if not words_over_numbers:
+        return None
+    # In `ann,h1,four` it is the rating that is wrong.
+    like_ids = recurs or any(re.search(r"\d", cell) for cell in row[:2])
+    return None if words_over_numbers[0] >= 2 and like_ids else at
 
 
 @lru_cache(maxsize=256)

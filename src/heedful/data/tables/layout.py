@@ -72,4 +72,4 @@ class Layout:
 
 
 def _shape(row: Sequence[Any]) -> list[bool]:
-    return [is_number([cell]) for cell in row[: filled(row)]]
+    return [is_number(cell) for cell in row[: filled(row)]]

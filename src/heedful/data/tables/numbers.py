@@ -132,10 +132,11 @@ def _likely_mark(column: Column, at: int, found: Reading, marks: set[str]) -> st
     separator = column.source.separator
     if found.unit in ("$", "£", "¥", "₹", "usd", "gbp") and separator != ";":
         return "."
-    if not marks and separator != ";" and found.unit not in ("€", "eur"):
-        if separator == "," or "," not in cell_text(column.cells[at]):
-            return "."
-    if not marks and separator == "," and "," in cell_text(column.cells[at]):
+    if "," in cell_text(column.cells[at]):
+        plain = separator == ","
+    else:
+        plain = separator != ";" and found.unit not in ("€", "eur")
+    if plain and not marks:
         return "."
     raise column.fault(
         at,

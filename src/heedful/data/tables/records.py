@@ -1,14 +1,16 @@
 """Rows that are already Python objects: records, tuples, JSON and spreadsheets."""
 
+import gc
 import io
 import json
 import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from itertools import chain
 from typing import Any
 
 from heedful.compute.arrays import Array
-from heedful.data.tables.column import ABSENT, Source, counted, listed, quoted
+from heedful.data.tables.column import ABSENT, Source, counted, listed, numbered, quoted
 from heedful.data.tables.content import Content, line_at, not_text, too_long
 from heedful.data.tables.header import HEAD_ROWS, filled, find_header, known_roles
 from heedful.data.tables.layout import Layout
@@ -35,7 +37,7 @@ class Records(Source):
 
     def load(self, places: Sequence[int], time: int | None) -> list[tuple[Any, Array | None]]:
         keys = [self.keys[place] for place in places]
-        return [([record.get(key, ABSENT) for record in self.records], None) for key in keys]
+        return [numbered([record.get(key, ABSENT) for record in self.records]) for key in keys]
 
     def place(self, row: int) -> str:
         return f"{self.label}, line {self.lines[row]}" if self.lines else super().place(row)
@@ -65,7 +67,7 @@ class Grid(Source):
 
     def load(self, places: Sequence[int], time: int | None) -> list[tuple[Any, Array | None]]:
         return [
-            ([row[at] if at < len(row) else None for row in self.rows], None)
+            numbered([row[at] if at < len(row) else None for row in self.rows])
             for at in (place + self.skip for place in places)
         ]
 
@@ -100,13 +102,26 @@ def from_json(content: Content, label: str) -> Records:
     if re.match(rb"(\xef\xbb\xbf)?\s*\[", content):
         return Records(_parsed(content[:], label, 1), label)
     records, lines = [], []
-    for number, line in enumerate(content[:].splitlines(), 1):
-        if len(line) > MAX_LINE_BYTES:
-            raise too_long(f"{label}, line {number}")
-        if line.strip():
-            records.append(_parsed(line, label, number))
-            lines.append(number)
+    with _no_collection():
+        for number, line in enumerate(content[:].splitlines(), 1):
+            if len(line) > MAX_LINE_BYTES:
+                raise too_long(f"{label}, line {number}")
+            if line.strip():
+                records.append(_parsed(line, label, number))
+                lines.append(number)
     return Records(records, label, lines)
+
+
+@contextmanager
+def _no_collection() -> Iterator[None]:
+    """Parsed JSON holds no cycles, and looking for them takes longer than parsing it."""
+    collecting = gc.isenabled()
+    gc.disable()
+    try:
+        yield
+    finally:
+        if collecting:
+            gc.enable()
 
 
 def _parsed(text: bytes, label: str, line: int) -> Any:

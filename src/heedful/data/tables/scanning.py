@@ -1,74 +1,47 @@
-"""Kernels that cut delimited text into cells and number the distinct ones.
+"""Kernels that cut delimited text into cells, each of which is two offsets into the text.
 
-General readers pad short rows, refuse a bare quote or lose line numbers, and make a string for
-every cell. Here a cell is two offsets into the file, and only distinct cells become strings.
+General readers pad short rows, refuse a bare quote or lose line numbers, so none of them can say
+exactly what is wrong with a file.
 """
 
-from typing import Any
-
 import numpy as np
-from llvmlite import ir
-from numba import types
 from numba.cpython.unsafe.numbers import trailing_zeros
-from numba.extending import intrinsic
 
 from heedful.compute.arrays import Array
 from heedful.compute.kernel import inline, kernel
+from heedful.data.tables.words import COLON, CR, LF, QUOTE, SPACE, TAB, marks_at, word_at
 
 FINE, WRONG_WIDTH, TOO_LONG, OPEN_QUOTE = range(4)
 
-_TAB, _LF, _CR, _SPACE, _QUOTE, _COLON = b'\t\n\r ":'
 _ONES = np.uint64(0x0101010101010101)
 _HIGHS = np.uint64(0x8080808080808080)
-_MIX = np.uint64(0x9E3779B97F4A7C15)
 _BARE, _UNCLOSED = -1, -2
-
-
-@intrinsic
-def _load(context: Any, text: Any, at: Any) -> Any:
-    def build(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
-        data = context.make_array(signature.args[0])(context, builder, arguments[0]).data
-        address = builder.bitcast(builder.gep(data, [arguments[1]]), ir.IntType(64).as_pointer())
-        return builder.load(address, align=1)
-
-    return types.uint64(text, types.int64), build
-
-
-@inline
-def _word(text: Array, at: int) -> np.uint64:
-    """The eight bytes from `at`, lowest first. Past the end of the text they are line feeds."""
-    if at + 8 <= len(text):
-        return _load(text, at)
-    word = np.uint64(0)
-    for place in range(at + 7, at - 1, -1):
-        word = (word << np.uint64(8)) | np.uint64(text[place] if place < len(text) else _LF)
-    return word
 
 
 @inline
 def _byte(text: Array, at: int) -> int:
-    return np.int64(text[np.uint64(at)]) if at < len(text) else _LF
+    return np.int64(text[np.uint64(at)]) if at < len(text) else LF  # type: ignore[return-value]
 
 
 @inline
 def _ends_cell(text: Array, at: int, separator: int) -> bool:
     byte = _byte(text, at)
     if byte == separator:
-        return separator != _COLON or _byte(text, at + 1) == _COLON
-    return (byte == _LF) | (byte == _CR) | ((byte == _TAB) & (separator == _SPACE))
+        return separator != COLON or _byte(text, at + 1) == COLON
+    return (byte == LF) | (byte == CR) | ((byte == TAB) & (separator == SPACE))
 
 
 @inline
 def _cell_end(text: Array, at: int, limit: int, separator: int) -> int:
     """The next separator or line end, looking at eight bytes a time."""
     while at <= limit:
-        word = _word(text, at)
+        word = word_at(text, at)
         other = word ^ (_ONES * np.uint64(separator))
-        hits = ((other - _ONES) & ~other | (word - _ONES * np.uint64(_CR + 1)) & ~word) & _HIGHS
+        hits = ((other - _ONES) & ~other | (word - _ONES * np.uint64(CR + 1)) & ~word) & _HIGHS
         if hits == 0:
             at += 8
             continue
-        at += np.int64(trailing_zeros(hits)) >> 3
+        at += np.int64(trailing_zeros(hits)) >> 3  # type: ignore[assignment]
         if _ends_cell(text, at, separator):
             break
         at += 1
@@ -84,10 +57,10 @@ def _closing_quote(text: Array, opening: int, limit: int, separator: int) -> tup
     at, doubled, broken, tabbed = opening + 1, False, False, False
     while at < min(limit + 1, len(text)):
         byte = _byte(text, at)
-        if byte == _QUOTE:
-            if _byte(text, at + 1) != _QUOTE:
+        if byte == QUOTE:
+            if _byte(text, at + 1) != QUOTE:
                 end = at + 1
-                while _byte(text, end) == _SPACE and separator != _SPACE:
+                while _byte(text, end) == SPACE and separator != SPACE:
                     end += 1
                 if _ends_cell(text, end, separator):
                     return at, end, doubled
@@ -96,13 +69,13 @@ def _closing_quote(text: Array, opening: int, limit: int, separator: int) -> tup
                 break
             doubled = True
             at += 1
-        broken |= (byte == _LF) | (byte == _CR)
-        tabbed |= byte == _TAB
-        if broken & tabbed & (separator == _TAB):
+        broken |= (byte == LF) | (byte == CR)
+        tabbed |= byte == TAB
+        if broken & tabbed & (separator == TAB):
             break
         at += 1
     # Tab-separated files are often written with no quoting at all.
-    return (_BARE if separator == _TAB else _UNCLOSED), 0, False
+    return (_BARE if separator == TAB else _UNCLOSED), 0, False
 
 
 @kernel
@@ -125,18 +98,18 @@ def split_rows(
     quotes keeps its outer ones.
     """
     row, cells = 0, 0
-    spaced = separator == _SPACE
-    step = 2 if separator == _COLON else 1
+    spaced = separator == SPACE
+    step = 2 if separator == COLON else 1
     while at < stop and row < len(starts):
         first, limit = at, at + longest
         cells, filled = 0, 0
         while True:
             byte = _byte(text, at)
-            while (byte == _SPACE) | (spaced & (byte == _TAB)) and at <= limit:
+            while (byte == SPACE) | (spaced & (byte == TAB)) and at <= limit:
                 at += 1
                 byte = _byte(text, at)
             start, end, closing = at, at, _BARE
-            if byte == _QUOTE:
+            if byte == QUOTE:
                 closing, after, doubled = _closing_quote(text, at, limit, separator)
                 if closing == _UNCLOSED:
                     return row, first, OPEN_QUOTE, cells
@@ -152,9 +125,9 @@ def split_rows(
             cells += 1
             filled = cells if end > start else filled
             byte = _byte(text, at)
-            if (byte == _LF) | (byte == _CR):
+            if (byte == LF) | (byte == CR):
                 cells -= spaced & (at == start)
-                at += 1 + ((byte == _CR) & (_byte(text, at + 1) == _LF))
+                at += 1 + ((byte == CR) & (_byte(text, at + 1) == LF))
                 break
             at += step
         if filled:
@@ -167,102 +140,53 @@ def split_rows(
     return row, at, FINE, cells
 
 
-@inline
-def _tail(text: Array, at: int, size: int) -> np.uint64:
-    return _word(text, at) & ((np.uint64(1) << np.uint64(8 * size)) - np.uint64(1))
+@kernel
+def split_plain_rows(
+    text: Array, at: int, stop: int, separator: int, longest: int, slots: Array, spans: Array
+) -> tuple[int, int]:
+    """`split_rows` for rows of `len(slots)` cells with nothing special in them, 64 bytes a time.
 
-
-@inline
-def _key(text: Array, start: int, end: int) -> np.uint64:
-    """Never 0. Up to seven bytes are their own key; more are hashed, with the top bit set."""
-    size = end - start
-    key = _tail(text, end - (size & 7), size & 7) | np.uint64((size & 7) + 1) << np.uint64(56)
-    if size < 8:
-        return key
-    for at in range(start, end - 7, 8):
-        key = (key ^ (key >> np.uint64(29)) ^ _word(text, at)) * _MIX
-    return key | np.uint64(1 << 63)
-
-
-@inline
-def _same(text: Array, start: int, end: int, other: int, other_end: int) -> bool:
-    """Whether two cells of eight bytes or more are equal."""
-    if end - start != other_end - other:
-        return False
-    difference = _word(text, end - 8) ^ _word(text, other_end - 8)
-    for offset in range(0, end - start - 8, 8):
-        difference |= _word(text, start + offset) ^ _word(text, other + offset)
-    return difference == 0
+    Stops before the first other row. Returns the rows cut, and where the next starts.
+    """
+    last, base, mark = len(slots) - 1, at - 64, np.uint8(separator)
+    marks, one, spaced = np.uint64(0), np.uint64(1), separator == SPACE
+    for row in range(np.uint64(spans.shape[1])):
+        if at >= stop or text[np.uint64(at)] <= SPACE or text[np.uint64(at)] == mark:
+            return np.int64(row), at  # type: ignore[return-value]
+        start, wrong = at, False
+        for cell in range(np.uint64(last + 1)):
+            while marks == 0:
+                base += 64
+                if base + 65 > len(text) or base > at + longest - 64:
+                    return np.int64(row), at  # type: ignore[return-value]
+                marks = marks_at(text, base, mark)
+                if start > base:  # The line feed after a carriage return.
+                    marks &= ~one
+            end = base + np.int64(trailing_zeros(marks))
+            marks &= marks - one
+            slot, byte = np.uint64(slots[cell]), text[np.uint64(end)]
+            spans[slot, row, 0], spans[slot, row, 1] = start, end
+            wrong |= spaced & (end == start)
+            start = end + 1  # type: ignore[assignment]
+            if np.int64(cell) < last:
+                wrong |= byte != mark
+            elif byte != LF:
+                wrong |= (byte != CR) | (text[np.uint64(start)] != LF)
+                marks &= marks - one
+                start += 1
+        if wrong:
+            return np.int64(row), at  # type: ignore[return-value]
+        at = start
+    return spans.shape[1], at
 
 
 @kernel
-def _number(
-    text: Array, spans: Array, table: Array, firsts: Array, count: int, codes: Array
-) -> tuple[int, int]:
-    """Give cells their codes until `firsts` is full. Returns the cells done and distinct ones."""
-    mask = np.uint64(len(table) - 1)
-    shift = np.uint64(64 - trailing_zeros(len(table)))
-    for cell in range(len(spans)):
-        start, end = spans[cell, 0], spans[cell, 1]
-        key = _key(text, start, end)
-        mixed = key * _MIX
-        slot = ((mixed ^ (mixed >> np.uint64(32))) * _MIX) >> shift
-        while True:
-            code = table[slot, 1]
-            if table[slot, 0] == key:
-                if end - start < 8 or _same(text, start, end, firsts[code, 0], firsts[code, 1]):
-                    break
-            elif table[slot, 0] == 0:
-                if count == len(firsts):
-                    return cell, count
-                code = np.uint64(count)
-                table[slot, 0], table[slot, 1] = key, code
-                firsts[code, 0], firsts[code, 1] = start, end
-                count += 1
-                break
-            slot = (slot + np.uint64(1)) & mask
-        codes[cell] = code
-    return len(spans), count
-
-
-class Numbering:
-    """Numbers the distinct cells of one column of a text, in the order that they first appear."""
-
-    def __init__(self, text: Array) -> None:
-        self.text = text
-        self._table = np.zeros((256, 2), np.uint64)
-        self._firsts = np.empty((64, 2), np.int64)
-        self._count = 0
-
-    @property
-    def distinct(self) -> Array:
-        """The span of each code's first cell."""
-        return self._firsts[: self._count]
-
-    def codes(self, spans: Array) -> Array:
-        codes = np.empty(len(spans), np.int32)
-        done = self._assign(spans, codes)
-        while done < len(spans):
-            known = self.distinct
-            self._table = np.zeros((4 * len(self._table), 2), np.uint64)
-            self._firsts, self._count = np.empty((len(self._table) // 2, 2), np.int64), 0
-            self._assign(known, np.empty(len(known), np.int32))
-            done += self._assign(spans[done:], codes[done:])
-        return codes
-
-    def _assign(self, spans: Array, codes: Array) -> int:
-        done, self._count = _number(self.text, spans, self._table, self._firsts, self._count, codes)
-        return done
-
-
-def number_values(values: Array) -> tuple[Array, Array]:
-    """The distinct values of a numeric array in the order that they first appear, and the codes."""
-    text = np.ascontiguousarray(values).view(np.uint8)
-    text.flags.writeable = False
-    numbering, size = Numbering(text), values.itemsize
-    codes = np.empty(len(values), np.int32)
-    block = size * (np.arange(min(len(values), 2**15))[:, None] + np.arange(2))
-    for start in range(0, len(values), 2**15):
-        spans = block[: len(values) - start] + start * size
-        codes[start : start + len(spans)] = numbering.codes(spans)
-    return values[numbering.distinct[:, 0] // size], codes
+def count_lines(text: Array, start: int, stop: int) -> int:
+    """The lines that start in `start:stop`."""
+    lines, one = 1, np.uint64(1)
+    for first in range(start, stop - 1, 128):
+        some = np.uint8(0)
+        for at in range(np.uint64(first), np.uint64(min(first + 128, stop - 1))):
+            some = np.uint8(some + ((text[at] == LF) | ((text[at] == CR) & (text[at + one] != LF))))
+        lines += some  # type: ignore[assignment]
+    return lines

@@ -6,9 +6,13 @@ from dataclasses import dataclass
 from functools import cached_property, lru_cache
 
 
-@lru_cache(maxsize=4096)
 def plain(name: str) -> str:
     """A name without its case, spacing and punctuation, or a type such as RecBole's `:token`."""
+    return _plain(name) if len(name) <= 200 else name
+
+
+@lru_cache(maxsize=4096)
+def _plain(name: str) -> str:
     name = unicodedata.normalize("NFKC", name).casefold().strip()
     name = re.sub(r":(token|float)(_seq)?$", "", name)
     return "".join(c for c in name if unicodedata.category(c)[0] in "LMN") or name

@@ -3,8 +3,9 @@
 import numpy as np
 
 from heedful.compute.arrays import Array
-from heedful.compute.kernel import kernel
+from heedful.compute.kernel import inline, kernel
 from heedful.data.tables.column import NO_TIME
+from heedful.data.tables.words import digits_at
 
 WHOLE, ISO, OTHER = 1, 2, 4
 _ZERO, _DASH, _PLUS, _COLON, _DOT, _SPACE, _T, _Z = b"0-+:. TZ"
@@ -28,18 +29,18 @@ def read_stamps(text: Array, spans: Array, stamps: Array) -> int:
     return met
 
 
-@kernel
+@inline
 def _digits(text: Array, start: int, end: int) -> int:
     """A whole number, or -1."""
-    value, wrong = 0, False
-    for at in range(np.uint64(start), np.uint64(end)):
-        digit = np.int64(text[at]) - _ZERO
-        wrong |= (digit < 0) | (digit > 9)
-        value = value * 10 + digit
-    return -1 if wrong else value
+    value = 0
+    while start < end and value >= 0:
+        size = (end - start - 1 & 7) + 1
+        part = digits_at(text, start, size)
+        value, start = (value * 100_000_000 + part if part >= 0 else -1), start + size
+    return value
 
 
-@kernel
+@inline
 def _iso(text: Array, at: int, end: int) -> int:
     """`2024-01-31`, with `T10:20:30`, `.123` and `Z`, `+01` or `+01:00` if present, or NO_TIME."""
     year, month = _digits(text, at, at + 4), _digits(text, at + 5, at + 7)

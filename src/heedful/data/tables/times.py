@@ -13,6 +13,7 @@ from heedful.data.tables.column import NO_TIME, Column, quoted
 from heedful.data.tables.numbers import read_numbers, reading
 
 _EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
+_SERIAL_OF_EPOCH = 25_569
 _MICROSECOND = timedelta(microseconds=1)
 _MONTHS = "january february march april may june july august september october november december"
 _MONTH_OF = {
@@ -56,9 +57,17 @@ def _from_numbers(column: Column) -> Array:
     known = np.nan_to_num(numbers)
     if np.abs(known).max() > 9e18:
         raise column.fault(int(np.abs(known).argmax()), "is too large to be a time")
+    if _are_serials(np.nanmin(numbers, initial=np.inf), known.max()):
+        seconds = np.rint((known - _SERIAL_OF_EPOCH) * 86_400).astype(np.int64)
+        return np.where(np.isnan(numbers), NO_TIME, seconds * 1_000_000)
     whole = _from_whole(np.where(np.isnan(numbers), NO_TIME, known.astype(np.int64)))
     fraction = (known - np.trunc(known)) * _nanoseconds(np.abs(known).max()) / 1000
     return whole + np.rint(fraction).astype(np.int64)
+
+
+def _are_serials(low: float, high: float) -> bool:
+    """Whether numbers are a spreadsheet's days, from 1970 to 2099. Their order holds either way."""
+    return _SERIAL_OF_EPOCH <= low <= high < 73_051
 
 
 def _nanoseconds(largest: float) -> int:
@@ -67,17 +76,21 @@ def _nanoseconds(largest: float) -> int:
 
 
 def _from_whole(counts: Array) -> Array:
-    known = counts != NO_TIME
-    low, high = counts.min(where=known, initial=2**63 - 1), counts.max(initial=0)
+    low, high = int(counts.min()), int(counts.max())
+    if low == NO_TIME:
+        known, micros = counts != NO_TIME, counts.copy()
+        if known.any():
+            micros[known] = _from_whole(counts[known])
+        return micros
     if 19000101 <= low <= high <= 21001231:
         days, codes = np.unique(counts, return_inverse=True)
-        dated = [moments(str(day))[0] if day != NO_TIME else day for day in days.tolist()]
+        dated = [moments(str(day))[0] for day in days.tolist()]
         if None not in dated:
             return np.array(dated, np.int64)[codes]
     unit = _nanoseconds(max(high, -low))
-    micros = counts * (unit // 1000) if unit > 1 else counts // 1000
-    micros[~known] = NO_TIME
-    return micros
+    if _are_serials(low, high):
+        counts = (counts - _SERIAL_OF_EPOCH) * 86_400
+    return counts * (unit // 1000) if unit > 1 else counts // 1000
 
 
 def _order(column: Column, both: list[tuple[int | None, int | None]]) -> int:
