@@ -34,6 +34,8 @@ _HOMES = {
     "evaluate": "studies.evaluation",
     "analyze": "studies.influence",
     "tune": "studies.tuning",
+    "evaluate_follows": "studies.suggestions",
+    "reproduce": "studies.reproduction",
     "simulate": "studies.simulation",
     "replay": "studies.replay",
 }

@@ -7,6 +7,7 @@ import threading
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from functools import cache
+from itertools import pairwise
 from numbers import Integral
 from typing import Any, TypeVar
 
@@ -38,7 +39,7 @@ def cut(work: Array, least: float = _RANGE_WORK) -> list[tuple[int, int]]:
     count = int(min(max(work[-1] // least, 1), _MAX_RANGES))
     inner = np.searchsorted(work, work[-1] * np.arange(1, count) // count)
     bounds = np.unique(np.concatenate(([0], inner, [rows]))).tolist()
-    return list(zip(bounds[:-1], bounds[1:], strict=True))
+    return list(pairwise(bounds))
 
 
 def sweep_ranges(indptrs: Sequence[Array]) -> list[tuple[int, int]]:

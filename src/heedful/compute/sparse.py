@@ -16,8 +16,8 @@ class Csr:
     """Row r's entries are `indptr[r]:indptr[r + 1]`, in rising column order, with no repeats.
 
     `indptr` is int64, `indices` int32 and `values` float32. A factor model's fit uses only
-    `shape`, `nnz`, `degrees`, `map`, `transposed` and `collect`, which a matrix that is spread
-    over a cluster offers too.
+    `shape`, `nnz`, `degrees`, `column_counts`, `without_entries`, `map`, `transposed` and
+    `collect`, which a matrix that is spread over a cluster offers too.
     """
 
     indptr: Array
@@ -79,6 +79,9 @@ class Csr:
         """The entries for which the boolean `keep` holds, in a matrix of the same shape."""
         indptr = _kept_indptr(self.indptr, keep)
         return Csr(indptr, self.indices[keep], self.values[keep], self.columns)
+
+    def without_entries(self) -> Csr:
+        return Csr.empty(*self.shape)
 
     def transposed(self) -> Csr:
         indptr = np.zeros(self.columns + 1, np.int64)

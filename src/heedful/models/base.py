@@ -33,6 +33,22 @@ class Fitted:
     arrays: dict[str, Array]
     facts: dict[str, Any] = field(default_factory=dict)
 
+    def joined(self, **parts: Fitted) -> Fitted:
+        """With other models' results inside, each under its name."""
+        nested = {f"{name}/{key}": a for name in parts for key, a in parts[name].arrays.items()}
+        return Fitted(
+            self.arrays | nested, self.facts | {name: parts[name].facts for name in parts}
+        )
+
+    def part(self, name: str) -> Fitted:
+        prefix = f"{name}/"
+        arrays = {k.removeprefix(prefix): a for k, a in self.arrays.items() if k.startswith(prefix)}
+        return Fitted(arrays, self.facts[name])
+
+    def without(self, *names: str) -> Fitted:
+        arrays = {key: a for key, a in self.arrays.items() if key.split("/")[0] not in names}
+        return Fitted(arrays, {key: fact for key, fact in self.facts.items() if key not in names})
+
 
 @dataclass(frozen=True, eq=False)
 class Term:
@@ -53,12 +69,12 @@ SIGNALS = {
     "preference": "the item is of a kind that the user rates well, like these items",
     "taste": "people who rated these items also rated this one",
     "neighbours": "people with a similar history, sharing these items, rated it",
-    "close neighbours": "the most similar people, sharing these items, liked it",
+    "related": "it is often rated together with these items",
     "followees": "these people, whom the user follows, rated it",
     "followers": "the user's followers rated it",
-    "circles": "people in the same circles rated it",
     "popularity": "how many people rated it",
     "quality": "how well it is rated",
+    "shortlist": "it is held below the person's shortlist, which it is not on",
     "baseline": "the part that is the same for all of this user's items",
 }
 
@@ -78,9 +94,13 @@ class Model(ABC):
     def scorer(self, fitted: Fitted, community: Community) -> Scorer:
         """A scorer that owns `fitted`'s arrays, and reads histories from `community`."""
 
-    def check(self, setting: str, low: float, high: float, whole: bool = False) -> None:
+    def check(
+        self, setting: str, low: float, high: float, whole: bool = False, optional: bool = False
+    ) -> None:
         """Refuse a numeric setting outside `low` to `high`."""
         value = getattr(self, setting)
+        if optional and value is None:
+            return
         right_type = isinstance(value, Integral if whole else Real) and not isinstance(value, bool)
         if not (right_type and math.isfinite(value) and low <= value <= high):
             kind = "a whole number" if whole else "a number"
@@ -136,7 +156,7 @@ class Scorer(ABC):
         """The current arrays and facts, to be saved and passed to `Model.scorer` again."""
 
     def adopt(self, items: Array, lookalikes: Csr) -> None:  # noqa: B027
-        """Let unrated items stand in for others: row j weighs rated items that resemble items[j]."""
+        """Give unrated items a start: row j weighs the rated items that resemble `items[j]`."""
 
     def similar_items(self, item: int, n: int, allowed: Array | None = None) -> Ranked:
         """The nearest other items."""

@@ -12,6 +12,7 @@ from heedful.compute.selection import best_of
 from heedful.compute.sparse import Csr
 from heedful.compute.vectors import dot
 from heedful.models.base import Fitted, Ranked
+from heedful.models.blocks import log_scores
 from heedful.models.community import GUEST, Community, Query
 from heedful.models.lists import FIRST, ListScorer, whole_span
 from heedful.models.shelf import LINEAR, Shelf, score_rows, top_rows
@@ -28,11 +29,13 @@ class FactorScorer(ListScorer):
 
     `people` names the user tables that `shelf` takes as its first and second vectors. Every other
     array named in `user_arrays` or `item_arrays` has a row for each user or item, and grows too.
+    `likeness` names the item table in which items are compared.
     """
 
     people: tuple[str, str]
     user_arrays: tuple[str, ...]
     item_arrays: tuple[str, ...] = ("traits", "settled_raters")
+    likeness = "traits"
     w = LINEAR
 
     def __init__(self, fitted: Fitted, community: Community, factors: int) -> None:
@@ -79,32 +82,30 @@ class FactorScorer(ListScorer):
         return score_rows(*self.vectors(query), self.w, self.arrays["traits"], items)
 
     def score_block(self, users: Array) -> Array:
-        traits = self.arrays["traits"][: len(self.community.items)].T
-        first = self.arrays[self.people[0]][users] @ traits
-        if self.w in (LINEAR, 1.0) or self.people[0] == self.people[1]:
-            return first
-        second = self.arrays[self.people[1]][users] @ traits
-        first /= second
-        np.log(first, out=first)
-        first *= np.float32(self.w)
-        first += np.log(second, out=second)
-        return first
+        traits = self.arrays["traits"][: len(self.community.items)]
+        first, second = (self.arrays[name][users] for name in self.people)
+        if self.people[0] == self.people[1]:
+            return first @ traits.T
+        return log_scores(first, second, self.w, traits, self.factors)
+
+    def item_vector(self, item: int) -> Array:
+        return self.arrays[self.likeness][item]
 
     def akin(self, history: Array, item: int) -> Array:
         """The items of a history that are most like `item`."""
-        traits = self.arrays["traits"]
-        likeness = _cosines(traits[item], traits, history)
+        traits = self.arrays[self.likeness]
+        likeness = _cosines(self.item_vector(item), traits, history)
         close = likeness > 0
         return best_of(history[close], likeness[close], self.community.items.ties, EVIDENCE)[0]
 
     def similar_items(self, item: int, n: int, allowed: Array | None = None) -> Ranked:
-        items, traits = self.community.items, self.arrays["traits"]
+        items, traits = self.community.items, self.arrays[self.likeness]
         eligible = (
             np.ones(len(items), np.bool_) if allowed is None else allowed[: len(items)].copy()
         )
         eligible[item] = False
         support = self.arrays["settled_raters"][: len(items)] + 1
-        return _nearest(traits[item], traits, eligible, support, items.ties, n)
+        return _nearest(self.item_vector(item), traits, eligible, support, items.ties, n)
 
     def similar_users(self, query: Query, n: int) -> Ranked:
         community = self.community
@@ -136,11 +137,7 @@ class FactorScorer(ListScorer):
         """Give new rows the values of a row with no data, where those are not zeros."""
 
     def adopt(self, items: Array, lookalikes: Csr) -> None:
-        traits = self.arrays["traits"]
-        for place, item in enumerate(items.tolist()):
-            others, weights = lookalikes.row(place)
-            if weights.sum() > 0:
-                traits[item] = (weights / weights.sum()) @ traits[others]
+        borrow(self.arrays["traits"], items, lookalikes.arrays)
         self._reshelve(items)
 
     def _reshelve(self, items: Array) -> None:
@@ -177,19 +174,38 @@ def drifted(links: Rows, settled: Array, rows: Array) -> Array:
     return rows[moved].astype(np.int32)
 
 
-def extract(links: Rows, rows: Array) -> tuple[Csr, Array]:
-    """Some rows with their columns renumbered from 0, and the columns' own numbers."""
-    part = links.take(rows, 0)
+@kernel
+def borrow(table: Array, items: Array, lookalikes: tuple[Array, Array, Array]) -> None:
+    """Set each item's row to the weighted mean of its look-alikes' rows."""
+    indptr, others, weights = lookalikes
+    for place, item in enumerate(items):
+        whole = 0.0
+        for entry in range(indptr[place], indptr[place + 1]):
+            whole += weights[entry]
+        if whole > 0:
+            for k in range(table.shape[1]):
+                mean = 0.0
+                for entry in range(indptr[place], indptr[place + 1]):
+                    mean += weights[entry] * table[others[entry], k]
+                table[item, k] = mean / whole
+
+
+def renumbered(part: Csr, first: int = 0) -> tuple[Csr, Array]:
+    """The same rows with the columns in use numbered from `first`, and those columns' numbers."""
     columns, indices = np.unique(part.indices, return_inverse=True)
-    return Csr(part.indptr, indices.astype(np.int32), part.values, len(columns)), columns
+    indices = (indices + first).astype(np.int32)
+    return Csr(part.indptr, indices, part.values, first + len(columns)), columns
 
 
-def single_row(values: Array) -> Csr:
-    """A matrix of one full row."""
+def extract(links: Rows, rows: Array) -> tuple[Csr, Array]:
+    return renumbered(links.take(rows, 0))
+
+
+def single_row(values: Array, columns: Array | None = None) -> Csr:
+    """A matrix of one row, whose columns count from 0 unless they are given."""
     count = len(values)
-    return Csr(
-        np.array([0, count]), np.arange(count, dtype=np.int32), values.astype(np.float32), count
-    )
+    indices = np.arange(count, dtype=np.int32) if columns is None else columns
+    return Csr(np.array([0, count]), indices, values.astype(np.float32), count)
 
 
 def _nearest(

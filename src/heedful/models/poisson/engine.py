@@ -113,10 +113,6 @@ def _as_counts(feedback: Feedback | None, block: Csr, first_row: int) -> Csr:
     return block.with_values(values)
 
 
-def _without_entries(block: Csr, first_row: int) -> Csr:
-    return Csr.empty(*block.shape)
-
-
 class Updates:
     """Plans each side's update. A plan is called with `keep_means` and returns new totals.
 
@@ -152,7 +148,7 @@ class Updates:
         return self._plain("traits", raters, people[0])
 
     def _plain(self, name: str, link: Csr, end: str) -> Sweep:
-        links = [link, link.map(_without_entries)]
+        links = [link, link.without_entries()]
         return self._plan(kernels.update_factor, links, [name], [end, end])
 
     def _plan(self, kernel: Sweep, links: list[Csr], names: list[str], ends: list[str]) -> Sweep:
@@ -193,12 +189,16 @@ class Inference:
 
     def use(self, ratings: Csr, follows: Csr, feedback: Feedback) -> None:
         """Fit to these from the next step on."""
-        self._sweeps.clear()
+        self.release()
         counts = self.structure.counts(ratings, feedback)
         self._sweeps.append(self._updates.people(counts, follows))
         if self.structure.attention:
             self._sweeps.append(self._updates.influence(follows.transposed()))
         self._sweeps.append(self._updates.traits(counts.transposed()))
+
+    def release(self) -> None:
+        """Let go of the data, and keep the factors."""
+        self._sweeps.clear()
 
     def step(self, keep_means: bool = True) -> None:
         for sweep in self._sweeps:

@@ -32,7 +32,7 @@ _AHEAD = 16
 
 @inline
 def exp_digamma(x: Any) -> Any:
-    """x times a minimax polynomial in 1/(x + 0.18). The relative error is under 1e-5 from 0.2 up."""
+    """x times a minimax polynomial in 1/(x + 0.18). From 0.2 up, it is within 1 in 100,000."""
     u = 1.0 / (x + 0.18)
     square = u * u
     high = fma(fma(u, 0.000113708204, -7.55184743e-05), square, fma(u, -0.00685470587, 0.02434375))

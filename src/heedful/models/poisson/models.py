@@ -32,8 +32,7 @@ class PoissonModel(Model):
     def __post_init__(self) -> None:
         self.check("factors", 1, MAX_FACTORS, whole=True)
         self.check("seed", 0, MAX_SEED, whole=True)
-        if self.iterations is not None:
-            self.check("iterations", 1, MAX_ITERATIONS, whole=True)
+        self.check("iterations", 1, MAX_ITERATIONS, whole=True, optional=True)
 
     def start(self, data: Dataset, executor: Executor) -> Inference:
         return Inference(self.structure, data.ratings.shape, self.factors, self.seed, executor)
@@ -89,8 +88,7 @@ class HTPF(PoissonModel):
 
     def __post_init__(self) -> None:
         super().__post_init__()
-        if self.w is not None:
-            self.check("w", 0, 1)
+        self.check("w", 0, 1, optional=True)
 
     def fit(self, data: Dataset, executor: Executor) -> Fitted:
         inference = self.start(data, executor)

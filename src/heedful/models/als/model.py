@@ -1,0 +1,107 @@
+"""ALS's settings, and its fit from start to end."""
+
+from dataclasses import asdict, dataclass
+
+import numpy as np
+
+from heedful.compute.executor import Executor, serial_blas
+from heedful.data.dataset import Dataset
+from heedful.models.als.serving import ALSScorer
+from heedful.models.als.training import Alternation
+from heedful.models.als.weighting import Weighting
+from heedful.models.base import MAX_FACTORS, MAX_ITERATIONS, MAX_SEED, Fitted, Model
+from heedful.models.community import Community
+from heedful.models.factors import fitted_factors
+from heedful.models.homophily import follow_worth
+
+_ITERATIONS = 6
+_WIDEST = 256
+_NARROWEST = 64
+_WORK = 2_500_000_000
+_FEWEST_FACTORS = 32
+
+
+@dataclass(frozen=True)
+class ALS(Model):
+    """Hu, Koren and Volinsky's model (2008), extended to follows and weighted by degree.
+
+    Settings left out are worked out from the data. `social` scales the follows' confidence. With
+    `damping=0` and `social=0` this is the textbook model, a rating that is not liked having half
+    the extra confidence of one that is.
+    """
+
+    factors: int | None = None
+    iterations: int | None = None
+    alpha: float | None = None
+    regularization: float | None = None
+    damping: float = 0.2
+    social: float | None = None
+    seed: int = 0
+
+    name = "als"
+    label = "ALS"
+    uses_follows = True
+
+    def __post_init__(self) -> None:
+        self.check("seed", 0, MAX_SEED, whole=True)
+        self.check("damping", 0, 1)
+        self.check("factors", 1, MAX_FACTORS, whole=True, optional=True)
+        self.check("iterations", 1, MAX_ITERATIONS, whole=True, optional=True)
+        self.check("alpha", 0, 10_000, optional=True)
+        self.check("regularization", 0.001, 1_000_000, optional=True)
+        self.check("social", 0, 100, optional=True)
+
+    @property
+    def rounds(self) -> int:
+        return self.iterations or _ITERATIONS
+
+    def start(self, data: Dataset, executor: Executor) -> Alternation:
+        worth, mutual = follow_worth(data.ratings, data.follows, self.seed)
+        social = worth if self.social is None else self.social
+        weighting = Weighting.suited(
+            data.ratings, self.alpha, self.regularization, self.damping, social, mutual
+        )
+        return Alternation(data, weighting, self.factors or _width(data), self.seed, executor)
+
+    def fit(self, data: Dataset, executor: Executor) -> Fitted:
+        with serial_blas():
+            alternation = self.start(data, executor)
+            alternation.use(data)
+            alternation.run(self.rounds, self.label)
+            return self.result(alternation, data)
+
+    def result(self, alternation: Alternation, data: Dataset) -> Fitted:
+        slots, items = alternation.slots, alternation.spans["ratings"]
+        circles = np.r_[0, items.stop : len(alternation.columns)]
+        spectrum, axes = alternation.axes(alternation.people)
+        arrays = {
+            "taste": alternation.people,
+            "traits": alternation.columns[items],
+            "placed": slots["ratings"] > 0,
+            "circles": alternation.columns[circles],
+            "circle_degrees": alternation.degrees[circles].astype(np.int32),
+            "follows_slots": np.maximum(slots["follows"] - (items.stop - 1), 0),
+            "followers_slots": np.maximum(slots["followers"] - (items.stop - 1), 0),
+            "spectrum": alternation.spectrum,
+            "user_spectrum": spectrum,
+            "user_axes": axes,
+        }
+        weighting = asdict(alternation.weighting)
+        return fitted_factors(
+            arrays,
+            data.ratings,
+            factors=alternation.factors,
+            iterations=self.rounds,
+            weighting=weighting,
+        )
+
+    def scorer(self, fitted: Fitted, community: Community) -> ALSScorer:
+        return ALSScorer(fitted, community, fitted.facts["factors"])
+
+
+def _width(data: Dataset) -> int:
+    """As wide as is useful, and narrower where a fit would otherwise take minutes."""
+    users, items = data.ratings.shape
+    work = data.ratings.nnz + data.follows.nnz + 10 * (users + items)
+    affordable = np.clip(_WORK // work // 32 * 32, _NARROWEST, _WIDEST)
+    return int(min(affordable, max(_FEWEST_FACTORS, min(users, items) // 32 * 32)))

@@ -1,0 +1,119 @@
+"""Serving ALS, and solving the rows of people and items that arrive after the fit."""
+
+import numpy as np
+
+from heedful.compute.arrays import Array, aligned_zeros
+from heedful.compute.executor import serial_blas
+from heedful.compute.sparse import Csr
+from heedful.models.als.kernels import solve_rows
+from heedful.models.als.training import FINE, into_slots
+from heedful.models.als.weighting import KINDS, Weighting
+from heedful.models.base import NO_ROWS, Fitted, Term
+from heedful.models.community import Community, Query
+from heedful.models.factors import FactorScorer, renumbered, single_row
+
+_USERS_AT_ONCE = 1024
+
+
+class ALSScorer(FactorScorer):
+    """`circles` holds the vectors of people as columns, found through each kind's slots.
+
+    Items with very few ratings have no vector, and the model file leaves their rows out.
+    """
+
+    people = ("taste", "taste")
+    user_arrays = ("taste", "follows_slots", "followers_slots")
+    item_arrays = ("traits", "settled_raters", "placed")
+
+    def __init__(self, fitted: Fitted, community: Community, factors: int) -> None:
+        super().__init__(fitted, community, factors)
+        self.weighting = Weighting(**fitted.facts["weighting"])
+        placed, vectors = self.arrays["placed"], self.arrays["traits"]
+        self.arrays["traits"] = aligned_zeros((len(placed), vectors.shape[1]))
+        self.arrays["traits"][placed] = vectors
+
+    def fitted(self) -> Fitted:
+        whole = super().fitted()
+        traits = whole.arrays["traits"][whole.arrays["placed"]]
+        return Fitted(whole.arrays | {"traits": traits}, whole.facts)
+
+    def fold_in(self, query: Query) -> tuple[Array, Array]:
+        ratings = single_row(query.values, query.items)
+        follows = single_row(np.ones(len(query.follows)), query.follows)
+        taste = self._solve_people(ratings, follows, follows.without_entries())
+        return taste, taste
+
+    def solve_users(self, users: Array) -> None:
+        community = self.community
+        for lo in range(0, len(users), _USERS_AT_ONCE):
+            some = users[lo : lo + _USERS_AT_ONCE]
+            links = community.ratings, community.follows, community.followers
+            self.arrays["taste"][some] = self._solve_people(*(rows.take(some, 0) for rows in links))
+        for kind, rows in ("follows", community.followers), ("followers", community.follows):
+            slots, unlinked = self.arrays[f"{kind}_slots"], users[rows.degrees(users) == 0]
+            self.arrays["circles"][slots[unlinked]] = self.arrays["circle_degrees"][
+                slots[unlinked]
+            ] = 0
+            slots[unlinked] = 0
+
+    def _solve_people(self, ratings: Csr, follows: Csr, followers: Csr) -> Array:
+        arrays = self.arrays
+        ratings, items = renumbered(ratings.select(arrays["placed"][ratings.indices]))
+        links, tables = [ratings], [arrays["traits"][items]]
+        degrees = [arrays["settled_raters"][items]]
+        for kind, social in ("follows", follows), ("followers", followers):
+            slotted = into_slots(arrays[f"{kind}_slots"], 0, social, 0)
+            social, slots = renumbered(slotted, first=sum(map(len, tables)))
+            links.append(social)
+            tables.append(arrays["circles"][slots])
+            degrees.append(arrays["circle_degrees"][slots])
+        activity, popularity = sum(link.degrees for link in links), np.concatenate(degrees)
+        feedback = self.community.feedback
+        links = [
+            self.weighting.confident(kind, link, activity, popularity, feedback)
+            for kind, link in zip(KINDS, links, strict=True)
+        ]
+        penalties = self.weighting.user_penalties(len(activity))
+        return _solved(links, penalties, np.concatenate(tables), arrays["spectrum"])
+
+    def solve_items(self, items: Array) -> None:
+        if len(items):
+            self.arrays["traits"][items] = self._item_vectors(items)
+            self.arrays["placed"][items] = True
+
+    def _item_vectors(self, items: Array) -> Array:
+        community, turn = self.community, self.arrays["user_axes"]
+        raters, users = renumbered(community.raters.take(items, 0))
+        activity = community.ratings.degrees(users)
+        if self.weighting.social:
+            activity = (
+                activity + community.follows.degrees(users) + community.followers.degrees(users)
+            )
+        raters = self.weighting.confident(
+            "ratings", raters, raters.degrees, activity, community.feedback
+        )
+        links = [raters, raters.without_entries(), raters.without_entries()]
+        penalties = self.weighting.column_penalties(raters.degrees)
+        with serial_blas():
+            people = self.arrays["taste"][users] @ turn
+            return _solved(links, penalties, people, self.arrays["user_spectrum"]) @ turn.T
+
+    def item_vector(self, item: int) -> Array:
+        if self.arrays["placed"][item]:
+            return super().item_vector(item)
+        return self._item_vectors(np.array([item]))[0]
+
+    def adopt(self, items: Array, lookalikes: Csr) -> None:
+        self.arrays["placed"][items] = True
+        super().adopt(items, lookalikes)
+
+    def explain(self, query: Query, item: int) -> list[Term]:
+        score = float(self.scores(query, np.array([item], np.int32))[0])
+        return [Term("taste", "like", score, NO_ROWS, self.akin(query.items, item))]
+
+
+def _solved(links: list[Csr], penalties: Array, other: Array, spectrum: Array) -> Array:
+    rows = np.empty((len(penalties), len(spectrum)), np.float32)
+    arrays = (link.arrays for link in links)
+    solve_rows(0, len(rows), *arrays, rows, penalties, other, spectrum, FINE)  # type: ignore[call-arg]
+    return rows

@@ -1,0 +1,141 @@
+"""Alternating least squares over ratings, follows and followers at once.
+
+Users are the rows. The columns are the items, then the people as they are followed, then the
+people as they follow; columns with too few links to be worth a vector are left out.
+"""
+
+from collections.abc import Callable
+from dataclasses import replace
+from functools import partial
+from typing import Any
+
+import numpy as np
+
+from heedful.compute.arrays import Array, aligned_zeros
+from heedful.compute.executor import Executor
+from heedful.compute.lanes import padded
+from heedful.compute.sparse import Csr
+from heedful.data.dataset import Dataset
+from heedful.models.als.kernels import solve_rows
+from heedful.models.als.weighting import KINDS, Weighting
+
+ROUGH, FINE = 0.12, 0.02
+"""The solver's tolerance while alternating, and for the vectors that are served."""
+
+_MOMENTUM = 0.9
+_BLOCK = 2048
+_PRUNE_FROM = 100_000
+_FEWEST_LINKS = 4
+
+
+class Alternation:
+    """The state of a fit. `columns[slots[kind][c]]` is column c's vector; slot 0 stays zero."""
+
+    def __init__(
+        self, data: Dataset, weighting: Weighting, factors: int, seed: int, executor: Executor
+    ) -> None:
+        self.weighting, self.factors, self.executor = weighting, factors, executor
+        degrees = {kind: links.column_counts() for kind, links in self._links(data).items()}
+        fewest = _FEWEST_LINKS if data.ratings.nnz >= _PRUNE_FROM else 1
+        self.slots, self.spans, used = {}, {}, 1
+        for kind in KINDS:
+            kept = np.flatnonzero(degrees[kind] >= fewest)
+            self.slots[kind] = np.zeros(len(degrees[kind]), np.int32)
+            self.slots[kind][kept] = np.arange(used, used + len(kept))
+            self.spans[kind] = slice(used, used + len(kept))
+            used += len(kept)
+        self.people = aligned_zeros((data.ratings.shape[0], padded(factors)))
+        self.columns = aligned_zeros((used, padded(factors)))
+        sizes = 0.01 * np.sqrt(self._stacked(degrees), dtype=np.float32)
+        noise = np.random.default_rng(seed).standard_normal((used, factors), np.float32)
+        np.multiply(noise, sizes[:, None], out=self.columns[:, :factors])
+
+    def _links(self, data: Dataset) -> dict[str, Csr]:
+        follows = data.follows if self.weighting.social else data.follows.without_entries()
+        followers = follows if self.weighting.mutual < 1 else follows.without_entries()
+        return dict(zip(KINDS, (data.ratings, follows, followers.transposed()), strict=True))
+
+    def _stacked(self, by_kind: dict[str, Array]) -> Array:
+        return np.concatenate([[0], *(by_kind[kind][self.slots[kind] > 0] for kind in KINDS)])
+
+    def use(self, data: Dataset) -> None:
+        """Fit to these links from now on."""
+        self._column_sweeps: list[Callable[..., Any]] = []
+        self._user_sweep: Callable[..., Any] = print
+        links = self._links(data)
+        self.degrees = self._stacked({kind: links[kind].column_counts() for kind in KINDS})
+        for kind in KINDS:
+            links[kind] = links[kind].map(partial(into_slots, self.slots[kind], len(self.columns)))
+        activity = sum(links[kind].degrees for kind in KINDS)
+        penalties = self.weighting.column_penalties(self.degrees)
+        for kind in KINDS:
+            links[kind] = self.weighting.confident(
+                kind, links[kind], activity, self.degrees, data.feedback
+            )
+            if links[kind].nnz:
+                span = self.spans[kind]
+                back = links[kind].map(partial(_shifted, span)).transposed()
+                sides = [back, back.without_entries(), back.without_entries()]
+                own = [self.columns[span], penalties[span]]
+                self._column_sweeps.append(self.executor.plan(solve_rows, sides, own))
+        own = [self.people, self.weighting.user_penalties(len(self.people))]
+        self._user_sweep = self.executor.plan(solve_rows, list(links.values()), own)
+
+    def run(self, iterations: int, stage: str, warm: bool = False) -> None:
+        """Alternate, ending on the users. Each step overshoots, which halves the steps needed."""
+        for done in range(iterations):
+            self._solve_users(ROUGH)
+            spectrum, turn = self.diagonalise(self.people)
+            overshoot = (warm or done > 0) and done < iterations - 1
+            before = (
+                self._turned(self.columns, turn, np.empty_like(self.columns)) if overshoot else None
+            )
+            for sweep in self._column_sweeps:
+                sweep(self.people, spectrum, ROUGH)
+            if before is not None:
+                before -= self.columns
+                before *= _MOMENTUM
+                self.columns -= before
+            self.executor.progress(stage, done + 1, iterations)
+        self._solve_users(FINE)
+
+    def _solve_users(self, tolerance: float) -> None:
+        self.spectrum, _ = self.diagonalise(self.columns)
+        self._user_sweep(self.columns, self.spectrum, tolerance)
+
+    def axes(self, table: Array) -> tuple[Array, Array]:
+        """The eigenvalues of tableᵀtable, falling, and its eigenvectors. Padding stays put."""
+        blocks = [table[lo : lo + _BLOCK] for lo in range(0, len(table), _BLOCK)]
+        live, width = slice(self.factors), table.shape[1]
+        groups = [blocks[start::16] for start in range(min(len(blocks), 16))]
+        gram = np.sum(self.executor.map(_gram, groups), axis=0)
+        values, vectors = np.linalg.eigh(gram[live, live])
+        spectrum, turn = np.zeros(width, np.float32), np.eye(width, dtype=np.float32)
+        spectrum[live], turn[live, live] = values[::-1].clip(0), vectors[:, ::-1]
+        return spectrum, turn
+
+    def diagonalise(self, table: Array) -> tuple[Array, Array]:
+        spectrum, turn = self.axes(table)
+        self._turned(table, turn, table)
+        return spectrum, turn
+
+    def _turned(self, table: Array, turn: Array, out: Array) -> Array:
+        def multiply(lo: int) -> None:
+            out[lo : lo + _BLOCK] = table[lo : lo + _BLOCK] @ turn
+
+        self.executor.map(multiply, range(0, len(table), _BLOCK))
+        return out
+
+
+def _gram(blocks: list[Array]) -> Array:
+    return sum(((block.T @ block).astype(np.float64) for block in blocks), np.zeros(1))
+
+
+def into_slots(slots: Array, count: int, block: Csr, first_row: int) -> Csr:
+    """Renumber columns by `slots`, dropping those in slot 0."""
+    renumbered = replace(block, indices=slots[block.indices], columns=count)
+    return renumbered if renumbered.indices.all() else renumbered.select(renumbered.indices > 0)
+
+
+def _shifted(span: slice, block: Csr, first_row: int) -> Csr:
+    return replace(block, indices=block.indices - span.start, columns=span.stop - span.start)

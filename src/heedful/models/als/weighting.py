@@ -1,0 +1,106 @@
+"""How much each link counts, and how hard each row is held back, from the data's own shape."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from functools import partial
+
+import numpy as np
+
+from heedful.compute.arrays import Array
+from heedful.compute.kernel import kernel
+from heedful.compute.sparse import Csr
+from heedful.data.feedback import Feedback
+
+KINDS = ("ratings", "follows", "followers")
+
+_SHARES = {"ratings": 1.0, "follows": 0.15, "followers": 0.45}
+_NOT_LIKED = 0.5
+_USUAL_DEGREE = 20
+_PENALTY_PER_ALPHA = 4.0
+_LEAST_PENALTY = 10.0
+_ALPHA_TIMES_DENSITY = 0.05
+_ALPHA_RANGE = (2.0, 40.0)
+
+
+@dataclass(frozen=True)
+class Weighting:
+    """A link between a user with d links and a column with p has the extra confidence
+
+        c = alpha · share · (d/20)^−damping · (p/20)^−damping,
+
+    and the column has the penalty `regularization` · (p/20)^damping. With a damping of 0.2 the
+    noise in the weighted matrix has about the same spectral norm whatever the data's size, so the
+    best penalty is nearly a fixed multiple of alpha.
+    """
+
+    alpha: float
+    regularization: float
+    damping: float
+    social: float
+    mutual: float
+
+    @classmethod
+    def suited(
+        cls,
+        ratings: Csr,
+        alpha: float | None,
+        regularization: float | None,
+        damping: float,
+        social: float,
+        mutual: float,
+    ) -> Weighting:
+        """Fill in what is left out. The sparser the ratings, the more each must count."""
+        if alpha is None:
+            density = _typical(ratings.degrees) * _typical(ratings.column_counts())
+            density /= max(ratings.nnz, 1)
+            alpha = np.clip(_ALPHA_TIMES_DENSITY / density, *_ALPHA_RANGE)
+        if regularization is None:
+            regularization = _PENALTY_PER_ALPHA * alpha + _LEAST_PENALTY
+        return cls(float(alpha), float(regularization), float(damping), float(social), mutual)
+
+    def eased(self, degrees: Array) -> Array:
+        return (((degrees + 1) / _USUAL_DEGREE) ** -self.damping).astype(np.float32)
+
+    def user_penalties(self, count: int) -> Array:
+        return np.full(count, self.regularization, np.float32)
+
+    def column_penalties(self, degrees: Array) -> Array:
+        return np.float32(self.regularization) / self.eased(degrees)
+
+    def confident(
+        self, kind: str, links: Csr, row_degrees: Array, column_degrees: Array, feedback: Feedback
+    ) -> Csr:
+        """`links` with each value replaced by its extra confidence."""
+        scale = self.alpha * _SHARES[kind] * (1 if kind == "ratings" else self.social)
+        if kind == "followers":
+            scale *= 1 - self.mutual  # A returned follow is already counted once.
+        rows = np.float32(scale) * self.eased(row_degrees)
+        judge = feedback if kind == "ratings" else None
+        return links.map(partial(_confident, rows, self.eased(column_degrees), judge))
+
+
+def _typical(degrees: Array) -> float:
+    """The geometric mean of the degree at the end of a link."""
+    degrees = degrees[degrees > 0]
+    return float(np.exp(np.average(np.log(degrees), weights=degrees))) if len(degrees) else 1.0
+
+
+def interest(values: Array, feedback: Feedback) -> Array:
+    """1 for a like, and less for a rating that only shows attention."""
+    return np.where(feedback.liked(values), np.float32(1), np.float32(_NOT_LIKED))
+
+
+def _confident(
+    rows: Array, columns: Array, feedback: Feedback | None, block: Csr, first_row: int
+) -> Csr:
+    values = interest(block.values, feedback) if feedback else np.ones(block.nnz, np.float32)
+    _scale(block.indptr, block.indices, values, rows[first_row:], columns)
+    return block.with_values(values)
+
+
+@kernel
+def _scale(indptr: Array, indices: Array, values: Array, rows: Array, columns: Array) -> None:
+    for row in range(len(indptr) - 1):
+        for entry in range(indptr[row], indptr[row + 1]):
+            values[entry] *= rows[row] * columns[indices[entry]]

@@ -1,0 +1,82 @@
+"""Blend's weighted features, gathered into terms with the people and items behind each."""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from heedful.compute.arrays import Array
+from heedful.compute.rows import Rows
+from heedful.models.base import NO_ROWS, Term
+from heedful.models.blend import shortlist as signal
+from heedful.models.blend.standing import LIKES, STRENGTH
+from heedful.models.community import GUEST, Query
+from heedful.models.factors import EVIDENCE
+
+if TYPE_CHECKING:
+    from heedful.models.blend.serving import BlendScorer
+
+
+def reasons(
+    scorer: BlendScorer, bench: signal.Bench, query: Query, item: int, weighted: Array, score: float
+) -> list[Term]:
+    community = scorer.community
+    parts = weighted.astype(np.float64).reshape(4, 8)
+    signals, standings = parts[:3].sum(0).tolist(), parts[3]
+    quality = float(standings[LIKES] + standings[STRENGTH])
+    liked = query.items[community.feedback.liked(query.values)]
+    raters = community.raters.row(item)[0]
+    fans = NO_ROWS if query.row == GUEST else community.followers.row(query.row)[0]
+
+    def who_rated(people: Array) -> Array:
+        """The most selective raters first, as they count for most."""
+        people = people[np.isin(people, raters)]
+        return people[np.argsort(community.ratings.degrees(people), kind="stable")[:EVIDENCE]]
+
+    nearest, _ = signal.nearest_people(bench, query.row, query.items, scorer.graph)
+    shared = [community.ratings.row(person)[0] for person in who_rated(nearest).tolist()]
+    common = np.intersect1d(query.items, np.concatenate([NO_ROWS, *shared]))
+    common = common[np.argsort(community.raters.degrees(common), kind="stable")[:EVIDENCE]]
+    poisson, taste = scorer.poisson, signals[signal.TASTE] + signals[signal.BROAD_TASTE]
+    terms = [
+        Term(
+            "taste",
+            "like",
+            taste,
+            NO_ROWS,
+            scorer.taste.akin(liked if len(liked) else query.items, item),
+        ),
+        Term(
+            "related",
+            "notice",
+            signals[signal.RELATED],
+            NO_ROWS,
+            _sources(scorer.related, query.items, item),
+        ),
+        Term("neighbours", "notice", signals[signal.NEIGHBOURS], NO_ROWS, common),
+        Term("followees", "notice", signals[signal.FOLLOWEES], who_rated(query.follows)),
+        Term("followers", "notice", signals[signal.FOLLOWERS], who_rated(fans)),
+        Term(
+            "attention",
+            "notice",
+            signals[signal.ATTENTION],
+            poisson.leaders(query, item),
+            poisson.akin(query.items, item),
+        ),
+        Term("preference", "like", signals[signal.PREFERENCE], NO_ROWS, poisson.akin(liked, item)),
+        Term("popularity", "notice", float(standings.sum()) - quality),
+        Term("quality", "like", quality),
+    ]
+    squeeze = score - float(parts.sum())
+    if abs(squeeze) > 1e-5:
+        terms.append(Term("shortlist", "baseline", squeeze))
+    return [term for term in terms if term.contribution]
+
+
+def _sources(related: Rows, history: Array, item: int) -> Array:
+    """The items of a history that are most strongly related to `item`."""
+    lists = related.take(history, 0)
+    found = np.flatnonzero(lists.indices == item)
+    found = found[np.argsort(-lists.values[found], kind="stable")[:EVIDENCE]]
+    return history[lists.entry_rows()[found]]

@@ -1,0 +1,241 @@
+"""Blend's score: a weighted sum of 32 features, with weights that depend on the person's activity.
+
+Each signal is divided by its peak over the shortlist and clipped to z in [0, 1]. The features are
+z, √z and ⁴√z of the eight signals, then the item's eight standings.
+
+Items outside the shortlist are squeezed below a ceiling that most of the shortlist clears. So a
+list can stop at the shortlist whenever enough of it is eligible, and still be the exact top of
+one total order; otherwise every eligible item is scored.
+"""
+
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from heedful.compute.arrays import Array
+from heedful.compute.kernel import inline, kernel
+from heedful.compute.lanes import LANES, fma, larger, load, load8, root, splat, store, total
+from heedful.compute.selection import drain, floor, holds, new_podium, offer
+from heedful.compute.vectors import dot, prefetch_row
+from heedful.models.blend.shortlist import (
+    ATTENTION,
+    BROAD_TASTE,
+    PREFERENCE,
+    TASTE,
+    Bench,
+    Graph,
+    clear,
+    pick,
+    walk,
+)
+
+CONTEXTS = 3
+FEATURES = 32
+_CEILING_BELOW_MEAN = 0.5
+_SQUEEZE = 0.25
+
+
+class Person(NamedTuple):
+    row: int
+    history: Array
+    values: Array
+    follows: Array
+    taste: Array
+    attention: Array
+    preference: Array
+
+
+class Items(NamedTuple):
+    """ALS's vectors and which items have one, HTPF's traits, and the standings."""
+
+    vectors: Array
+    placed: Array
+    traits: Array
+    standing: Array
+
+
+class Lens(NamedTuple):
+    """One person's weights, 1/peak of each signal, their shortlist's scores and their ceiling."""
+
+    weights: Array
+    scales: Array
+    scores: Array
+    ceiling: float
+
+
+@inline
+def context(ratings: int, follows: int) -> tuple[float, float, float]:
+    return 1.0, (np.log1p(ratings) - 2.5) / 2, np.log1p(follows) / 3
+
+
+@inline
+def _signals(bench: Bench, person: Person, items: Items, item: int, out: Array, at: int) -> None:
+    taste, attention, preference = person.taste, person.attention, person.preference
+    vectors, placed, traits, _ = items
+    store(out, at * 8, load8(bench.signals, bench.slots[item] * 8))
+    if placed[item]:
+        width = len(taste)
+        broad = dot(taste, 0, vectors, item * width, LANES)
+        rest = (
+            dot(taste, LANES, vectors, item * width + LANES, width - LANES)
+            if width > LANES
+            else np.float32(0)
+        )
+        out[at, TASTE], out[at, BROAD_TASTE] = broad + rest, broad
+    width = len(attention)
+    out[at, ATTENTION] = dot(attention, 0, traits, item * width, width)
+    out[at, PREFERENCE] = dot(preference, 0, traits, item * width, width)
+
+
+@inline
+def _features(signals: Array, at: int, scales: Array, standing: Array, item: int) -> Any:
+    z = larger(load8(signals, at * 8) * load8(scales, 0), 0)
+    z = 0 - larger(0 - z, -1)
+    return z, root(z), root(root(z)), load8(standing, item * 8)
+
+
+@inline
+def _weighted(features: Any, weights: Array) -> float:
+    terms = fma(features[0], load8(weights, 0), features[1] * load8(weights, 8))
+    return total(fma(features[2], load8(weights, 16), fma(features[3], load8(weights, 24), terms)))
+
+
+@inline
+def _squeezed(score: float, ceiling: float) -> float:
+    """Unchanged well below the ceiling; above that, in the same order but never over it."""
+    excess = score - (ceiling - _SQUEEZE)
+    if excess > 0:
+        score = min(ceiling - _SQUEEZE**2 / (_SQUEEZE + excess), ceiling)
+    return np.float32(score)  # type: ignore[return-value]
+
+
+@kernel
+def focus(
+    bench: Bench,
+    person: Person,
+    graph: Graph,
+    head: tuple[Array, ...],
+    items: Items,
+    weights: Array,
+) -> Lens:
+    """Walk, pick the shortlist and score it. The caller must `clear` the bench afterwards."""
+    row, history, values, follows, taste, _, _ = person
+    walk(bench, row, history, values, follows, graph)
+    pick(bench, history, taste, head, items.standing)
+    shortlist = bench.pool[: bench.counts[2]]
+    mine, scales = np.empty(FEATURES, np.float32), np.full(8, 1e-20, np.float32)
+    mixed = splat(0)
+    for place, level in enumerate(context(len(history), len(follows) * graph.social)):
+        mixed = fma(load(weights, place * FEATURES), level, mixed)
+    store(mine, 0, mixed)
+    signals, scores = (
+        np.empty((len(shortlist), 8), np.float32),
+        np.empty(len(shortlist), np.float32),
+    )
+    for place, item in enumerate(shortlist):
+        soon = shortlist[min(place + 2, len(shortlist) - 1)]
+        prefetch_row(items.traits, soon * items.traits.shape[1])
+        for k in range(0, len(taste), LANES):
+            prefetch_row(items.vectors, soon * len(taste) + k)
+        _signals(bench, person, items, item, signals, place)
+    peak = load8(scales, 0)
+    for place in range(len(shortlist)):
+        peak = larger(peak, load8(signals, place * 8))
+    store(scales, 0, 1.0 / peak)
+    mean, square = 0.0, 0.0
+    for place, item in enumerate(shortlist):
+        scores[place] = _weighted(_features(signals, place, scales, items.standing, item), mine)
+        mean += scores[place] / len(scores)
+        square += np.float64(scores[place]) ** 2 / len(scores)
+    ceiling = (
+        mean - _CEILING_BELOW_MEAN * np.sqrt(max(square - mean**2, 0)) if len(scores) else np.inf
+    )
+    for item in shortlist:
+        bench.listed[item] = True
+    return Lens(mine, scales, scores, np.float32(ceiling))
+
+
+@kernel
+def describe(
+    bench: Bench, person: Person, items: Items, lens: Lens, wanted: Array, features: Array
+) -> Array:
+    """The scores of some items. If `features` has rows, their features are written there too."""
+    mine, scales, _, ceiling = lens
+    signals, scores = np.empty((LANES, 8), np.float32), np.empty(len(wanted), np.float32)
+    for lo in range(0, len(wanted), LANES):  # In blocks, so that the products overlap.
+        for place, item in enumerate(wanted[lo : lo + LANES]):
+            _signals(bench, person, items, item, signals, place)
+        for place, item in enumerate(wanted[lo : lo + LANES]):
+            parts = _features(signals, place, scales, items.standing, item)
+            score = _weighted(parts, mine)
+            scores[lo + place] = score if bench.listed[item] else _squeezed(score, ceiling)
+            if len(features):
+                for part in range(4):
+                    store(features, (lo + place) * FEATURES + part * 8, parts[part])
+    return scores
+
+
+@kernel
+def best_items(
+    bench: Bench,
+    person: Person,
+    items: Items,
+    lens: Lens,
+    skipped: Array,
+    allowed: Array,
+    ties: Array,
+    best: Array,
+    scores: Array,
+) -> None:
+    podium = new_podium(len(best))
+    for place, score in enumerate(lens.scores):
+        item = bench.pool[place]
+        wanted = score >= floor(podium) and (len(allowed) == 0 or allowed[item])
+        if wanted and not holds(skipped, 0, len(skipped), item):
+            offer(podium, score, item, ties)
+    if floor(podium) <= lens.ceiling:
+        rest, count = np.empty(len(ties) + 1, np.int32), 0
+        for item in range(len(ties)):
+            rest[count] = item
+            count += (len(allowed) == 0 or allowed[item]) & (not bench.listed[item])
+        rest = rest[:count]
+        for place, score in enumerate(
+            describe(bench, person, items, lens, rest, np.empty((0, FEATURES), np.float32))
+        ):
+            if score >= floor(podium) and not holds(skipped, 0, len(skipped), rest[place]):
+                offer(podium, score, rest[place], ties)
+    drain(podium, best, scores)
+
+
+@kernel
+def lists_for(
+    bench: Bench,
+    users: Array,
+    vectors: tuple[Array, Array, Array],
+    follows: tuple[Array, Array, Array],
+    graph: Graph,
+    head: tuple[Array, ...],
+    items: Items,
+    weights: Array,
+    allowed: Array,
+    ties: Array,
+    best: Array,
+    scores: Array,
+) -> None:
+    spans, rated, values = graph.ratings
+    for place, user in enumerate(users):
+        start, end = spans[user, 0], spans[user, 1]
+        followed = follows[1][follows[0][user, 0] : follows[0][user, 1]]
+        history = rated[start:end]
+        person = Person(
+            np.int64(user),
+            history,
+            values[start:end],
+            followed,
+            vectors[0][user],
+            vectors[1][user],
+            vectors[2][user],
+        )
+        lens = focus(bench, person, graph, head, items, weights)
+        best_items(bench, person, items, lens, history, allowed, ties, best[place], scores[place])
+        clear(bench)

@@ -1,0 +1,196 @@
+"""Serving Blend: its parts' vectors and the live ratings and follows, under learned weights."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+
+import numpy as np
+
+from heedful.compute.arrays import Array, with_room
+from heedful.compute.executor import Executor
+from heedful.compute.rows import Rows
+from heedful.compute.sparse import Csr
+from heedful.models.als.serving import ALSScorer
+from heedful.models.base import Fitted, Ranked, Term
+from heedful.models.blend import scoring, standing
+from heedful.models.blend.head import Head
+from heedful.models.blend.reasons import reasons
+from heedful.models.blend.shortlist import Bench, Graph, clear
+from heedful.models.blend.walks import related_items
+from heedful.models.community import Community, Query
+from heedful.models.factors import borrow, drifted
+from heedful.models.lists import ListScorer
+from heedful.models.poisson.serving import PoissonScorer
+
+_NO_FEATURES = np.empty((0, scoring.FEATURES), np.float32)
+_RELATED = ("related_indptr", "related_items", "related_weights")
+_ITEM_ARRAYS = ("standing", "recent", "counted", "settled_raters")
+_BORROWED_POPULARITY = 0.5
+
+
+@dataclass(frozen=True, slots=True)
+class View:
+    """The catalogue as one person sees it."""
+
+    bench: Bench
+    person: scoring.Person
+    items: scoring.Items
+    lens: scoring.Lens
+
+    @property
+    def pool(self) -> tuple[Array, Array]:
+        """The shortlist, and the rest of the pool less the person's own items."""
+        bench = self.bench
+        _, size, short = bench.counts.tolist()
+        return bench.pool[:short], bench.pool[short:size][bench.keys[short:size] >= 0]
+
+    def scores(self, items: Array, features: Array = _NO_FEATURES) -> Array:
+        return scoring.describe(self.bench, self.person, self.items, self.lens, items, features)
+
+
+class BlendScorer(ListScorer):
+    def __init__(
+        self, own: Fitted, taste: ALSScorer, poisson: PoissonScorer, community: Community
+    ) -> None:
+        self.arrays, self.facts = dict(own.arrays), own.facts
+        self.taste, self.poisson, self.community = taste, poisson, community
+        indptr, others, weights = (self.arrays.pop(name) for name in _RELATED)
+        self.related = Rows(Csr(indptr, others, weights, len(community.items)))
+        self.head = Head(self.arrays.pop("head"), taste.arrays["traits"], self.arrays["standing"])
+        self._benches: list[Bench] = []
+        self._gather()
+
+    def _gather(self) -> None:
+        """Collect the kernels' arguments. An update may have replaced any of the arrays."""
+        community, taste = self.community, self.taste.arrays
+        links = community.ratings, community.raters, community.followers, self.related
+        self.graph = Graph(
+            *(rows.arrays for rows in links),
+            community.users.ties,
+            np.float32(community.feedback.liked_above),
+            self.taste.weighting.social > 0,
+        )
+        self._items = scoring.Items(
+            taste["traits"], taste["placed"], self.poisson.arrays["traits"], self.arrays["standing"]
+        )
+        self._model = self.graph, self.head.arrays, self._items, self.arrays["weights"]
+
+    @contextmanager
+    def _bench(self) -> Iterator[Bench]:
+        """Scratch arrays that no other thread holds. After a failure they are not reused."""
+        users, items = len(self.community.users), len(self.community.items)
+        try:
+            bench: Bench | None = self._benches.pop()
+        except IndexError:
+            bench = None
+        if bench is None or len(bench.slots) < items or len(bench.likeness) < users:
+            bench = Bench.sized(users + users // 4, items + items // 4)
+        yield bench
+        self._benches.append(bench)
+
+    @contextmanager
+    def view(self, query: Query) -> Iterator[View]:
+        preference, attention = self.poisson.vectors(query)
+        vectors = self.taste.vectors(query)[0][0], attention[0], preference[0]
+        person = scoring.Person(query.row, query.items, query.values, query.follows, *vectors)
+        with self._bench() as bench:
+            yield View(bench, person, self._items, scoring.focus(bench, person, *self._model))
+            clear(bench)
+
+    def fill_one(
+        self, query: Query, skipped: Array, allowed: Array, best: Array, scores: Array
+    ) -> None:
+        with self.view(query) as view:
+            seeing = view.bench, view.person, view.items, view.lens
+            scoring.best_items(
+                *seeing, skipped, allowed, self.community.items.ties, best[0], scores[0]
+            )
+
+    def fill_many(self, users: Array, allowed: Array, best: Array, scores: Array) -> None:
+        poisson, community = self.poisson.arrays, self.community
+        vectors = self.taste.arrays["taste"], poisson["attention"], poisson["preference"]
+        request = allowed, community.items.ties, best, scores
+        with self._bench() as bench:
+            scoring.lists_for(
+                bench, users, vectors, community.follows.arrays, *self._model, *request
+            )
+
+    def scores(self, query: Query, items: Array) -> Array:
+        with self.view(query) as view:
+            return view.scores(items)
+
+    def explain(self, query: Query, item: int) -> list[Term]:
+        features = np.empty((1, scoring.FEATURES), np.float32)
+        with self.view(query) as view:
+            score = float(view.scores(np.array([item], np.int32), features)[0])
+            return reasons(self, view.bench, query, item, features[0] * view.lens.weights, score)
+
+    def refresh(self, users: Array, items: Array) -> None:
+        community, arrays = self.community, self.arrays
+        added = np.arange(self.related.count, len(community.items), dtype=np.int32)
+        self.taste.refresh(users, items)
+        self.poisson.refresh(users, items)
+        self.related.grow(len(community.items))
+        for name in _ITEM_ARRAYS:
+            arrays[name] = with_room(arrays[name], len(community.items))
+        counts = community.raters.degrees(items)
+        if self.facts["timed"]:
+            arrays["recent"][items] = np.maximum(
+                arrays["recent"][items] + counts - arrays["counted"][items], 0
+            )
+        arrays["counted"][items] = counts
+        stale = drifted(community.raters, arrays["settled_raters"], items)
+        self._relate(stale)
+        changed = np.union1d(stale, added).astype(np.int32)
+        usual = self.facts["usual_rating"]
+        arrays["standing"][changed] = standing.standings(
+            changed, community, usual, arrays["recent"]
+        )
+        self.head.refresh(changed, self.taste.arrays["traits"], arrays["standing"])
+        self._gather()
+
+    def _relate(self, items: Array) -> None:
+        if len(items):
+            community, old = self.community, self.related.take(items, 0)
+            new = related_items(
+                items, community.ratings, community.raters, community.items.ties, Executor(1)
+            )
+            self.related.remove(items[old.entry_rows()], old.indices)
+            self.related.put(items[new.entry_rows()], new.indices, new.values)
+
+    def adopt(self, items: Array, lookalikes: Csr) -> None:
+        """An unrated item takes its look-alikes' vectors, and part of their standing."""
+        self.taste.adopt(items, lookalikes)
+        self.poisson.adopt(items, lookalikes)
+        table = self.arrays["standing"]
+        borrow(table, items, lookalikes.arrays)
+        own = standing.standings(
+            items, self.community, self.facts["usual_rating"], self.arrays["recent"]
+        )
+        table[items] = own + _BORROWED_POPULARITY * (table[items] - own)
+        self.head.refresh(items, self.taste.arrays["traits"], table)
+        self._gather()
+
+    def similar_items(self, item: int, n: int, allowed: Array | None = None) -> Ranked:
+        return self.taste.similar_items(item, n, allowed)
+
+    def similar_users(self, query: Query, n: int) -> Ranked:
+        return self.taste.similar_users(query, n)
+
+    def suggest_follows(self, query: Query, n: int) -> Ranked:
+        return self.poisson.suggest_follows(query, n)
+
+    def fitted(self) -> Fitted:
+        count = len(self.community.items)
+        arrays = self.arrays | {name: self.arrays[name][:count] for name in _ITEM_ARRAYS}
+        own = Fitted(
+            arrays | related_arrays(self.related.matrix(count)) | {"head": self.head.items},
+            self.facts,
+        )
+        return own.joined(als=self.taste.fitted(), htpf=self.poisson.fitted())
+
+
+def related_arrays(related: Csr) -> dict[str, Array]:
+    return dict(zip(_RELATED, related.arrays, strict=True))

@@ -1,0 +1,68 @@
+"""Whether the follow graph says anything about what people rate."""
+
+import numpy as np
+
+from heedful.compute.arrays import Array
+from heedful.compute.kernel import kernel
+from heedful.compute.rows import find
+from heedful.compute.sparse import Csr
+from heedful.models.holdout import only_rows
+
+_PAIRS = 4_000
+_ITEMS_A_PAIR = 256
+_STANDARD_ERRORS = 3
+_FULL_LIFT = 0.5
+
+
+def follow_worth(ratings: Csr, follows: Csr, seed: int) -> tuple[float, float]:
+    """From 0 to 1: how far to trust the graph, and the share of follows that are returned.
+
+    Followed pairs' overlap in rated items is set against that of the same people paired at
+    random. The worth is 0 unless the excess is three standard errors clear of nothing, and 1 once
+    it is half the random overlap.
+    """
+    follows, rng = follows.collect(), np.random.default_rng(seed)
+    rated, fans = ratings.degrees > 0, follows.entry_rows()
+    usable = np.flatnonzero(rated[fans] & rated[follows.indices])
+    if len(usable) < 2:
+        return 0.0, 0.0
+    edges = rng.choice(usable, min(len(usable), _PAIRS), replace=False)
+    users, targets = fans[edges], follows.indices[edges]
+    wanted = np.zeros(len(rated), np.bool_)
+    wanted[users] = wanted[targets] = True
+    sample = only_rows(ratings, wanted)
+    rarity = (ratings.column_counts() + 1.0) ** -0.5
+    others = rng.permutation(targets)
+    linked = _overlaps(sample.indptr, sample.indices, rarity, users, targets)
+    random = _overlaps(sample.indptr, sample.indices, rarity, users, others) * (others != users)
+    excess = linked - random
+    sure = excess.mean() - _STANDARD_ERRORS * excess.std(ddof=1) / np.sqrt(len(excess))
+    worth = np.clip(sure / (_FULL_LIFT * random.mean() + 1e-12), 0, 1)
+    returned = _linked(follows.indptr, follows.indices, targets, users).mean()
+    return round(float(worth), 2), round(float(returned), 2)
+
+
+@kernel
+def _overlaps(indptr: Array, indices: Array, rarity: Array, users: Array, others: Array) -> Array:
+    """The root of a cosine in which rare items count more; the root tames its long tail."""
+    overlaps = np.zeros(len(users))
+    for pair in range(len(users)):
+        first, last = indptr[users[pair]], indptr[users[pair] + 1]
+        start, end = indptr[others[pair]], indptr[others[pair] + 1]
+        stride, shared = (last - first) // _ITEMS_A_PAIR + 1, 0.0
+        for entry in range(first, last, stride):
+            place = find(indices, start, end, indices[entry])
+            if place < end and indices[place] == indices[entry]:
+                shared += stride * rarity[indices[entry]]
+        overlaps[pair] = np.sqrt(shared / np.sqrt((last - first) * (end - start)))
+    return overlaps
+
+
+@kernel
+def _linked(indptr: Array, indices: Array, users: Array, targets: Array) -> Array:
+    linked = np.zeros(len(users))
+    for pair in range(len(users)):
+        end = indptr[users[pair] + 1]
+        place = find(indices, indptr[users[pair]], end, targets[pair])
+        linked[pair] = place < end and indices[place] == targets[pair]
+    return linked
