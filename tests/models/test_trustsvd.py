@@ -12,8 +12,8 @@ def root(count):
     return count**-0.5 if count else 0.0
 
 
-def descend(data, model, at_once):
-    """Every user's predicted ratings. `at_once` defers the steps on y and w to a user's end."""
+def descend(data, model):
+    """Every user's predicted ratings."""
     random = np.random.default_rng(model.seed)
     start = model.start(data.ratings.shape, random)
     p, q, y, w = (table[:, : model.factors].astype(float) for table in start[:4])
@@ -31,7 +31,6 @@ def descend(data, model, at_once):
         for u in random.permutation(len(p)):
             (items, stars), friends = data.ratings.row(u), data.follows.row(u)[0]
             shared = (y, items, by_item), (w, friends, by_followee)
-            summed = 0
             for j, rating in zip(items, stars, strict=True):
                 z = taste(u)
                 error = mean + user_bias[u] + item_bias[j] + q[j] @ z - rating
@@ -40,14 +39,10 @@ def descend(data, model, at_once):
                 item_bias[j] -= rate * (error + by_item[j] * item_bias[j])
                 p[u] -= rate * (gradient + penalty * root(len(items)) * p[u])
                 q[j] -= rate * (error * z + by_item[j] * q[j])
-                summed += gradient
-                for table, rows, decay in () if at_once else shared:
+                for table, rows, decay in shared:
                     table[rows] -= rate * (
                         root(len(rows)) * gradient + decay[rows, None] * table[rows]
                     )
-            for table, rows, decay in shared if at_once else ():
-                table[rows] *= (1 - rate * decay[rows, None]) ** len(items)
-                table[rows] -= rate * root(len(rows)) * summed
             for v in friends:
                 error = p[u] @ w[v] - 1
                 p[u], w[v] = (
@@ -68,13 +63,30 @@ def scorer_for(model, data):
     return model.scorer(model.fit(data, Executor(1)), Community(data))
 
 
-@pytest.mark.parametrize(
-    ("factors", "at_once", "tolerance"), [(4, True, 1e-4), (35, True, 1e-4), (10, False, 0.01)]
-)
-def test_a_fit_equals_plain_gradient_descent(data, factors, at_once, tolerance):
+def ring():
+    """Every item has as many raters, and everyone as many followers, so all decays are alike."""
+    stars = np.random.default_rng(0).integers(1, 6, (30, 8)).tolist()
+    ratings = [(u, (u + 2 * step) % 30, stars[u][step]) for u in range(30) for step in range(8)]
+    return hf.read(ratings, [(u, (u + step) % 30) for u in range(30) for step in (1, 4, 9)])
+
+
+@pytest.mark.parametrize("factors", [4, 35])
+def test_a_fit_equals_plain_gradient_descent(data, factors):
     model = hf.TrustSVD(factors=factors, iterations=8)
-    scores = scorer_for(model, data).score_block(np.arange(30, dtype=np.int32))
-    np.testing.assert_allclose(scores, descend(data, model, at_once), atol=tolerance)
+    for ratings, tolerance in ((ring(), 2e-5), (data, 1e-3)):
+        scores = scorer_for(model, ratings).score_block(np.arange(30, dtype=np.int32))
+        np.testing.assert_allclose(scores, descend(ratings, model), atol=tolerance)
+
+
+def test_long_histories_are_learned_and_do_not_diverge():
+    random = np.random.default_rng(0)
+    tastes = random.normal(size=(60, 2)) @ random.normal(size=(2, 3_000))
+    stars = np.rint(3 + 1.5 * tastes).clip(1, 5)
+    users, items = np.indices(stars.shape).reshape(2, -1)
+    table = {"user": users, "item": items, "rating": stars.ravel()}
+    data = hf.read(table, [(user, (user + 1) % 60) for user in range(60)])
+    result = hf.evaluate(data, hf.TrustSVD(iterations=30), folds=1, ndcg_users=0)
+    assert result.summary["RMSE"][0] < 0.7 * stars.std()
 
 
 def test_predictions_are_clipped_and_scores_are_not():

@@ -142,6 +142,11 @@ def test_outside_lists_lose_rated_items_but_not_unknown_ones():
     assert "old has a list for 50.0% of the users" in result.conclusion[1]
 
 
+def test_folds_that_hold_out_nothing_liked_are_passed_over():
+    data = hf.read([("ann", "a", 5), *((user, "b", 1) for user in range(9))])
+    assert hf.evaluate(data, "popular").per_user["user", "recall@20"].rows() == [("ann", 1)]
+
+
 def test_threads_do_not_change_the_figures(social):
     one, many = (hf.evaluate(social, QUICK, folds=2, threads=n).per_user for n in (1, 5))
     assert one.equals(many)

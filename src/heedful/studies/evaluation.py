@@ -21,7 +21,7 @@ from heedful.models.poisson import HTPF
 from heedful.models.registry import DEFAULT, settings_of
 from heedful.studies import checks
 from heedful.studies.comparison import Evaluation
-from heedful.studies.folds import Contender, Fold, OutsideLists
+from heedful.studies.folds import Contender, Fold, OutsideLists, measured
 from heedful.studies.scoring import Depth
 
 Models = Model | str | Sequence[Model | str] | Mapping[str, Model | str]
@@ -88,7 +88,7 @@ def evaluate(
         raise HeedfulError(f'two entries are called "{names.most_common(1)[0][0]}"; rename one')
 
     tasks = [Fold(splitter, number, contenders, depth) for number in range(len(splitter))]
-    results = [task.run(executor) for task in tasks]
+    results = measured([task.run(executor) for task in tasks], data)
     return Evaluation(results, splitter.vocabularies[0], depth.ks[0], _method(splitter, depth))
 
 

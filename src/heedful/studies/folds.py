@@ -16,6 +16,7 @@ from heedful.compute.arrays import Array
 from heedful.compute.executor import Executor
 from heedful.data.dataset import Dataset
 from heedful.data.splits import Splitter
+from heedful.errors import HeedfulError
 from heedful.models.base import Fitted, Model
 from heedful.models.community import Community
 from heedful.studies.graphs import shuffled
@@ -61,7 +62,10 @@ class Outcome:
 
 @dataclass(frozen=True, eq=False)
 class FoldResult:
-    """`activity` is each user's number of training rows. `likes` is the test likes' own spread."""
+    """`activity` is each user's number of training rows. `likes` is the test likes' own spread.
+
+    A fold in which nothing relevant was held out has no users and no outcomes.
+    """
 
     users: Array
     activity: Array
@@ -80,9 +84,8 @@ class Fold:
 
     def run(self, executor: Executor) -> FoldResult:
         judge = Judge(self.splitter.split(self.number), self.depth)
-        judge.require_users()
         outcomes = {}
-        for contender in self.contenders:
+        for contender in self.contenders if len(judge.users) else ():
             if isinstance(contender, OutsideLists):
                 lists = judge.outside_lists(contender.users, contender.items)
                 listed = {"users listed": float((lists >= 0).any(1).mean())}
@@ -126,6 +129,16 @@ class Fold:
         if graph == "shuffled":
             return replace(train, follows=shuffled(train.follows, self.depth.seed + self.number))
         return train
+
+
+def measured(results: list[FoldResult], data: Dataset) -> list[FoldResult]:
+    """The folds that had something to measure, of which there must be one."""
+    if not any(result.outcomes for result in results):
+        raise HeedfulError(
+            f"no held-out rating counts as liked (above {data.feedback.liked_above:g}), so there "
+            "is nothing to measure; give more data, or check --kind and --scale"
+        )
+    return [result for result in results if result.outcomes]
 
 
 def control_name(name: str, graph: Graph) -> str:

@@ -14,7 +14,6 @@ from heedful.compute.executor import Executor, serial_blas
 from heedful.compute.selection import best_of
 from heedful.compute.sparse import Csr
 from heedful.data.splits import Split, contains
-from heedful.errors import HeedfulError
 from heedful.models.base import Scorer
 
 WHOLE_NDCG = "NDCG"
@@ -127,14 +126,6 @@ class Judge:
         errors = predictor.predict(users, items).astype(np.float64) - test.values
         metrics.require_finite(errors)
         return {"MAE": float(np.abs(errors).mean()), "RMSE": float(np.sqrt((errors**2).mean()))}
-
-    def require_users(self) -> None:
-        if not len(self.users):
-            raise HeedfulError(
-                f"none of the {self.split.test.nnz:,} held-out ratings counts as liked (above "
-                f"{self.split.train.feedback.liked_above:g}), so there is nothing to measure; "
-                "use fewer folds or more data, or check --kind and --scale"
-            )
 
     def _spread(self, items: Array) -> dict[str, float]:
         counts = np.bincount(items[items >= 0], minlength=self.seen.columns)

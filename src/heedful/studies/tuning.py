@@ -18,7 +18,7 @@ from heedful.models.base import Model
 from heedful.models.registry import DEFAULT, settings_of
 from heedful.studies import checks
 from heedful.studies.comparison import Evaluation
-from heedful.studies.folds import Contender, Fold, staged
+from heedful.studies.folds import Contender, Fold, measured, staged
 from heedful.studies.results import Result
 from heedful.studies.scoring import Depth
 from heedful.studies.spaces import search_space, with_settings
@@ -62,9 +62,8 @@ def tune(
 
     def validate(candidate: Model, number: int) -> float:
         fold = Fold(inner, 0, (Contender(candidate.label, candidate),), depth)
-        outcome = fold.run(staged(executor, f"trial {number + 1} of {trials}")).outcomes[
-            candidate.label
-        ]
+        result = fold.run(staged(executor, f"trial {number + 1} of {trials}"))
+        outcome = measured([result], data)[0].outcomes[candidate.label]
         if metric in outcome.values:
             return float(outcome.values[metric].mean())
         if metric not in outcome.totals:
@@ -94,7 +93,13 @@ def tune(
         f"{outer.describe()} The search never sees them: it is judged on a further fifth of the "
         "rest. The tuned and untuned models are then refitted, and tested once."
     ]
-    return Tuning(best, metric, history, Evaluation([tested], data.users, depth.ks[0], []), method)
+    return Tuning(
+        best,
+        metric,
+        history,
+        Evaluation(measured([tested], data), data.users, depth.ks[0], []),
+        method,
+    )
 
 
 def _objective(metric: str) -> tuple[str, Depth]:

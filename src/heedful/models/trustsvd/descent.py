@@ -8,7 +8,11 @@ With I_u the items that u rated, U_j the raters of j, T_u whom u follows and T�
 
 Each rating applies the penalties λ·|I_u|^−½ to b_u and p_u, λ·|U_j|^−½ to b_j and q_j,
 λ·|U_i|^−½ to every y_i of I_u, and λ·|T⁺_v|^−½ to every w_v of T_u. Each follow applies
-λ_t·|T_u|^−½ to p_u. The steps on y and w are summed over a user's ratings and taken at once.
+λ_t·|T_u|^−½ to p_u.
+
+Stepping every y_i and w_v at each rating would cost the square of a user's history. Only their two
+pooled sums are stepped, each at its members' mean decay, and the members catch up at the user's
+end. Sums left stale until then would overshoot, and diverge on a long history.
 """
 
 from typing import NamedTuple
@@ -50,6 +54,19 @@ def _step(
         store(table, row * width + k, fma(load(source, source_row * width + k), scale, kept))
 
 
+@inline
+def _pool(
+    table: Array, rows: Array, weight: float, roots: Array, decay: float, pools: Array, slot: int
+) -> float:
+    """Put weight·Σ table[rows] in `pools[slot]`. Returns the mean share left by a step's decay."""
+    width, total = table.shape[1], 0.0
+    _step(pools, slot, 0.0, pools, slot, 0.0)
+    for row in rows:
+        add_scaled(pools, slot * width, table, row * width, width, weight)
+        total += roots[row]
+    return 1 - decay * total / max(len(rows), 1)
+
+
 @kernel
 def epoch(
     order: Array,
@@ -70,17 +87,20 @@ def epoch(
     preference, traits, implicit, trusted, user_biases, item_biases = parameters
     rated, raters, following, followers = roots
     width, decay = traits.shape[1], rate * penalty
-    context = np.zeros((1, width), np.float32)
-    taste, gradient = context.copy(), context.copy()
+    taste, pools, starts = (
+        np.zeros((1, width), np.float32),
+        np.zeros((2, width), np.float32),
+        np.zeros((2, width), np.float32),
+    )
     for user in order:
         first, end = indptr[user], indptr[user + 1]
-        friends = follows[1][follows[0][user] : follows[0][user + 1]]
-        context[:], gradient[:] = 0, 0
-        for item in items[first:end]:
+        history, friends = items[first:end], follows[1][follows[0][user] : follows[0][user + 1]]
+        for item in history:
             prefetch_row(traits, item * width)
-            add_scaled(context, 0, implicit, item * width, width, rated[user])
-        for friend in friends:
-            add_scaled(context, 0, trusted, friend * width, width, following[user])
+        history_keep = _pool(implicit, history, rated[user], raters, decay, pools, 0)
+        friends_keep = _pool(trusted, friends, following[user], followers, decay, pools, 1)
+        _step(starts, 0, 0.0, pools, 0, 1.0)
+        _step(starts, 1, 0.0, pools, 1, 1.0)
 
         steps, user_keep = 0, 1 - decay * rated[user]
         for entry in range(first, end):
@@ -88,20 +108,24 @@ def epoch(
                 continue
             item, steps = items[entry], steps + 1
             item_keep = 1 - decay * raters[item]
-            _step(taste, 0, 0.0, context, 0, 1.0)
-            add_scaled(taste, 0, preference, user * width, width, 1.0)
+            for k in range(0, width, LANES):
+                pooled = load(pools, k) + load(pools, width + k)
+                store(taste, k, load(preference, user * width + k) + pooled)
             predicted = mean + user_biases[user] + item_biases[item]
             pull = rate * (values[entry] - predicted - dot(taste, 0, traits, item * width, width))
             user_biases[user] = user_biases[user] * user_keep + pull
             item_biases[item] = item_biases[item] * item_keep + pull
-            add_scaled(gradient, 0, traits, item * width, width, pull)
+            _step(pools, 0, history_keep, traits, item, pull)
+            _step(pools, 1, friends_keep, traits, item, pull if len(friends) else 0.0)
             _step(preference, user, user_keep, traits, item, pull)
             _step(traits, item, item_keep, taste, 0, pull)
-        for item in items[first:end]:
-            _step(implicit, item, (1 - decay * raters[item]) ** steps, gradient, 0, rated[user])
+        _step(pools, 0, 1.0, starts, 0, -(history_keep**steps))
+        _step(pools, 1, 1.0, starts, 1, -(friends_keep**steps))
+        for item in history:
+            _step(implicit, item, (1 - decay * raters[item]) ** steps, pools, 0, rated[user])
         for friend in friends:
             keep = (1 - decay * followers[friend]) ** steps
-            _step(trusted, friend, keep, gradient, 0, following[user])
+            _step(trusted, friend, keep, pools, 1, following[user])
 
         for friend in friends:
             pull = (
