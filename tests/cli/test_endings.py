@@ -7,12 +7,13 @@ import signal
 import subprocess
 import sys
 import time
+from contextlib import suppress
 from pathlib import Path
 
 import pytest
 
 import heedful as hf
-from tests.cli.running import start
+from tests.cli import running
 from tests.recommender import town
 
 
@@ -24,16 +25,37 @@ def large(tmp_path_factory):
     return path
 
 
+@pytest.fixture
+def start():
+    """Starts commands, and ends any that a failed test leaves running."""
+    processes = []
+
+    def started(*arguments, **options):
+        processes.append(running.start(*arguments, **options))
+        return processes[-1]
+
+    yield started
+    for process in processes:
+        process.kill()
+        process.wait()
+
+
 def wait_for_draft(process, folder):
-    while not any(draft.stat().st_size for draft in folder.glob(".*.part") if draft.exists()):
+    while True:
+        with suppress(FileNotFoundError):  # The check of the folder makes a draft for a moment.
+            if any(draft.stat().st_size for draft in folder.glob(".*.part")):
+                return
         assert process.poll() is None
         time.sleep(0.01)
 
 
 @pytest.mark.parametrize(
-    ("sent", "name"), [(signal.SIGINT, "a.csv"), (signal.SIGTERM, "a.parquet")]
+    ("sent", "name"),
+    [(signal.SIGINT, "a.csv"), (signal.SIGINT, "a.parquet"), (signal.SIGTERM, "a.parquet")],
 )
-def test_an_interrupted_write_leaves_the_old_file_and_no_traceback(large, tmp_path, sent, name):
+def test_an_interrupted_write_leaves_the_old_file_and_no_traceback(
+    start, large, tmp_path, sent, name
+):
     (tmp_path / name).write_text("old")
     process = start("recommend", large, "-n", 5000, "-o", tmp_path / name)
     wait_for_draft(process, tmp_path)
@@ -43,7 +65,7 @@ def test_an_interrupted_write_leaves_the_old_file_and_no_traceback(large, tmp_pa
     assert [file.read_text() for file in tmp_path.iterdir()] == ["old"]
 
 
-def test_ctrl_c_during_a_fit_leaves_nothing(tmp_path):
+def test_ctrl_c_during_a_fit_leaves_nothing(start, tmp_path):
     endless = ["--model", "hpf", "--set", "iterations=100000", "--set", "factors=1024"]
     process = start("fit", "example", *endless, "-o", "site.heedful", cwd=tmp_path)
     process.stderr.readline()
@@ -53,14 +75,14 @@ def test_ctrl_c_during_a_fit_leaves_nothing(tmp_path):
     assert (process.returncode, list(tmp_path.iterdir())) == (130, [])
 
 
-def test_a_closed_pipe_ends_quietly(large):
+def test_a_closed_pipe_ends_quietly(start, large):
     with start("recommend", large, "-n", 5000) as process:
         assert process.stdout.readline() == b"user,rank,item,score,basis\n"
         process.stdout.close()
         assert (process.stderr.read(), process.wait(60)) == (b"", 0)
 
 
-def test_a_full_disk_leaves_the_previous_model_whole(tmp_path):
+def test_a_full_disk_leaves_the_previous_model_whole(start, tmp_path):
     path = Path(shutil.copy(town.saved("popular"), tmp_path))
     before = path.read_bytes()
     hf.load(path).forget("u0")  # So that the child has no compiled code to store.
@@ -91,7 +113,7 @@ rec.save({str(path)!r})
     assert path.read_bytes() == before
 
 
-def test_an_install_with_nowhere_to_cache_compiles_in_memory(tmp_path):
+def test_an_install_with_nowhere_to_cache_compiles_in_memory(start, tmp_path):
     # Files stand where the cache folders would go, since permissions do not stop root.
     package = tmp_path / "heedful"
     shutil.copytree(Path(hf.__file__).parent, package, ignore=shutil.ignore_patterns("__pycache__"))

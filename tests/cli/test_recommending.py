@@ -184,8 +184,8 @@ def test_a_cut_model_file_is_refused():
 
 def test_titles_stay_text_in_a_pipe_and_on_a_terminal():
     titles = ["=1+1", "<script>", "[red]x[/bold] :smile:", "\x1b]0;renamed\x07"]
-    pl.DataFrame({"item": town.ITEMS[60:], "title": titles}).write_csv("items.csv")
-    request = ["recommend", *TABLES, "--model", "popular", "-u", "u0", "-n", 64]
+    pl.DataFrame({"item": town.ITEMS[30:34], "title": titles}).write_csv("items.csv")
+    request = ["recommend", *TABLES, "--model", "popular", "-u", "u0", "-n", 60]
     piped = set(column("title", *request))
     assert piped == {"", "'=1+1", *titles[1:3], "\ufffd]0;renamed\ufffd"}
     shown = on_terminal(*request)

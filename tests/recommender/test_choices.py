@@ -76,12 +76,19 @@ def test_trial_choices_give_the_real_result_and_store_nothing(rec, tmp_path):
     assert tried == rec.plain.recommend("u0")
 
 
-@pytest.mark.parametrize(("shown", "chosen"), [(["i1", "nope"], "i1"), (["i1", "i2"], "nope")])
-def test_a_bad_choice_is_named_and_changes_nothing(rec, tmp_path, shown, chosen):
+@pytest.mark.parametrize(
+    ("user", "shown", "chosen", "message"),
+    [
+        ("u0", ["i1", "nope"], "i1", "nope"),
+        ("u0", ["i1", "i2"], "i3", "i3"),
+        (" ", ["i1", "i2"], "i1", "empty"),
+    ],
+)
+def test_a_bad_choice_is_named_and_changes_nothing(rec, tmp_path, user, shown, chosen, message):
     before = content(rec, tmp_path)
     for call in (rec.check_choice, rec.observe):
-        with pytest.raises(hf.HeedfulError, match="nope"):
-            call("u0", shown, chosen)
+        with pytest.raises(hf.HeedfulError, match=message):
+            call(user, shown, chosen)
     assert content(rec, tmp_path) == before
 
 

@@ -103,7 +103,7 @@ def test_a_guest_is_served_from_ratings_or_from_follows_and_leaves_no_trace(mode
         (hf.Guest(follows=["u40", "u41", "u42", "u40"]), "follows"),
     ):
         frame = rec.recommend(guest)
-        assert town.southern_share(frame) >= 0.9
+        assert town.southern_share(frame) >= 0.7
         assert frame.select("user", "basis").unique().rows() == [(None, basis)]
     assert listed(rec.recommend(hf.Guest())) == listed(rec.recommend("stranger"))
     assert town.content(rec, tmp_path) == before

@@ -43,7 +43,7 @@ class _Commands(TyperGroup):
 def _discard_output() -> None:
     """Keep Python from complaining, as it exits, about output that cannot be flushed."""
     if sys.stdout is sys.__stdout__:
-        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        os.dup2(os.open(os.devnull, os.O_WRONLY), 1)
 
 
 def _show_version(asked: bool) -> None:

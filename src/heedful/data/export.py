@@ -1,7 +1,8 @@
 """Writing frames as CSV, Parquet or JSON Lines, one batch at a time."""
 
 from collections.abc import Callable, Iterable, Iterator
-from itertools import chain
+from concurrent.futures import ThreadPoolExecutor
+from itertools import chain, takewhile
 from pathlib import Path
 from typing import Any, BinaryIO
 
@@ -62,14 +63,18 @@ def _write_parquet(frames: Frames, file: BinaryIO) -> None:
 
     def source(*_: Any) -> Iterator[pl.DataFrame]:
         try:
-            yield from chain([first], frames)
+            yield from takewhile(lambda _: not failures, chain([first], frames))
         except BaseException as failure:  # Polars would wrap it in an error of its own.
             failures.append(failure)
 
-    try:
-        register_io_source(source, schema=first.schema).sink_parquet(file)
-    except pl.exceptions.PolarsError as error:
-        raise OSError(str(error)) from error
+    # Python handles signals only on this thread, and not while it is inside Polars.
+    with ThreadPoolExecutor(1) as pool:
+        try:
+            pool.submit(register_io_source(source, schema=first.schema).sink_parquet, file).result()
+        except pl.exceptions.PolarsError as error:
+            raise OSError(str(error)) from error
+        except BaseException as failure:
+            failures.append(failure)
     if failures:
         raise failures[0]
 

@@ -118,17 +118,13 @@ def apply(site: Site, changes: Changes) -> Updated:
         site.selector.changed()
         site.adopt(_distinct(described))
         site.describe(_distinct(described, np.arange(known_items, len(items))))
-    counts = map(len, (followers, leavers, described))
-    return Updated(
-        len(raters), outdated, *counts, len(users) - known_users, len(items) - known_items
-    )
+    new = len(users) - known_users, len(items) - known_items
+    return Updated(len(raters), outdated, len(followers), len(leavers), len(described), *new)
 
 
 def forget(site: Site, user: str) -> bool:
     """Erase a user's id, ratings, follows in both directions and profile. False if unknown."""
-    profiled = site.book is not None and user in site.book
-    if profiled:
-        site.book.forget(user)
+    profiled = site.book is not None and site.book.forget(user)
     row = site.users.row(user)
     if row < 0:
         return profiled

@@ -127,21 +127,27 @@ def lists_frame(
 ) -> pl.DataFrame:
     """Many lists as one frame. `items` and `scores` are people by places; -1 is an empty place."""
     filled = items >= 0
-    owners, places = np.nonzero(filled)
-    rows = items[filled]
-    columns = [
-        people.gather(owners),
-        pl.Series("rank", places + first_rank, pl.Int64),
-    ]
+    lengths = np.count_nonzero(filled, axis=1)
+    ranks = np.broadcast_to(np.arange(first_rank, first_rank + items.shape[1]), items.shape)
+    if filled.all():
+        rows, scores, ranks = items.ravel(), scores.ravel(), ranks.flatten()
+    else:
+        rows, scores, ranks = items[filled], scores[filled], ranks[filled]
     spread = _spreading(rows, len(vocabulary))
-    columns += [
+    columns = [
+        people.gather(np.repeat(np.arange(len(people), dtype=np.uint32), lengths)),
+        pl.Series("rank", ranks),
         spread(lambda distinct: vocabulary.series("item", distinct)),
-        pl.Series("score", scores[filled].astype(np.float64)),
-        pl.Series("basis", BASES).gather(bases[owners]),
+        pl.Series("score", scores),
+        pl.Series("basis", BASES).gather(np.repeat(bases, lengths)),
     ]
     if titles is not None:
         columns.append(
-            spread(lambda distinct: pl.Series("title", [titles[r] for r in distinct], pl.String))
+            spread(
+                lambda distinct: pl.Series(
+                    "title", [titles[r] for r in distinct.tolist()], pl.String
+                )
+            )
         )
     return pl.DataFrame(columns)
 

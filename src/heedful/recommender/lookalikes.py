@@ -102,7 +102,7 @@ class Lookalikes:
         for place, (name, known) in enumerate(zip(self._names, self._values, strict=True)):
             values = self._catalogue.attributes[name].values[items]
             if not len(known) or known[0] == known[-1]:
-                values = np.nan
+                values = np.full(len(items), np.nan)
             elif self._kinds[place] == _NUMBER:
                 below = np.searchsorted(known, values) + np.searchsorted(known, values, "right")
                 values = np.where(np.isnan(values), np.nan, below / (2 * len(known)))

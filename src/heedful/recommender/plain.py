@@ -96,7 +96,7 @@ class Plain:
             reasons = [reason_for(site, query, row, term) for term in scorer.explain(query, row)]
             state = site.state(user, scorer, query, trying)
             if state is not None:
-                parts = site.book.contributions(state, row, partial(scorer.scores, query))
+                parts = site.profiles().contributions(state, row, partial(scorer.scores, query))
                 reasons += [
                     Reason(CHOICE_ASPECT, part.attribute, float(part.contribution), part.text)
                     for part in parts
@@ -178,4 +178,4 @@ def best_items(
     if state is None:
         return scorer.top(query, n, allowed, excluded)
     eligible = site.selector.without(allowed, np.concatenate((excluded, query.items)))
-    return site.book.top(state, n, eligible, partial(scorer.scores, query))
+    return site.profiles().top(state, n, eligible, partial(scorer.scores, query))

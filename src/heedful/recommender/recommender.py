@@ -134,7 +134,8 @@ class Recommender:
 
     def check_choice(self, user: Any, shown: Any, chosen: Any) -> None:
         """Raise what `observe` would raise, and change nothing."""
-        id_text(user)
+        if not id_text(user):
+            raise HeedfulError("an id cannot be empty")
         with self._site.lock:
             self._site.profiles().choice(shown, chosen)
 

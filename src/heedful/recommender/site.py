@@ -48,7 +48,7 @@ class Site:
         self.popular = self.scorer
         if self.personal:
             self.popular = Popular().scorer(Popular().fit(data, self.executor), community)
-        self.book: Any = None
+        self.book: ProfileBook | None = None
         self.learner: Any = None
 
     @property

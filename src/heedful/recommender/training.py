@@ -41,7 +41,8 @@ def retrain(old: Site, model: Any, executor: Executor) -> Site:
     with old.lock.holding_writers():
         data, previous = old.dataset(), None
         if old.book is not None:
-            previous = ProfileBook.restore(*old.book.export(), data.items, data.catalogue)
+            meta, arrays = old.book.export()
+            previous = ProfileBook.restore(meta, arrays, data.items, data.catalogue)
     if not data.ratings.nnz:
         raise HeedfulError("there are no ratings left to fit")
     site = _with_model(data, model, executor, old.learner)
