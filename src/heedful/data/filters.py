@@ -20,6 +20,7 @@ MAX_FILTERS = 100
 MAX_FILTER_LENGTH = 10_000
 
 _FILTER = re.compile(r"([^<>=!≤≥≠]+)(<=|>=|!=|<>|==|[<>=≤≥≠])([^<>=].*)", re.DOTALL)
+_JOINED = re.compile(r"[ ,;&|][^<>= ,;&|]+ *(?:[<>]|!?=)")
 _SPELLINGS = {"==": "=", "<>": "!=", "≠": "!=", "≤": "<=", "≥": ">="}
 _ORDERS = {"<": operator.lt, "<=": operator.le, ">": operator.gt, ">=": operator.ge}
 
@@ -56,6 +57,8 @@ def _parse(text: str) -> tuple[str, str, tuple[str, ...]]:
         raise HeedfulError(
             'write an attribute, one of = != < <= > >=, and a value, as in "price<=200"'
         )
+    if _JOINED.search(parts[3]):
+        raise HeedfulError("give one filter at a time; an item must pass them all")
     values = tuple(map(_unquoted, parts[3].split("|")))
     if not all(values):
         raise HeedfulError("a value is missing")

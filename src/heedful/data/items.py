@@ -68,7 +68,9 @@ def read_catalogue(
 def _refuse_total(table: Table, ids: Ids) -> None:
     """A spreadsheet's last row of sums would become an item with a huge price."""
     if len(ids) > 2 and ids.texts[ids.codes[-1]].lower().rstrip(":") in _TOTALS:
-        columns = [*table.roles.values(), *table.others][1:]
+        columns = [
+            c for c in (*table.roles.values(), *table.others) if c is not table.roles["item"]
+        ]
         cells = [c.cells[-1 if c.codes is None else c.codes[-1]] for c in columns]
         if cells and all(map(reading, cells)):
             raise table.roles["item"].row_fault(

@@ -54,7 +54,7 @@ def pick(
                 attribute = _read(column, match.name, match.kind)
             elif kinds is not None and plain(name) not in kinds:
                 raise _Unusable("not named")
-            elif ignored and kinds is None and name in ignored:
+            elif ignored and kinds is None and ignored.get(name, "empty") != "empty":
                 raise _Unusable(ignored[name])
             else:
                 attribute = _inferred(column, name, kinds)
@@ -145,8 +145,8 @@ def too_many_levels(label: str, name: str) -> HeedfulError:
 
 
 def _kind(column: Column, name: str, named: bool) -> AttributeKind:
-    """Judged from all of a column's distinct values, whatever the order of its rows."""
-    counts = _counts(column)
+    """Judged from a column's distinct values and their counts, not from its first rows."""
+    counts = _counts(column, 2 * MAX_LEVELS)
     filled = {text: rows for text, rows in counts.items() if text.lower() not in MISSING}
     if not filled:
         if named:
@@ -185,14 +185,16 @@ def _kind(column: Column, name: str, named: bool) -> AttributeKind:
     return "category"
 
 
-def _counts(column: Column) -> dict[str, int]:
-    """The number of rows that hold each text."""
+def _counts(column: Column, enough: int | None = None) -> dict[str, int]:
+    """The number of rows that hold each text. Of very many distinct texts, `enough` will do."""
     cells, codes = column.cells, column.codes
     if isinstance(cells, np.ndarray):
         cells, sizes = np.unique(cells, return_counts=True)
     else:
         sizes = np.ones(len(cells), int) if codes is None else np.bincount(codes, None, len(cells))
+    distinct = codes is not None or isinstance(cells, np.ndarray)
+    step = max(len(cells) // enough, 1) if enough and distinct else 1
     counts: dict[str, int] = {}
-    for text, size in zip(map(cell_text, cells), sizes.tolist(), strict=True):
+    for text, size in zip(map(cell_text, cells[::step]), sizes[::step].tolist(), strict=True):
         counts[text] = counts.get(text, 0) + size
     return counts

@@ -7,7 +7,9 @@ import re
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass, field
+from functools import reduce
 from itertools import accumulate, pairwise
+from operator import or_
 from typing import Any
 
 import numpy as np
@@ -17,13 +19,13 @@ from heedful.compute.executor import Executor
 from heedful.data.tables import scanning
 from heedful.data.tables.column import Source, counted, quoted
 from heedful.data.tables.content import Content, line_at, not_text, too_long
-from heedful.data.tables.header import HEAD_ROWS, filled, find_header, is_number, known_roles
+from heedful.data.tables.header import HEAD_ROWS, find_header, is_number, known_roles
 from heedful.data.tables.layout import Layout
 from heedful.data.tables.limits import MAX_COLUMNS, MAX_LINE_BYTES
 from heedful.data.tables.numbering import Numbering, translate
 from heedful.data.tables.options import Options
 from heedful.data.tables.schemas import Schema
-from heedful.data.tables.stamps import ISO, WHOLE, read_stamps
+from heedful.data.tables.stamps import read_stamps, typed
 from heedful.errors import HeedfulError
 
 _SEPARATORS = "\t;,:| "
@@ -60,7 +62,11 @@ class Delimited(Source):
         preamble = _PREAMBLE.match(content)
         start = preamble.end() if preamble else 0
         heads = {mark: self._head(start, mark) for mark in _SEPARATORS}
-        self.separator = max(heads, key=lambda mark: _fit(heads[mark][0], mark, schema, options))
+        fits = {mark: _fit(rows, mark, schema, options) for mark, (rows, _) in heads.items()}
+        self.separator = max(fits, key=fits.__getitem__)
+        if self.separator == " " or not fits[self.separator][1]:
+            # A first row that a likelier separator finds blank or faulty is not one long cell.
+            self.separator = next((mark for mark in ",;\t" if not heads[mark][0]), self.separator)
         rows, starts = heads[self.separator]
         if not rows:
             # The fault, if there is one, is in the first row.
@@ -208,10 +214,7 @@ class Delimited(Source):
             done += part.rows
         if not clock:
             return self._decode(numbering.distinct), array[:done]
-        spellings = {part.spellings for part in parts} - {0}
-        if spellings == {ISO}:
-            return array[:done].view("datetime64[us]"), None
-        return (array[:done] if spellings <= {WHOLE} else None), None
+        return typed(array[:done], reduce(or_, (part.spellings for part in parts))), None
 
     def _decode(self, spans: Array) -> list[str]:
         content, bounds = self.content, spans.T.tolist()

@@ -125,7 +125,7 @@ def _polars_cells(series: pl.Series) -> tuple[Any, Array | None]:
     if dtype.is_integer() and not series.has_nulls():
         return np.array(series.to_list(), object), None
     if len(series) <= _FEW_ROWS or dtype not in (pl.String, pl.Categorical, pl.Enum):
-        return series.to_list(), None
+        return numbered(series.to_list())
     texts = series.cast(pl.String).fill_null("")
     distinct = texts.unique(maintain_order=True)
     return distinct.to_list(), texts.cast(pl.Enum(distinct)).to_physical().cast(pl.Int32).to_numpy()

@@ -12,12 +12,14 @@ from typing import Any
 from heedful.compute.arrays import Array
 from heedful.data.tables.column import ABSENT, Source, counted, listed, numbered, quoted
 from heedful.data.tables.content import Content, line_at, not_text, too_long
-from heedful.data.tables.header import HEAD_ROWS, filled, find_header, known_roles
+from heedful.data.tables.header import HEAD_ROWS, assign, filled, find_header, known_roles
 from heedful.data.tables.layout import Layout
 from heedful.data.tables.limits import MAX_LINE_BYTES
 from heedful.data.tables.options import Options
 from heedful.data.tables.schemas import Schema, plain
 from heedful.errors import HeedfulError
+
+_BATCH_LINES = 1024
 
 
 class Records(Source):
@@ -101,14 +103,21 @@ def from_json(content: Content, label: str) -> Records:
     """JSON Lines, or one JSON list of records."""
     if re.match(rb"(\xef\xbb\xbf)?\s*\[", content):
         return Records(_parsed(content[:], label, 1), label)
-    records, lines = [], []
+    texts = content[:].splitlines()
+    if max(map(len, texts)) > MAX_LINE_BYTES:
+        raise too_long(f"{label}, line {texts.index(max(texts, key=len)) + 1}")
+    lines = [line for line, text in enumerate(texts, 1) if text.strip()]
+    records = []
     with _no_collection():
-        for number, line in enumerate(content[:].splitlines(), 1):
-            if len(line) > MAX_LINE_BYTES:
-                raise too_long(f"{label}, line {number}")
-            if line.strip():
-                records.append(_parsed(line, label, number))
-                lines.append(number)
+        for start in range(0, len(lines), _BATCH_LINES):
+            batch = lines[start : start + _BATCH_LINES]
+            try:
+                parsed = _parsed(b"[%b]" % b",".join([texts[line - 1] for line in batch]), label, 1)
+            except HeedfulError:
+                parsed = []
+            if len(parsed) != len(batch):  # Only line by line shows where the fault is.
+                parsed = [_parsed(texts[line - 1], label, line) for line in batch]
+            records += parsed
     return Records(records, label, lines)
 
 
@@ -158,11 +167,10 @@ def from_workbook(content: Content, label: str, schema: Schema, options: Options
     grids = {name: frame.fill_null("").rows() for name, frame in sheets.items() if frame.height}
     heads = {name: list(filter(filled, rows))[:HEAD_ROWS] for name, rows in grids.items()}
     headers = {name: find_header(head, schema, options.columns) for name, head in heads.items()}
-    needed = sum(role.required for role in schema.roles)
     fitting = [
         name
         for name, at in headers.items()
-        if at is not None and known_roles(heads[name][at], schema, options.columns) >= needed
+        if at is not None and _has_roles(heads[name][at], schema, options)
     ] or list(grids)
     if len(fitting) > 1:
         raise HeedfulError(
@@ -172,3 +180,10 @@ def from_workbook(content: Content, label: str, schema: Schema, options: Options
     if not fitting:
         return Grid([], label, schema, None)
     return Grid(grids[fitting[0]], label, schema, headers[fitting[0]])
+
+
+def _has_roles(header: tuple[str, ...], schema: Schema, options: Options) -> bool:
+    try:
+        return bool(assign(header, True, schema, options.columns))
+    except HeedfulError:
+        return False

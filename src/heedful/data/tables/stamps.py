@@ -12,6 +12,13 @@ _ZERO, _DASH, _PLUS, _COLON, _DOT, _SPACE, _T, _Z = b"0-+:. TZ"
 _DAYS_BEFORE = np.array([0, 31, 59, 90, 120, 151, 181, 212, 243, 273, 304, 334, 365])
 
 
+def typed(stamps: Array, spellings: int) -> Array | None:
+    """What `read_stamps` filled in, as times or as numbers. None if it could not read them all."""
+    if spellings == ISO:
+        return stamps.view("datetime64[us]")
+    return stamps if spellings <= WHOLE else None
+
+
 @kernel
 def read_stamps(text: Array, spans: Array, stamps: Array) -> int:
     """Fill in numbers as written, or microseconds. Returns the spellings met, as bits."""
@@ -54,10 +61,14 @@ def _iso(text: Array, at: int, end: int) -> int:
     days = 365 * past + past // 4 - past // 100 + past // 400 - 719_163
     seconds = 86_400 * (days + _DAYS_BEFORE[month - 1] + (leap & (month > 2)) + day)
     at += 10
+    if at < end and end - at < 6:
+        return NO_TIME
     for unit, most in ((3600, 23), (60, 59), (1, 59)):
         if at + 3 > end:
             break
-        if not (text[at] == _COLON if unit < 3600 else (text[at] == _T) | (text[at] == _SPACE)):
+        if unit == 3600 and text[at] != _T and text[at] != _SPACE:
+            return NO_TIME
+        if unit < 3600 and text[at] != _COLON:
             break
         part = _digits(text, at + 1, at + 3)
         if not 0 <= part <= most:

@@ -2,6 +2,7 @@
 
 import re
 import unicodedata
+from dataclasses import replace
 from datetime import UTC, date, datetime, timedelta
 from typing import Any
 
@@ -11,8 +12,10 @@ from heedful.compute.arrays import Array
 from heedful.data.tables.cells import MISSING, cell_text
 from heedful.data.tables.column import NO_TIME, Column, quoted
 from heedful.data.tables.numbers import read_numbers, reading
+from heedful.data.tables.stamps import read_stamps, typed
 
 _EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
+_MANY = 10_000
 _SERIAL_OF_EPOCH = 25_569
 _MICROSECOND = timedelta(microseconds=1)
 _MONTHS = "january february march april may june july august september october november december"
@@ -28,21 +31,44 @@ _FILLER = re.compile(r"\b(mon|tue|wed|thu|fri|sat|sun)[a-z]*|(?<=\d)(st|nd|rd|th
 
 def read_times(column: Column) -> Array:
     """int64 microseconds for each row, and NO_TIME for an empty cell."""
-    cells = column.cells
+    cells = _in_bulk(column.cells)
     if isinstance(cells, np.ndarray) and cells.dtype.kind == "M":
-        return cells.astype("datetime64[us]", copy=False).view(np.int64)
+        return column.spread(cells.astype("datetime64[us]", copy=False).view(np.int64))
     if isinstance(cells, np.ndarray) and cells.dtype.kind == "i":
-        return _from_whole(cells.astype(np.int64, copy=False))
-    if isinstance(cells, np.ndarray) or all(map(_is_count, cells)):
+        return column.spread(_from_whole(cells.astype(np.int64, copy=False)))
+    counts = [True] if isinstance(cells, np.ndarray) else list(map(_is_count, cells))
+    if all(counts):
         return column.spread(_from_numbers(column))
-    both = [moments(cell) for cell in cells]
-    for at, (day_first, month_first) in enumerate(both):
-        if day_first is None and month_first is None:
+    both = list(map(moments, cells))
+    unread = [at for at, pair in enumerate(both) if pair == (None, None)]
+    if unread:
+        # A number among dates is taken for a time only if it is plainly a count since 1970.
+        stray = [at for at in unread if not counts[at] or len(cell_text(cells[at])) < 9]
+        if stray:
             raise column.fault(
-                at, "is not a date or a time; write it as 2024-01-31 or 2024-01-31 18:30:00"
+                min(stray, key=counts.__getitem__),
+                "is not a date or a time; write it as 2024-01-31 or 2024-01-31 18:30:00",
             )
+        numbers = [cell if count else None for cell, count in zip(cells, counts, strict=True)]
+        micros = _from_numbers(replace(column, cells=numbers)).tolist()
+        for at in unread:
+            both[at] = (micros[at], micros[at])
     order = _order(column, both)
     return column.spread(np.array([pair[order] for pair in both], np.int64))
+
+
+def _in_bulk(cells: Any) -> Any:
+    """Many texts as an array, if the compiled reader knows their spelling."""
+    if len(cells) < _MANY or not isinstance(cells, list) or set(map(type, cells)) != {str}:
+        return cells
+    text = "".join(cells)
+    if not text.isascii():
+        return cells
+    sizes, stamps = np.fromiter(map(len, cells), np.int64), np.empty(len(cells), np.int64)
+    spans = np.cumsum(sizes)[:, None] - sizes[:, None] * np.array([1, 0])
+    spellings = read_stamps(np.frombuffer(text.encode(), np.uint8), spans, stamps)
+    found = typed(stamps, spellings)
+    return cells if found is None else found
 
 
 def _is_count(cell: Any) -> bool:
