@@ -1,9 +1,10 @@
 """Evaluation at k beside implicit's, on the same factors; and an SPF iteration beside HTPF's.
 
-    python benchmarks/evaluation.py [--data epinions] [--model hpf als] [--threads 2] [--repeats 3]
+    python benchmarks/evaluation.py [--data epinions] [--model NAME...] [--threads 2] [--repeats 3]
 
 Compiled code is warm, and each time is the best of the repeats. heedful's time includes building
 its item index. Both sides judge the users who have training ratings, and must agree on NDCG.
+A model must score by one dot product: hpf, htpf-a or als, with settings as in als:factors=64.
 """
 
 import argparse
@@ -17,11 +18,11 @@ from implicit.evaluation import ranking_metrics_at_k
 from scipy.sparse import csr_matrix
 
 import heedful as hf
+from heedful.cli.studies import choose_models
 from heedful.compute.executor import Executor, serial_blas
 from heedful.compute.sparse import Csr
 from heedful.data.splits import RandomFolds, Split
 from heedful.models.community import Community
-from heedful.models.registry import configure
 from heedful.studies.scoring import Depth, Judge
 
 K = 20
@@ -43,8 +44,7 @@ def pattern(matrix: Csr) -> csr_matrix:
     return csr_matrix((ones, matrix.indices, matrix.indptr.astype(np.int32)), matrix.shape)
 
 
-def compare_at_k(name: str, split: Split, executor: Executor, repeats: int) -> None:
-    model: Any = configure(name)
+def compare_at_k(model: Any, split: Split, executor: Executor, repeats: int) -> None:
     fitted = model.fit(split.train, executor)
 
     def ours() -> float:
@@ -108,7 +108,7 @@ def compare_iterations(data: hf.Dataset, executor: Executor, repeats: int) -> No
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--data", default="epinions")
-    parser.add_argument("--model", nargs="*", default=["hpf", "als"], choices=["hpf", "als"])
+    parser.add_argument("--model", nargs="*", default=["hpf", "als:factors=64", "als"])
     parser.add_argument("--threads", type=int, default=2)
     parser.add_argument("--repeats", type=int, default=3)
     options = parser.parse_args()
@@ -116,8 +116,8 @@ def main() -> None:
     fold = RandomFolds(data, 1).split()
     known = fold.train.ratings.degrees[fold.test.entry_rows()] > 0
     split = Split(fold.train, fold.test.select(known))
-    for name in options.model:
-        compare_at_k(name, split, executor, options.repeats)
+    for model in choose_models(options.model):
+        compare_at_k(model, split, executor, options.repeats)
     compare_whole_ranking(split, executor, options.repeats)
     compare_iterations(data, executor, options.repeats)
 

@@ -211,7 +211,10 @@ class Evaluation(Result):
 
     def _part(self, title: str, formats: dict[str, str], note: str = "") -> Table:
         columns = [name for name in formats if name in self.summary.columns]
-        return Table(title, self.summary.select("model", *columns), note, formats)
+        frame = self.summary.select("model", *columns)
+        if columns:
+            frame = frame.drop_nulls(columns[0])
+        return Table(title, frame, note, formats)
 
     @property
     def _likes(self) -> dict[str, float]:

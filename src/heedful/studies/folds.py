@@ -64,7 +64,7 @@ class Outcome:
 class FoldResult:
     """`activity` is each user's number of training rows. `likes` is the test likes' own spread.
 
-    A fold in which nothing relevant was held out has no users and no outcomes.
+    A fold with nothing to learn from, or nothing relevant held out, has no outcomes.
     """
 
     users: Array
@@ -85,7 +85,8 @@ class Fold:
     def run(self, executor: Executor) -> FoldResult:
         judge = Judge(self.splitter.split(self.number), self.depth)
         outcomes = {}
-        for contender in self.contenders if len(judge.users) else ():
+        measurable = len(judge.users) and judge.split.train.ratings.nnz
+        for contender in self.contenders if measurable else ():
             if isinstance(contender, OutsideLists):
                 lists = judge.outside_lists(contender.users, contender.items)
                 listed = {"users listed": float((lists >= 0).any(1).mean())}
@@ -135,8 +136,8 @@ def measured(results: list[FoldResult], data: Dataset) -> list[FoldResult]:
     """The folds that had something to measure, of which there must be one."""
     if not any(result.outcomes for result in results):
         raise HeedfulError(
-            f"no held-out rating counts as liked (above {data.feedback.liked_above:g}), so there "
-            "is nothing to measure; give more data, or check --kind and --scale"
+            "there is nothing to measure: a fold needs ratings to learn from, and a held-out one "
+            f"above {data.feedback.liked_above:g}; give more data, or check --kind and --scale"
         )
     return [result for result in results if result.outcomes]
 

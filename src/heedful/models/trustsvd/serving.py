@@ -65,6 +65,7 @@ def serving_arrays(
         "taste": pad_rows(np.pad(taste, ((0, 0), (0, 2)))),
         "trusted": trusted.copy(),
         "traits": _item_rows(traits, parameters.item_biases),
+        "qualities": pad_rows(traits),
         "implicit": implicit.copy(),
     }
 
@@ -73,8 +74,9 @@ class RatingScorer(FactorScorer):
     """Scores are predicted ratings, not clipped, so that the best items stay apart."""
 
     people = ("raters", "taste")
+    likeness = "qualities"  # q alone: the constant in `traits` would make all items alike.
     user_arrays = ("raters", "taste", "trusted")
-    item_arrays = (*FactorScorer.item_arrays, "implicit")
+    item_arrays = (*FactorScorer.item_arrays, "qualities", "implicit")
 
     def __init__(
         self,
@@ -123,12 +125,6 @@ class RatingScorer(FactorScorer):
     def score_block(self, users: Array) -> Array:
         return self.arrays["raters"][users] @ self.arrays["traits"][: len(self.community.items)].T
 
-    def item_vector(self, item: int) -> Array:
-        """q alone, since the constant that all items share would make them all alike."""
-        vector = self.arrays["traits"][item].copy()
-        vector[self.count :] = 0
-        return vector
-
     def seed_rows(self, users: Array, items: Array) -> None:
         self.arrays["traits"][items, self.count + 1] = 1
 
@@ -148,6 +144,7 @@ class RatingScorer(FactorScorer):
             residuals = targets[targets >= 0] - raters[:, count + 1]
             solved = _ridge(raters[:, : count + 1], residuals, np.full(count + 1, penalty))
             self.arrays["traits"][item, : count + 1] = solved
+            self.arrays["qualities"][item, :count] = solved[:count]
             if not len(users):
                 self.arrays["implicit"][item] = 0
 
