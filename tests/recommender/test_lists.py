@@ -85,6 +85,15 @@ def test_the_basis_says_what_a_list_rests_on(each):
     ]
 
 
+def test_follows_serve_a_list_only_once_a_fit_has_seen_some(tmp_path):
+    rec = hf.fit(town.RATINGS, "htpf")
+    rec.update(follows=town.FOLLOWS)
+    rec.save(tmp_path / "site.heedful")
+    recs = rec, hf.load(tmp_path / "site.heedful"), rec.refitted()
+    for asked in ("lurker", ["lurker"]):
+        assert [r.recommend(asked)["basis"][0] for r in recs] == ["popular", "popular", "follows"]
+
+
 def test_an_unknown_user_gets_the_most_rated_items(each):
     frame = each.recommend("stranger", n=5)
     counts = {item: sum(rating["item"] == item for rating in town.RATINGS) for item in ITEMS}
@@ -142,6 +151,11 @@ def test_ids_come_in_any_collection(rec, wrap):
     ids = ["i31", "i32", "i33"]
     frame = rec.recommend(["u0", "u1"], among=wrap(ids), exclude=wrap(["i32", "gone"]))
     assert sorted(frame["item"]) == ["i31", "i31", "i33", "i33"]
+
+
+def test_a_guests_ratings_can_be_a_frame(rec):
+    frame = pl.DataFrame({"item": ["i31", "i2"], "rating": [5, 1]})
+    assert rec.recommend(hf.Guest(frame)).equals(rec.recommend(hf.Guest(dict(frame.rows()))))
 
 
 def test_one_id_is_not_read_as_its_letters(rec):

@@ -1,6 +1,8 @@
 import pytest
 
 import heedful as hf
+from heedful.models.base import SIGNALS, Term
+from heedful.recommender.reasons import reason_for
 from tests.recommender import town
 
 
@@ -32,6 +34,13 @@ def test_a_popular_item_is_explained_by_its_raters(rec):
     assert rec.explain("stranger", "i1").select("contribution", "reason").rows() == [
         (raters, f"How popular it is: {raters} people have rated it.")
     ]
+
+
+@pytest.mark.parametrize("signal", SIGNALS)
+def test_every_signal_has_words(rec, signal):
+    site = rec._site
+    reason = reason_for(site, site.query("u0"), 0, Term(signal, "notice", 1.0))
+    assert len(reason.reason.split()) > 3
 
 
 def test_an_unknown_item_is_named(rec):

@@ -5,7 +5,7 @@ from __future__ import annotations
 import inspect
 import json
 from collections.abc import Callable
-from dataclasses import asdict, dataclass, fields
+from dataclasses import dataclass, fields
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
@@ -94,18 +94,29 @@ class Tables(Format):
         """Read a ratings table or a named data set, and note the load report."""
         from heedful.data.named import read_named
 
-        data = read_named(ratings, **asdict(self))
+        data = read_named(
+            ratings, **{each.name: getattr(self, each.name) for each in fields(Tables)}
+        )
         note(data.report)
         return data
 
 
+@dataclass(frozen=True)
+class Fitting(Tables):
+    """The tables, and the model to fit to them."""
+
+    model: ModelName = None
+    settings: Settings = None
+    threads: Threads = None
+
+
 def with_groups(command: Callable[..., Any]) -> Callable[..., Any]:
-    """`command`, with each `Format` or `Tables` parameter spread into one option for each field."""
+    """`command`, with each group of options spread into one option for each field."""
     signature = inspect.signature(command, eval_str=True)
     groups = {
         name: parameter.annotation
         for name, parameter in signature.parameters.items()
-        if parameter.annotation in (Format, Tables)
+        if parameter.annotation in (Format, Tables, Fitting)
     }
     own = [parameter for name, parameter in signature.parameters.items() if name not in groups]
     for group in groups.values():

@@ -5,12 +5,34 @@ from __future__ import annotations
 import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
+from functools import cache
 from typing import TYPE_CHECKING
 
-from heedful.cli.printing import plain
+from heedful.cli.printing import note, plain
 
 if TYPE_CHECKING:
     from heedful.compute.executor import Progress
+
+
+@cache
+def note_compiling() -> None:
+    """From now on, tell a person at a terminal why the first run of a command is slow."""
+    if not sys.stderr.isatty():
+        return
+    from numba.core import event
+
+    class Once(event.Listener):
+        told = False
+
+        def on_start(self, started: object) -> None:
+            if not self.told:
+                self.told = True
+                note("Compiling for this machine, which can take a minute. Later runs skip this.")
+
+        def on_end(self, ended: object) -> None:
+            pass
+
+    event.register("numba:compile", Once())
 
 
 @contextmanager
@@ -23,6 +45,7 @@ def progress_bar(first_stage: str = "starting") -> Iterator[Progress]:
     from rich import progress
     from rich.console import Console
 
+    note_compiling()
     bar = progress.Progress(
         progress.SpinnerColumn(),
         progress.TextColumn("{task.description}", markup=False),

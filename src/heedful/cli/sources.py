@@ -11,9 +11,9 @@ from typing import TYPE_CHECKING, Annotated
 
 from typer import Argument, Option
 
-from heedful.cli.options import Tables, choose_model
+from heedful.cli.options import Fitting, choose_model
 from heedful.cli.printing import note
-from heedful.cli.progress import progress_bar
+from heedful.cli.progress import note_compiling, progress_bar
 from heedful.errors import HeedfulError
 
 if TYPE_CHECKING:
@@ -43,51 +43,40 @@ Copy = Annotated[
 ]
 
 
-def fit_tables(
-    ratings: Path,
-    tables: Tables,
-    model: str | None = None,
-    settings: list[str] | None = None,
-    threads: int | None = None,
-    where: list[str] | None = None,
-) -> Recommender:
+def fit_tables(ratings: Path, fitting: Fitting, where: list[str] | None = None) -> Recommender:
     from heedful.compute.executor import Executor
     from heedful.data.filters import mask
     from heedful.recommender.fitting import fit
 
-    chosen, threads = choose_model(model, settings), Executor(threads).threads
-    data = tables.read(ratings)
+    model = choose_model(fitting.model, fitting.settings)
+    threads = Executor(fitting.threads).threads
+    note_compiling()
+    data = fitting.read(ratings)
     mask(where, data.catalogue)  # A wrong filter is refused before the fit.
     started = time.perf_counter()
-    with progress_bar(f"fitting {chosen.label}") as progress:
-        recommender = fit(data, chosen, threads, progress)
-    note(f"Fitted {chosen.label} in {time.perf_counter() - started:.1f} s")
+    with progress_bar(f"fitting {model.label}") as progress:
+        recommender = fit(data, model, threads, progress)
+    note(f"Fitted {model.label} in {time.perf_counter() - started:.1f} s")
     return recommender
 
 
-def open_source(
-    source: Path,
-    tables: Tables,
-    model: str | None = None,
-    settings: list[str] | None = None,
-    threads: int | None = None,
-    where: list[str] | None = None,
-) -> Recommender:
+def open_source(source: Path, fitting: Fitting, where: list[str] | None = None) -> Recommender:
     from heedful.recommender.archive import is_archive
 
     if not is_archive(source):
-        return fit_tables(source, tables, model, settings, threads, where)
-    if model or settings or tables != Tables():
+        return fit_tables(source, fitting, where)
+    if fitting != Fitting(threads=fitting.threads):
         raise HeedfulError(
             f"{source} is already fitted, so options for reading and fitting do not apply; "
             "add tables to it with `heedful update`, or fit again"
         )
-    return open_model(source, threads)
+    return open_model(source, fitting.threads)
 
 
 def open_model(path: Path, threads: int | None = None) -> Recommender:
     from heedful.recommender.loading import load_recommender
 
+    note_compiling()
     return load_recommender(path, threads)
 
 

@@ -4,6 +4,7 @@ import io
 import json
 import math
 import mmap
+import os
 import struct
 import zipfile
 import zlib
@@ -111,6 +112,8 @@ def refusing_damage(path: PathLike) -> Iterator[None]:
 
 @contextmanager
 def _opened(path: PathLike) -> Iterator[io.BufferedReader]:
+    if not isinstance(path, str | os.PathLike):
+        raise HeedfulError(f"a model file is named by its path, not by {type(path).__name__}")
     try:
         with open(Path(path).expanduser(), "rb") as file:
             yield file

@@ -43,6 +43,8 @@ class _People:
 
     @classmethod
     def of(cls, site: Site, asked: Sequence[Any] | None) -> _People:
+        texts: list[Any]
+        everybody: list[Any]
         if asked is None:
             everybody = texts = site.everyone()
         else:

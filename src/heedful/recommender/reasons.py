@@ -22,10 +22,10 @@ _MEASURES = {
     "preference": "How well you rate items of this kind",
     "taste": "How well it fits the taste of people like you",
     "neighbours": "How often people with a history like yours picked it",
-    "close neighbours": "How much the people most like you liked it",
+    "related": "How often it is picked together with your own items",
     "followees": "How often the people you follow picked it",
     "followers": "How often your followers picked it",
-    "circles": "How often people who follow the same people as you picked it",
+    "shortlist": "Its place outside the shortlist that is scored in full",
     "baseline": "The part of the score that is the same for all of your items",
 }
 
@@ -48,9 +48,7 @@ def reason_for(site: Site, query: Query, item: int, term: Term) -> Reason:
     evidence = []
     if users:
         names = _joined([str(user) for user in users])
-        if term.signal == "followees":
-            evidence.append(f"{names}, whom you follow, did")
-        elif term.signal == "followers":
+        if term.signal in ("followees", "followers"):
             evidence.append(f"{names} did")
         elif np.isin(term.users, query.follows).all():
             evidence.append(f"you follow {names}")
@@ -59,7 +57,8 @@ def reason_for(site: Site, query: Query, item: int, term: Term) -> Reason:
     if items:
         verb = "rated" if site.community.feedback.kind == "stars" else "picked"
         history = [_history_entry(site, query, row) for row in term.items.tolist()]
-        evidence.append(f"you {verb} {_joined(history)}")
+        shared = term.signal == "neighbours"
+        evidence.append(f"you {'share' if shared else verb} {_joined(history)}")
     measure = _measure(site, term.signal, item)
     text = f"{measure}: {'; '.join(evidence)}." if evidence else f"{measure}."
     return Reason(ASPECTS[term.aspect], term.signal, float(term.contribution), text, users, items)
@@ -89,7 +88,7 @@ def _measure(site: Site, signal: str, item: int) -> str:
         return f"How well it is rated: {values.mean():.1f} of {site.community.feedback.scale:g}"
     if signal == "preference" and not stars:
         return "How often you return to items of this kind"
-    return _MEASURES.get(signal, signal.capitalize())
+    return _MEASURES[signal]
 
 
 def _history_entry(site: Site, query: Query, item: int) -> str:

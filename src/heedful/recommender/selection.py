@@ -84,7 +84,7 @@ def id_list(ids: Any, column: str) -> list[Any]:
         return ids
     if hasattr(ids, "columns"):
         if column not in ids.columns:
-            raise HeedfulError(f'a frame of {column}s needs a column named "{column}"')
+            raise HeedfulError(f'the frame needs a column named "{column}"')
         ids = ids[column]
     if not is_many(ids):
         return [ids]

@@ -45,6 +45,8 @@ class Site:
         self.lookalikes = Lookalikes(self.catalogue, community)
         self.scorer = model.scorer(fitted, community)
         self.personal = not isinstance(model, Popular)
+        # A model that was fitted without follows has learned nothing of what they mean.
+        self.reads_follows = model.uses_follows and data.follows.nnz > 0
         self.popular = self.scorer
         if self.personal:
             self.popular = Popular().scorer(Popular().fit(data, self.executor), community)
@@ -67,14 +69,14 @@ class Site:
         if self.personal:
             if len(query.items):
                 return self.scorer, HISTORY
-            if len(query.follows) and self.model.uses_follows:
+            if len(query.follows) and self.reads_follows:
                 return self.scorer, FOLLOWS
         return self.popular, POPULAR
 
     def bases(self, users: Array) -> Array:
         """The basis that `serving` gives each of these known users."""
         bases = np.full(len(users), POPULAR, np.uint32)
-        if self.model.uses_follows:
+        if self.reads_follows:
             bases[self.community.follows.degrees(users) > 0] = FOLLOWS
         if self.personal:
             bases[self.community.ratings.degrees(users) > 0] = HISTORY
@@ -159,7 +161,9 @@ class Site:
         if guest.follows is not None:
             follows = np.unique(known_rows(self.users, guest.follows, "user", "a guest's follows"))
         feedback, given = self.community.feedback, guest.ratings
-        if not isinstance(given, Mapping):
+        if len(getattr(given, "columns", ())) > 1:
+            given = dict(zip(id_list(given, "item"), id_list(given, "rating"), strict=True))
+        elif not isinstance(given, Mapping):
             given = dict.fromkeys(map(id_text, [] if given is None else id_list(given, "item")))
         name, unstated = ("rating", None) if feedback.kind == "stars" else ("count", 1)
         records = [

@@ -29,6 +29,7 @@ def save(site: Site, path: PathLike) -> None:
         "model": site.model.name,
         "settings": settings_of(site.model),
         "facts": fitted.facts,
+        "reads_follows": site.reads_follows,
         "feedback": asdict(data.feedback),
     }
     arrays = archive.nest("model", fitted.arrays)
@@ -59,6 +60,7 @@ def restore(meta: dict[str, Any], arrays: dict[str, Array], threads: int) -> Sit
     )
     fitted = Fitted(archive.section(arrays, "model"), meta["facts"])
     site = Site(configure(meta["model"], meta["settings"]), fitted, data, threads)
+    site.reads_follows = bool(meta["reads_follows"])
     if "profiles" in meta:
         site.book = ProfileBook.restore(meta["profiles"], arrays, site.items, site.catalogue)
     return site

@@ -5,7 +5,7 @@ from typing import Annotated, Any
 
 from typer import Option
 
-from heedful.cli.options import ModelName, Output, Settings, Tables, Threads
+from heedful.cli.options import Fitting, Output
 from heedful.cli.output import check_output, emit
 from heedful.cli.progress import progress_bar
 from heedful.cli.sources import (
@@ -22,7 +22,7 @@ from heedful.cli.sources import (
 
 def command(
     source: Source,
-    tables: Tables,
+    fitting: Fitting,
     users: Annotated[
         list[str] | None, Option("--user", "-u", metavar="ID", help="By default, everyone.")
     ] = None,
@@ -34,13 +34,10 @@ def command(
     rated: GuestRatings = None,
     followed: GuestFollows = None,
     output: Output = None,
-    model: ModelName = None,
-    settings: Settings = None,
-    threads: Threads = None,
 ) -> None:
     """List the best unseen items for some users, a guest, or everyone."""
-    check_output(output, source, *tables.paths)
-    recommender = open_source(source, tables, model, settings, threads, where)
+    check_output(output, source, *fitting.paths)
+    recommender = open_source(source, fitting, where)
     note_unknown(recommender, users or [])
     guest = guest_of(rated, followed)
     people = [*(users or []), *([guest] if guest else [])]
