@@ -43,6 +43,8 @@ def listings():
             "response_rate": f"{at}%" if at % 2 else "N/A",
             "country": "NA",
             "nights": 2,
+            "floor": at if at % 3 else "ground",
+            "beds": at % 3 or "studio",
         }
         for at in range(60)
     ]
@@ -58,6 +60,7 @@ def test_usable_attributes_are_picked_from_a_listings_table(write):
         "price": 1475,
         "response_rate": 59,
         "nights": 2,
+        "beds": "2",
     }
     assert catalogue.left_out == {
         "Unnamed: 0": "row numbers",
@@ -69,6 +72,7 @@ def test_usable_attributes_are_picked_from_a_listings_table(write):
         "amenities": "nested data",
         "license": "empty",
         "country": "empty",
+        "floor": 'numbers mixed with text such as "ground"',
     }
     assert "left out (codes)" in refusal(mask, "host_id=500", catalogue)
 

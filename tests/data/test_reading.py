@@ -87,10 +87,10 @@ def test_merging_agrees_with_a_dictionary(rows, kind, bucket):
         data = hf.read(records, kind=kind)
         merged = read_ratings(records, kind=kind).merged()
     assert (ratings_of(data), times_of(data)) == (values, times)
-    assert list(values := ratings_of(data)) == sorted(values)
+    assert list(ratings_of(data)) == sorted(values)
     assert data.report.repeats == len(rows) - len(values)
     pairs = zip(merged.users.tolist(), merged.items.tolist(), strict=True)
-    assert sorted(zip(pairs, merged.values.tolist(), strict=True)) == list(values.items())
+    assert sorted(zip(pairs, merged.values.tolist(), strict=True)) == sorted(values.items())
 
 
 def test_empty_and_zero_ratings_are_seen_but_not_liked(write):

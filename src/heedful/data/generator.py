@@ -154,12 +154,13 @@ def _draw(
     bounds: Array = np.searchsorted(topics[tickets], np.arange(tastes.max() + 2))
     indptr = np.concatenate(([0], np.cumsum(sizes)))
     indices = np.empty(indptr[-1], np.int32)
-    shared = (indptr, tastes, tickets, bounds, graph.indptr, graph.indices, people)
+    shared = (indptr, tastes, tickets, bounds, graph.indptr, graph.indices)
     salt = int(random.integers(2**62))
 
     def fill(rows: tuple[int, int]) -> None:
         keys = np.empty(indptr[rows[1]] - indptr[rows[0]], np.int64)
-        _pick_rows(*rows, *shared, salt, np.full(len(topics), -1, np.int32), keys)
+        taken_by = np.full(len(topics), -1, np.int32)
+        _pick_rows(rows[0], rows[1], *shared, people, salt, taken_by, keys)
         keys.sort()
         indices[indptr[rows[0]] : indptr[rows[1]]] = keys & 0xFFFFFFFF
 

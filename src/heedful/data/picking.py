@@ -23,7 +23,10 @@ Wanted = Mapping[str, str | None] | Sequence[str] | None
 
 _SAMPLE = 1000
 _MANY_LEVELS = 30
-_CODE_WORDS = re.compile("ids?|[gu]uid|(zip|post)?code|zip|phone|sku|isbn|ean|upc|asin")
+_FEW_SLIPS = 5
+_CODE_WORDS = re.compile(
+    "ids?|[gu]uid|(zip|post)?code|zip|phone|sku|isbn|ean|upc|asin|licen[cs]e|ref"
+)
 _INDEX = re.compile(r"unnamed\d*|index|row(id|num|number|no)?|level0|indexlevel0|#")
 _LINK = re.compile(r"(https?:)?//|www\.|\S+\.(jpe?g|png|gif|webp|html?)$|\S+@\S+\.\w+$")
 _ZERO_LED = re.compile(r"0\d+")
@@ -112,7 +115,10 @@ def _inferred(column: Column, name: str, kinds: dict[str, Any] | None) -> Attrib
     except HeedfulError as error:
         if kinds and kinds[plain(name)]:
             raise
-        raise HeedfulError(f"{error}, or say which attributes to use with --attributes") from None
+        raise HeedfulError(
+            f"{error}, or list the columns to use with --attributes, "
+            "where NAME:category takes any text"
+        ) from None
 
 
 def _read(column: Column, name: str, kind: AttributeKind) -> Attribute:
@@ -146,6 +152,9 @@ def too_many_levels(label: str, name: str) -> HeedfulError:
 
 def _kind(column: Column, name: str, named: bool) -> AttributeKind:
     """Judged from a column's distinct values and their counts, not from its first rows."""
+    lists = [cell for cell in column.cells[:_SAMPLE] if isinstance(cell, list | np.ndarray)]
+    if any(isinstance(part, float | list | dict) for cell in lists for part in cell[:1]):
+        raise _Unusable("nested data")
     counts = _counts(column, 2 * MAX_LEVELS)
     filled = {text: rows for text, rows in counts.items() if text.lower() not in MISSING}
     if not filled:
@@ -161,8 +170,14 @@ def _kind(column: Column, name: str, named: bool) -> AttributeKind:
     sample = sorted(filled)[:: len(filled) // _SAMPLE + 1]
     rows = sum(filled[text] for text in sample)
     coded = coded or any(map(_ZERO_LED.fullmatch, sample))
-    if not coded and 2 * sum(filled[text] for text in sample if reading(text)) > rows:
-        return "number"
+    worded = [text for text in sample if not reading(text)]
+    word_rows = sum(filled[text] for text in worded)
+    if not coded and 2 * word_rows < rows:
+        # A few words among numbers are slips to be pointed out. Many are how the column is kept.
+        if named or word_rows <= max(_FEW_SLIPS, rows // 10):
+            return "number"
+        if len(filled) > _MANY_LEVELS:
+            raise _Unusable(f"numbers mixed with text such as {quoted(worded[0])}")
     if named:
         return "category"
     if 2 * sum(bool(_LINK.match(text)) for text in sample) > len(sample):

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from dataclasses import dataclass, replace
 from numbers import Real
 from typing import Any
@@ -14,7 +15,7 @@ from heedful.data.feedback import NO_VALUE, Feedback, Kind
 from heedful.data.merging import Axis, merge
 from heedful.data.tables import schemas
 from heedful.data.tables.cells import read_ids, truth
-from heedful.data.tables.column import ABSENT, NO_TIME, Column, counted
+from heedful.data.tables.column import ABSENT, NO_TIME, Column, counted, quoted
 from heedful.data.tables.limits import MAX_RATING
 from heedful.data.tables.numbers import read_numbers
 from heedful.data.tables.options import Options
@@ -28,6 +29,7 @@ _USUAL_SCALES = (1, 5, 10, 20, 100)
 _ODD_SCALES = (2, 3, 4, 6, 7)
 _ENOUGH_AT_TOP = 100
 _STRAY_SHARE = 0.01
+_LIKELY_RATING = re.compile("(?<!ope)rating|(stars|score|plays)$")
 _KIND_OF: dict[str, Kind] = {
     **dict.fromkeys(f"{schemas.STARS} {schemas.WEAK_STARS}".split(), "stars"),
     **dict.fromkeys(schemas.COUNTS.split(), "counts"),
@@ -82,7 +84,10 @@ def read_ratings(
 ) -> Ratings:
     """Read ratings. A model's `feedback` is kept to; without one, it is worked out."""
     _check_settings(kind, scale)
-    table = read_table(source, schemas.RATINGS, Options.of(**options), empty_ok)
+    settings = Options.of(**options)
+    table = read_table(source, schemas.RATINGS, settings, empty_ok)
+    if kind != "visits" and not any(key.endswith("rating") for key, _ in settings.columns):
+        _refuse_likely_rating(table)
     users, items = read_pair(table, "user", "item")
     kind = feedback.kind if feedback else kind or ("stars" if scale else None)
     column = table.roles.get("rating")
@@ -156,8 +161,20 @@ def _check_settings(kind: str | None, scale: float | None) -> None:
         raise HeedfulError(f"a scale applies to stars, not to {kind}; leave one of them out")
 
 
+def _refuse_likely_rating(table: Table) -> None:
+    """A column such as `my_rating` must not turn stars into visits by being passed over."""
+    if "rating" in table.roles:
+        return
+    for name in table.source.names:
+        if name not in table.headings.values() and _LIKELY_RATING.search(schemas.bare(name)):
+            raise HeedfulError(
+                f"{table.source.header_place or table.source.label}: {quoted(name)} may hold the "
+                "ratings; say so with --columns rating=NAME, or leave it out with --kind visits"
+            )
+
+
 def _named_kind(table: Table) -> Kind | None:
-    return _KIND_OF.get(schemas.plain(table.headings.get("rating", "")))
+    return _KIND_OF.get(schemas.bare(table.headings.get("rating", "")))
 
 
 def _numbers(column: Column) -> Array:

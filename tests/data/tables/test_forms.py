@@ -68,6 +68,9 @@ FILES = {
     "aligned blanks": text("  user   item \trating\n", " {}   {}\t {} \n"),
     "blanks and decimal commas": text("", "{} {} {}\n").replace(".", ","),
     "no header": text(""),
+    "pandas' numbers for names": text("0,1,2\n"),
+    "the same with an index": text(",0,1,2\n", "{n},{},{},{}\n"),
+    "remarks in the header": text("Guest [login],Hotel,Rating (1-5)\n"),
     "MovieLens": text("", "{}::{}::{}::97830076{n}\n"),
     "RecBole": text("user_id:token\titem_id:token\trating:float\n", "{}\t{}\t{}\n"),
     "Book-Crossing": text('"User-ID";"ISBN";"Book-Rating"\n', '"{}";"{}";"{}"\n'),
@@ -185,6 +188,13 @@ def test_a_workbook_keeps_numbers_and_dates_and_offers_a_sheet_for_each_table(wr
 )
 def test_follows_run_from_the_follower_whatever_the_names(write, content):
     assert follows_of(hf.read(ROWS, write(content))) == {("ann", "bob")}
+
+
+def test_ids_that_look_like_names_are_rows(write):
+    pairs = [("user1", "user2"), ("user2", "user3")]
+    for follows in (pairs, pairs[::-1], write("user1,user2\nuser2,user3\n")):
+        assert follows_of(hf.read([("user1", "h1")], follows)) == set(pairs)
+    assert follows_of(hf.read(ROWS, write("user1,user2\nann,bob\n"))) == {("ann", "bob")}
 
 
 def test_a_quote_inside_a_cell_is_text(write):

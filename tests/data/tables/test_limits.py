@@ -19,7 +19,7 @@ spent = int(sum(resource.getrusage(resource.RUSAGE_SELF)[:2]))
 resource.setrlimit(resource.RLIMIT_CPU, (spent + 30,) * 2)
 for name in sys.argv[1:]:
     try:
-        print(hf.read([("ann", "h1")], items=name, attributes=["city"] * (name == "levels") or None))
+        hf.read([("ann", "h1")], items=name, attributes="city" if name == "levels" else None)
     except hf.HeedfulError as error:
         print(error)
 """

@@ -98,6 +98,8 @@ class Column:
 
     def fault(self, cell: int, problem: str) -> HeedfulError:
         """An error that names `cells[cell]` and the first row that holds it."""
+        if cell == 0 and self.source.separator and not self.source.headed:
+            problem += "; if this line is a header, name its columns with --columns"
         return HeedfulError(f"{self.place(cell)}: {self.name} {quoted(self.cells[cell])} {problem}")
 
     def row_fault(self, row: int, problem: str) -> HeedfulError:

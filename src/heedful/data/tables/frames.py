@@ -102,7 +102,7 @@ def from_object(table: Any, label: str) -> Source | None:
         levels = [name for name in table.index.names if name is not None and name not in table]
         index = [(name, table.index.get_level_values(name).to_series()) for name in levels]
         return Frame([*index, *table.items()], label)
-    if hasattr(table, "__arrow_c_stream__"):
+    if hasattr(table, "__arrow_c_stream__") and not hasattr(table, "to_list"):
         return from_object(pl.DataFrame(table), label)
     return None
 
@@ -113,6 +113,7 @@ def _cells(column: Any) -> tuple[Any, Array | None]:
     if hasattr(column, "iloc"):
         return _pandas_cells(column)
     if isinstance(column, np.ndarray):
+        column = column.astype(np.float32) if column.dtype == np.float16 else column
         return (column, None) if column.dtype.kind in "iufM" else numbered(column.tolist())
     return numbered(list(column))
 
@@ -121,7 +122,7 @@ def _polars_cells(series: pl.Series) -> tuple[Any, Array | None]:
     dtype = series.dtype
     whole = dtype.is_integer() and dtype not in (pl.Int128, pl.UInt128) and not series.has_nulls()
     if whole or dtype.is_float() or dtype in (pl.Datetime, pl.Date):
-        return series.to_numpy(), None
+        return _cells(series.to_numpy())
     if dtype.is_integer() and not series.has_nulls():
         return np.array(series.to_list(), object), None
     if len(series) <= _FEW_ROWS or dtype not in (pl.String, pl.Categorical, pl.Enum):
@@ -137,7 +138,7 @@ def _pandas_cells(series: Any) -> tuple[Any, Array | None]:
     if series.dtype == "category" and not series.hasnans:
         series = series.astype(series.cat.categories.dtype)
     if series.dtype.kind in "iufM" and (isinstance(series.dtype, np.dtype) or not series.hasnans):
-        return series.to_numpy(), None
+        return _cells(series.to_numpy())
     if series.dtype == "string" and not series.hasnans:
         codes, distinct = series.factorize()
         return distinct.tolist(), codes.astype(np.int32)

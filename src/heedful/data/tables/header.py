@@ -8,10 +8,11 @@ from typing import Any
 from heedful.data.tables.column import listed, quoted
 from heedful.data.tables.numbers import reading
 from heedful.data.tables.options import Naming
-from heedful.data.tables.schemas import Role, Schema, plain
+from heedful.data.tables.schemas import Role, Schema, bare, plain
 from heedful.errors import HeedfulError
 
 HEAD_ROWS = 50
+_ID_OR_NAME = re.compile(r"(user|node)[ _-]?(\d+|[a-cx-z])", re.IGNORECASE)
 _NUMERIC = re.compile(r"\s*[-+]?\d[\d.,]*\s*")
 
 
@@ -26,10 +27,14 @@ def is_number(cell: Any) -> bool:
 
 def known_roles(row: Sequence[Any], schema: Schema, naming: Naming) -> int:
     """How many roles a row could give a column each, by names that the schema or caller knows."""
-    names = {plain(cell) for cell in row if isinstance(cell, str)}
-    given = names & {plain(name) for _, name in naming if name and not name.isdigit()}
+    names = {bare(cell) for cell in row if isinstance(cell, str)}
+    given = names & {bare(name) for _, name in naming if name and not name.isdigit()}
     matches = [found for role in schema.roles if (found := (names - given) & role.tier_of.keys())]
     return len(given) + min(len(matches), len(set().union(*matches)))
+
+
+def _has_numbered_name(row: Sequence[Any]) -> bool:
+    return any(isinstance(cell, str) and _ID_OR_NAME.fullmatch(cell) for cell in row[:2])
 
 
 def find_header(rows: Sequence[Sequence[Any]], schema: Schema, naming: Naming) -> int | None:
@@ -37,6 +42,10 @@ def find_header(rows: Sequence[Sequence[Any]], schema: Schema, naming: Naming) -
     if not rows:
         return None
     known = [known_roles(row, schema, naming) for row in rows]
+    # `user1,user2` is a header over other ids, but a row among `user3` and the like.
+    numbered = list(map(_has_numbered_name, rows))
+    if sum(numbered) > 1:
+        known = [0 if like_id else count for like_id, count in zip(numbered, known, strict=True)]
     if max(known) > 1:
         return known.index(max(known))
     # With one known name or none, only the first row that is wider than a title can be it.
@@ -103,7 +112,7 @@ def _by_usual_name(role: Role, tier: int, names: Sequence[str], taken: set[int])
     found = [
         place
         for place, name in enumerate(names)
-        if role.tier_of.get(plain(name)) == tier and place not in taken
+        if role.tier_of.get(bare(name)) == tier and place not in taken
     ]
     if len(found) > 1:
         first, second = (names[place] for place in found[:2])

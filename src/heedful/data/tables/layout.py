@@ -40,12 +40,9 @@ class Layout:
             return cls._headless(rows[comments:], comments, schema, notes)
         names = ["" if name is None else str(name).strip() for name in rows[header]]
         width, below = filled(names), rows[header + 1 :]
+        alike = [bool(below) and _shape(row) == _shape(below[0]) for row in rows[:header]]
         for at, row in enumerate(rows[:header]):
-            if (
-                below
-                and filled(row) == width
-                and _shape(row) == _shape(below[0]) != [False] * width
-            ):
+            if alike[at] and filled(row) == width and (all(alike) or any(_shape(row))):
                 raise HeedfulError(
                     f"{place(at)}: this looks like data, but the header comes after it "
                     f"({place(header)}); move the header to the top"
@@ -62,6 +59,13 @@ class Layout:
     def _headless(
         cls, rows: Sequence[Sequence[Any]], first: int, schema: Schema, notes: tuple[str, ...]
     ) -> Layout:
+        # pandas writes 0, 1, 2 above columns that have no names, and nothing above its index.
+        indexed = int(rows[0][0] == "")
+        counting = list(rows[0][indexed:]) == list(map(str, range(len(rows[0]) - indexed)))
+        if counting and len(rows) > 1 and (indexed or not all(_shape(rows[1])[:2])):
+            names = [f"column {at + 1}" for at in range(len(rows[0]) - indexed)]
+            notes += ("a line of column numbers passed over",)
+            return cls(names, first + 1, indexed, (len(rows[0]),) * 2, notes)
         most = Counter(map(len, rows)).most_common(1)[0][0]
         usual = [row for row in rows if len(row) == most]
         least = max(map(filled, usual))

@@ -90,9 +90,13 @@ def from_rows(rows: Sequence[Any], label: str, schema: Schema, options: Options)
                 f"dicts, with {', '.join(role.name for role in schema.roles)}"
             )
     # In a program's own rows, a first row is a header only if all that it holds is names.
-    named = known_roles(first, schema, options.columns) >= 2
-    named = named and all(isinstance(cell, str) for cell in first)
-    return Grid(rows, label, schema, 0 if named and len(rows) > 1 else None)
+    named = (
+        len(rows) > 1
+        and all(isinstance(cell, str) for cell in first)
+        and known_roles(first, schema, options.columns) > 1
+        and find_header(rows[:HEAD_ROWS], schema, options.columns) == 0
+    )
+    return Grid(rows, label, schema, 0 if named else None)
 
 
 def looks_like_json(content: Content) -> bool:

@@ -18,6 +18,11 @@ def _plain(name: str) -> str:
     return "".join(c for c in name if unicodedata.category(c)[0] in "LMN") or name
 
 
+def bare(name: str) -> str:
+    """`plain`, and without a remark in brackets, as in `Rating (1-5)`."""
+    return plain(re.split(r"(?<=.)[(\[]", name, maxsplit=1)[0])
+
+
 @dataclass(frozen=True, eq=False)
 class Role:
     """What a column is for. A name in a later tier counts only if no earlier tier's is present."""

@@ -64,9 +64,8 @@ def read_table(table: Any, schema: Schema, options: Options, empty_ok: bool = Fa
         raise HeedfulError(f"{source.label}: there are over {MAX_ROWS:,} rows")
     notes = source.notes
     if source.separator and not source.headed:
-        notes += (
-            f"no header, so the columns were taken as {', '.join(sorted(places, key=places.__getitem__))}",
-        )
+        order = ", ".join(sorted(places, key=places.__getitem__))
+        notes += (f"no header, so the columns were taken as {order}",)
     if rest and not schema.attributes:
         notes += (f"columns not used: {listed(names[len(places) :])}",)
     headings = {role: source.names[at] for role, at in places.items()} if source.headed else {}

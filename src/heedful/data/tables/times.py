@@ -47,7 +47,8 @@ def read_times(column: Column) -> Array:
         if stray:
             raise column.fault(
                 min(stray, key=counts.__getitem__),
-                "is not a date or a time; write it as 2024-01-31 or 2024-01-31 18:30:00",
+                "is not a date or a time; write it as 2024-01-31 18:30:00, "
+                "or name another column with --columns time=NAME",
             )
         numbers = [cell if count else None for cell, count in zip(cells, counts, strict=True)]
         micros = _from_numbers(replace(column, cells=numbers)).tolist()
