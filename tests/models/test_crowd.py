@@ -1,0 +1,34 @@
+import numpy as np
+import pytest
+
+from heedful.compute.rows import Rows
+from heedful.compute.sparse import Csr
+from heedful.compute.vectors import pad_rows
+from heedful.models.crowd import top_rows_together
+from heedful.models.lists import ALLOW_ALL, blank_lists
+from heedful.models.shelf import Shelf
+
+
+@pytest.mark.parametrize(("items", "factors", "n"), [(5, 1, 9), (333, 3, 10), (200, 40, 1)])
+@pytest.mark.parametrize("filtered", [False, True])
+def test_lists_equal_a_full_sort(items, factors, n, filtered):
+    """Small whole numbers make the products exact, and ties common."""
+    random = np.random.default_rng(items)
+    vectors = random.integers(-2, 3, (20, factors))
+    table = random.integers(-2, 3, (items, factors)) * random.choice([0, 1, 1, 8], (items, 1))
+    seen, ties = random.random((20, items)) < 0.2, random.permutation(items).astype(np.uint32)
+    allowed = random.random(items) < 0.5 if filtered else np.ones(items, bool)
+    people = random.permutation(20)[:13].astype(np.int32)
+
+    best, scores = blank_lists(13, n)
+    history = Rows(Csr.from_pairs(*np.nonzero(seen), seen.shape)).arrays[:2]
+    stock = pad_rows(table), Shelf(pad_rows(table), items, factors).arrays, ties
+    mask = allowed if filtered else ALLOW_ALL
+    top_rows_together(people, pad_rows(vectors), *history, mask, *stock, best, scores)
+
+    for person, found, values in zip(people, best, scores, strict=True):
+        products = table @ vectors[person]
+        order = np.lexsort((ties, -products))
+        expected = order[(allowed & ~seen[person])[order]][:n]
+        assert found.tolist() == [*expected, *[-1] * (n - len(expected))]
+        assert values[: len(expected)].tolist() == products[expected].tolist()
