@@ -98,6 +98,14 @@ def test_follows_come_and_go(rec):
     assert not rec.knows("who")
 
 
+def test_an_update_says_what_it_passed_over(rec):
+    links = [{"item": item, "link": f"https://example.org/{item}"} for item in ITEMS]
+    report = str(rec.update(follows=[("zoe", "zoe")], items=links))
+    assert "1 row dropped" in report
+    assert "link left out" in report
+    assert not rec.knows("zoe")
+
+
 def test_filters_see_an_item_update_at_once(rec):
     assert rec.recommend("u0", where="price<10").is_empty()
     rec.update(items=[{"item": "i31", "price": 5}])

@@ -72,7 +72,7 @@ def _write_parquet(frames: Frames, file: BinaryIO) -> None:
         try:
             pool.submit(register_io_source(source, schema=first.schema).sink_parquet, file).result()
         except pl.exceptions.PolarsError as error:
-            raise OSError(str(error)) from error
+            raise OSError(f"the disk may be full ({error})") from error
         except BaseException as failure:
             failures.append(failure)
     if failures:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import time
+from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Any
 
@@ -14,6 +15,7 @@ from heedful.data.feedback import NO_VALUE
 from heedful.data.follows import Follows, read_follows
 from heedful.data.items import Items, read_items
 from heedful.data.ratings import Ratings, read_ratings
+from heedful.data.tables.column import counted
 from heedful.errors import HeedfulError
 from heedful.models.base import NO_ROWS
 from heedful.recommender.site import Site
@@ -29,6 +31,16 @@ class Changes:
     unfollows: Follows | None = None
     items: Items | None = None
 
+    def notes(self) -> Iterator[str]:
+        """What the tables held that was passed over."""
+        for table in filter(lambda table: table is not None, vars(self).values()):
+            notes = list(table.notes)
+            if isinstance(table, Items):
+                notes += [f"{name} left out ({why})" for name, why in table.left_out.items()]
+            if isinstance(table, Follows) and (dropped := table.self_follows + table.distrusts):
+                notes.append(f"{counted(dropped, 'row')} dropped, as self-follows or distrust")
+            yield from (f"{table.label}: {note}" for note in notes)
+
 
 @dataclass(frozen=True)
 class Updated:
@@ -41,10 +53,12 @@ class Updated:
     items: int = 0
     new_users: int = 0
     new_items: int = 0
+    notes: tuple[str, ...] = ()
 
     def __str__(self) -> str:
-        counts = (f"{name.replace('_', ' ')} {n:,}" for name, n in vars(self).items() if n)
-        return ", ".join(counts) or "no change"
+        counts = {name: n for name, n in vars(self).items() if n and name != "notes"}
+        done = ", ".join(f"{name.replace('_', ' ')} {n:,}" for name, n in counts.items())
+        return "; ".join((done or "no change", *self.notes))
 
 
 def check(
@@ -118,8 +132,16 @@ def apply(site: Site, changes: Changes) -> Updated:
         site.selector.changed()
         site.adopt(_distinct(described))
         site.describe(_distinct(described, np.arange(known_items, len(items))))
-    new = len(users) - known_users, len(items) - known_items
-    return Updated(len(raters), outdated, len(followers), len(leavers), len(described), *new)
+    return Updated(
+        ratings=len(raters),
+        outdated=outdated,
+        follows=len(followers),
+        unfollows=len(leavers),
+        items=len(described),
+        new_users=len(users) - known_users,
+        new_items=len(items) - known_items,
+        notes=tuple(changes.notes()),
+    )
 
 
 def forget(site: Site, user: str) -> bool:
