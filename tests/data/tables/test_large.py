@@ -92,6 +92,13 @@ def test_the_first_fault_is_named_by_its_line(write, rows, bad):
     assert refusal(hf.read, write("\r\n".join(lines))).startswith("t.csv, line 30001: ")
 
 
+@pytest.mark.parametrize(("bad", "words"), [(b"Zo\xeb", "--encoding"), (b"a\0b", "NUL")])
+def test_a_late_byte_that_is_not_text_is_named_by_its_line(write, rows, bad, words):
+    message = refusal(hf.read, write(text(rows).encode() + bad + b",h1,4,1"))
+    assert message.startswith(f"t.csv, line {COUNT + 2}: ")
+    assert words in message
+
+
 @pytest.mark.parametrize("small_parts", [1], indirect=True)
 @pytest.mark.parametrize("ids", [pl.Int64, pl.UInt16, pl.Float64, pl.String, pl.Categorical])
 def test_long_frames_read_like_the_file(rows, ids):

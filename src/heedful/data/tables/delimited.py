@@ -6,6 +6,7 @@ import mmap
 import re
 from collections import Counter
 from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import dataclass, field
 from functools import reduce
 from itertools import accumulate, pairwise
@@ -217,16 +218,24 @@ class Delimited(Source):
         return typed(array[:done], reduce(or_, (part.spellings for part in parts))), None
 
     def _decode(self, spans: Array) -> list[str]:
-        content, bounds = self.content, spans.T.tolist()
-        try:
-            cells = [content[start:end].decode() for start, end in zip(*bounds, strict=True)]
-        except UnicodeDecodeError as error:
-            start = next(a for a, b in zip(*bounds, strict=True) if content[a:b] == error.object)
-            raise not_text(self._line(start + error.start), error) from None
+        cells: list[str] = []
+        if len(spans) > _BLOCK_CELLS // 4:
+            joined = np.zeros(int(np.diff(spans).sum()) + len(spans), np.uint8)
+            scanning.join_cells(self.text, spans, joined)
+            with suppress(UnicodeDecodeError):
+                cells = str(joined[:-1].data, "utf-8").split("\0")
+        if len(cells) != len(spans):  # There are few cells, or one has a NUL or a fault.
+            cells = [self._text_at(start, end) for start, end in spans.tolist()]
         for at in np.flatnonzero(self.text.take(spans[:, 0], mode="clip") == ord('"')).tolist():
             if _QUOTED.fullmatch(cells[at]):
                 cells[at] = cells[at][1:-1].replace('""', '"')
         return cells
+
+    def _text_at(self, start: int, end: int) -> str:
+        try:
+            return self.content[start:end].decode()
+        except UnicodeDecodeError as error:
+            raise not_text(self._line(start + error.start), error) from None
 
     def _line(self, offset: int) -> str:
         return f"{self.label}, line {line_at(self.content, offset)}"

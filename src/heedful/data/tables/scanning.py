@@ -190,3 +190,14 @@ def count_lines(text: Array, start: int, stop: int) -> int:
             some = np.uint8(some + ((text[at] == LF) | ((text[at] == CR) & (text[at + one] != LF))))
         lines += some  # type: ignore[assignment]
     return lines
+
+
+@kernel
+def join_cells(text: Array, spans: Array, joined: Array) -> None:
+    """Copy cells into the zeros of `joined`, leaving a zero after each."""
+    to = 0
+    for cell in range(len(spans)):
+        for at in range(spans[cell, 0], spans[cell, 1]):
+            joined[to] = text[at]
+            to += 1
+        to += 1
