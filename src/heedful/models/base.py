@@ -2,10 +2,8 @@
 
 from __future__ import annotations
 
-import math
 from abc import ABC, abstractmethod
 from dataclasses import dataclass, field
-from numbers import Integral, Real
 from typing import Any, ClassVar, Literal
 
 import numpy as np
@@ -14,7 +12,7 @@ from heedful.compute.arrays import Array
 from heedful.compute.executor import Executor
 from heedful.compute.sparse import Csr
 from heedful.data.dataset import Dataset
-from heedful.errors import HeedfulError
+from heedful.errors import HeedfulError, check_number
 from heedful.models.community import Community, Query
 
 MAX_FACTORS = 4096
@@ -101,12 +99,7 @@ class Model(ABC):
         value = getattr(self, setting)
         if optional and value is None:
             return
-        right_type = isinstance(value, Integral if whole else Real) and not isinstance(value, bool)
-        if not (right_type and math.isfinite(value) and low <= value <= high):
-            kind = "a whole number" if whole else "a number"
-            raise HeedfulError(
-                f"{self.label}: {setting} must be {kind} from {low:,} to {high:,}, not {value!r}"
-            )
+        check_number(f"{self.label}: {setting}", value, low, high, whole)
 
 
 class Scorer(ABC):
@@ -118,6 +111,11 @@ class Scorer(ABC):
     """
 
     community: Community
+
+    @property
+    def reads_follows(self) -> bool:
+        """False if a model that can use follows found these ones worthless."""
+        return True
 
     @abstractmethod
     def top(

@@ -11,7 +11,7 @@ from heedful.compute.kernel import kernel
 from heedful.compute.lanes import LANES, fma, load, lowest_bit, reaching, splat
 from heedful.compute.selection import drain, floor, holds, new_podium, offer
 from heedful.compute.vectors import dot
-from heedful.models.shelf import _ROUNDING
+from heedful.models.shelf import ROUNDING
 
 
 @kernel
@@ -41,7 +41,7 @@ def top_rows_together(
         still = 0
         for turn in range(walking):
             place = walkers[still] = walkers[turn]
-            still += sizes[place] * bounds[tile] * (1 + _ROUNDING) >= floors[place]
+            still += sizes[place] * bounds[tile] * (1 + ROUNDING) >= floors[place]
         walking = still
         if walking == 0:
             break
@@ -54,7 +54,7 @@ def top_rows_together(
                 column = load(tiles, (tile * factors + np.int64(k)) * LANES)
                 first = fma(column, vectors[one, k], first)
                 second = fma(column, vectors[other, k], second)
-            slack = bounds[tile] * _ROUNDING
+            slack = bounds[tile] * ROUNDING
             screened = (
                 reaching(first + sizes[pair[0]] * slack, floors[pair[0]]),
                 reaching(second + sizes[pair[1]] * slack, floors[pair[1]]),

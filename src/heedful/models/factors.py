@@ -14,6 +14,7 @@ from heedful.compute.vectors import dot
 from heedful.models.base import Fitted, Ranked
 from heedful.models.blocks import log_scores
 from heedful.models.community import GUEST, Community, Query
+from heedful.models.crowd import top_rows_together
 from heedful.models.lists import FIRST, ListScorer, whole_span
 from heedful.models.shelf import LINEAR, Shelf, score_rows, top_rows
 
@@ -71,9 +72,12 @@ class FactorScorer(ListScorer):
         top_rows(FIRST, *self.vectors(query), self.w, *seen, allowed, *self._items(), best, scores)
 
     def fill_many(self, users: Array, allowed: Array, best: Array, scores: Array) -> None:
-        tables = (self.arrays[name] for name in self.people)
-        seen = self.community.ratings.arrays[:2]
-        top_rows(users, *tables, self.w, *seen, allowed, *self._items(), best, scores)
+        first, second = (self.arrays[name] for name in self.people)
+        request = *self.community.ratings.arrays[:2], allowed, *self._items(), best, scores
+        if self.w == LINEAR:
+            top_rows_together(users, first, *request)
+        else:
+            top_rows(users, first, second, self.w, *request)
 
     def _items(self) -> tuple[Array, tuple[Array, Array, Array, int], Array]:
         return self.arrays["traits"], self.shelf.arrays, self.community.items.ties
@@ -84,7 +88,7 @@ class FactorScorer(ListScorer):
     def score_block(self, users: Array) -> Array:
         traits = self.arrays["traits"][: len(self.community.items)]
         first, second = (self.arrays[name][users] for name in self.people)
-        if self.people[0] == self.people[1]:
+        if self.w == LINEAR or self.people[0] == self.people[1]:
             return first @ traits.T
         return log_scores(first, second, self.w, traits, self.factors)
 

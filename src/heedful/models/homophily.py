@@ -10,22 +10,23 @@ from heedful.models.holdout import only_rows
 
 _PAIRS = 4_000
 _ITEMS_A_PAIR = 256
-_STANDARD_ERRORS = 3
+_DOUBTFUL = 0.1
+_MUTUAL = 0.95
 _FULL_LIFT = 0.5
 
 
-def follow_worth(ratings: Csr, follows: Csr, seed: int) -> tuple[float, float]:
-    """From 0 to 1: how far to trust the graph, and the share of follows that are returned.
+def follow_worth(ratings: Csr, follows: Csr, seed: int) -> tuple[float, bool]:
+    """From 0 to 1: how far to trust the graph, and whether nearly all follows are returned.
 
     Followed pairs' overlap in rated items is set against that of the same people paired at
-    random. The worth is 0 unless the excess is three standard errors clear of nothing, and 1 once
-    it is half the random overlap.
+    random. The worth is the probability that the excess is half the usual overlap and not nothing,
+    from even odds; so a graph too small to judge gets the benefit of the doubt.
     """
     follows, rng = follows.collect(), np.random.default_rng(seed)
     rated, fans = ratings.degrees > 0, follows.entry_rows()
     usable = np.flatnonzero(rated[fans] & rated[follows.indices])
     if len(usable) < 2:
-        return 0.0, 0.0
+        return (0.5 if follows.nnz else 0.0), False
     edges = rng.choice(usable, min(len(usable), _PAIRS), replace=False)
     users, targets = fans[edges], follows.indices[edges]
     wanted = np.zeros(len(rated), np.bool_)
@@ -36,10 +37,11 @@ def follow_worth(ratings: Csr, follows: Csr, seed: int) -> tuple[float, float]:
     linked = _overlaps(sample.indptr, sample.indices, rarity, users, targets)
     random = _overlaps(sample.indptr, sample.indices, rarity, users, others) * (others != users)
     excess = linked - random
-    sure = excess.mean() - _STANDARD_ERRORS * excess.std(ddof=1) / np.sqrt(len(excess))
-    worth = np.clip(sure / (_FULL_LIFT * random.mean() + 1e-12), 0, 1)
+    variance = (excess.var() + linked.mean() ** 2 / 4) / len(excess) + 1e-12
+    hoped = _FULL_LIFT * (linked.mean() + random.mean()) / 2
+    worth = (1 + np.tanh(hoped * (excess.mean() - hoped / 2) / variance / 2)) / 2
     returned = _linked(follows.indptr, follows.indices, targets, users).mean()
-    return round(float(worth), 2), round(float(returned), 2)
+    return (round(float(worth), 2) if worth > _DOUBTFUL else 0.0), bool(returned >= _MUTUAL)
 
 
 @kernel

@@ -19,7 +19,7 @@ LINEAR = -1.0
 
 _LN2 = np.float32(np.log(2))
 _ROUGH_ERROR = 0.087
-_ROUNDING = 1e-4
+ROUNDING = 1e-4
 
 
 class Shelf:
@@ -120,7 +120,7 @@ def top_rows(
         needed = -np.inf
         for tile in range(-(-count // LANES)):
             bound = size * bounds[tile]
-            if bound * (1 + _ROUNDING) < needed:
+            if bound * (1 + ROUNDING) < needed:
                 break
             product, other = splat(0), splat(0)
             if w == LINEAR:
@@ -128,7 +128,7 @@ def top_rows(
                     product = fma(
                         load(tiles, (tile * factors + k) * LANES), first[person, k], product
                     )
-                screen = product + bound * _ROUNDING
+                screen = product + bound * ROUNDING
             else:
                 for k in range(factors):
                     column = load(tiles, (tile * factors + k) * LANES)

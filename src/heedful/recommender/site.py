@@ -46,7 +46,9 @@ class Site:
         self.scorer = model.scorer(fitted, community)
         self.personal = not isinstance(model, Popular)
         # A model that was fitted without follows has learned nothing of what they mean.
-        self.reads_follows = model.uses_follows and data.follows.nnz > 0
+        self.reads_follows = (
+            model.uses_follows and data.follows.nnz > 0 and self.scorer.reads_follows
+        )
         self.popular = self.scorer
         if self.personal:
             self.popular = Popular().scorer(Popular().fit(data, self.executor), community)

@@ -6,7 +6,7 @@ from heedful.compute.arrays import Array, aligned_zeros
 from heedful.compute.executor import serial_blas
 from heedful.compute.sparse import Csr
 from heedful.models.als.kernels import solve_rows
-from heedful.models.als.training import FINE, into_slots
+from heedful.models.als.training import FINE, into_slots, with_selves
 from heedful.models.als.weighting import KINDS, Weighting
 from heedful.models.base import NO_ROWS, Fitted, Term
 from heedful.models.community import Community, Query
@@ -32,6 +32,10 @@ class ALSScorer(FactorScorer):
         self.arrays["traits"] = aligned_zeros((len(placed), vectors.shape[1]))
         self.arrays["traits"][placed] = vectors
 
+    @property
+    def reads_follows(self) -> bool:
+        return self.weighting.social > 0
+
     def fitted(self) -> Fitted:
         whole = super().fitted()
         traits = whole.arrays["traits"][whole.arrays["placed"]]
@@ -45,16 +49,19 @@ class ALSScorer(FactorScorer):
 
     def solve_users(self, users: Array) -> None:
         community = self.community
-        for lo in range(0, len(users), _USERS_AT_ONCE):
-            some = users[lo : lo + _USERS_AT_ONCE]
-            links = community.ratings, community.follows, community.followers
-            self.arrays["taste"][some] = self._solve_people(*(rows.take(some, 0) for rows in links))
         for kind, rows in ("follows", community.followers), ("followers", community.follows):
             slots, unlinked = self.arrays[f"{kind}_slots"], users[rows.degrees(users) == 0]
             self.arrays["circles"][slots[unlinked]] = self.arrays["circle_degrees"][
                 slots[unlinked]
             ] = 0
             slots[unlinked] = 0
+        for lo in range(0, len(users), _USERS_AT_ONCE):
+            some = users[lo : lo + _USERS_AT_ONCE]
+            graph = community.follows, community.followers
+            social = (with_selves(rows.take(some, len(community.users)), some) for rows in graph)
+            self.arrays["taste"][some] = self._solve_people(
+                community.ratings.take(some, 0), *social
+            )
 
     def _solve_people(self, ratings: Csr, follows: Csr, followers: Csr) -> Array:
         arrays = self.arrays

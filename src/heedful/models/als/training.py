@@ -51,8 +51,10 @@ class Alternation:
         np.multiply(noise, sizes[:, None], out=self.columns[:, :factors])
 
     def _links(self, data: Dataset) -> dict[str, Csr]:
-        follows = data.follows if self.weighting.social else data.follows.without_entries()
-        followers = follows if self.weighting.mutual < 1 else follows.without_entries()
+        follows = data.follows.without_entries()
+        if self.weighting.social:
+            follows = data.follows.map(_following_themselves)
+        followers = follows.without_entries() if self.weighting.mutual else follows
         return dict(zip(KINDS, (data.ratings, follows, followers.transposed()), strict=True))
 
     def _stacked(self, by_kind: dict[str, Array]) -> Array:
@@ -60,8 +62,7 @@ class Alternation:
 
     def use(self, data: Dataset) -> None:
         """Fit to these links from now on."""
-        self._column_sweeps: list[Callable[..., Any]] = []
-        self._user_sweep: Callable[..., Any] = print
+        self.release()
         links = self._links(data)
         self.degrees = self._stacked({kind: links[kind].column_counts() for kind in KINDS})
         for kind in KINDS:
@@ -77,9 +78,13 @@ class Alternation:
                 back = links[kind].map(partial(_shifted, span)).transposed()
                 sides = [back, back.without_entries(), back.without_entries()]
                 own = [self.columns[span], penalties[span]]
-                self._column_sweeps.append(self.executor.plan(solve_rows, sides, own))
+                self._sweeps.append(self.executor.plan(solve_rows, sides, own))
         own = [self.people, self.weighting.user_penalties(len(self.people))]
-        self._user_sweep = self.executor.plan(solve_rows, list(links.values()), own)
+        self._sweeps.append(self.executor.plan(solve_rows, list(links.values()), own))
+
+    def release(self) -> None:
+        """Let go of the data, and keep the vectors."""
+        self._sweeps: list[Callable[..., Any]] = []  # Each kind of column, then the users.
 
     def run(self, iterations: int, stage: str, warm: bool = False) -> None:
         """Alternate, ending on the users. Each step overshoots, which halves the steps needed."""
@@ -90,7 +95,7 @@ class Alternation:
             before = (
                 self._turned(self.columns, turn, np.empty_like(self.columns)) if overshoot else None
             )
-            for sweep in self._column_sweeps:
+            for sweep in self._sweeps[:-1]:
                 sweep(self.people, spectrum, ROUGH)
             if before is not None:
                 before -= self.columns
@@ -101,7 +106,7 @@ class Alternation:
 
     def _solve_users(self, tolerance: float) -> None:
         self.spectrum, _ = self.diagonalise(self.columns)
-        self._user_sweep(self.columns, self.spectrum, tolerance)
+        self._sweeps[-1](self.columns, self.spectrum, tolerance)
 
     def axes(self, table: Array) -> tuple[Array, Array]:
         """The eigenvalues of tableᵀtable, falling, and its eigenvectors. Padding stays put."""
@@ -129,6 +134,16 @@ class Alternation:
 
 def _gram(blocks: list[Array]) -> Array:
     return sum(((block.T @ block).astype(np.float64) for block in blocks), np.zeros(1))
+
+
+def with_selves(links: Csr, users: Array) -> Csr:
+    """Link each row to its own user too, which ties a person's column to their own taste."""
+    rows = np.concatenate((links.entry_rows(), np.arange(len(users))))
+    return Csr.from_pairs(rows, np.concatenate((links.indices, users)), links.shape)
+
+
+def _following_themselves(block: Csr, first_row: int) -> Csr:
+    return with_selves(block, first_row + np.arange(block.shape[0]))
 
 
 def into_slots(slots: Array, count: int, block: Csr, first_row: int) -> Csr:

@@ -14,13 +14,13 @@ from heedful.data.feedback import Feedback
 
 KINDS = ("ratings", "follows", "followers")
 
-_SHARES = {"ratings": 1.0, "follows": 0.15, "followers": 0.45}
-_NOT_LIKED = 0.5
+_SHARES = {"ratings": 1.0, "follows": 0.25, "followers": 0.9}
+NOT_LIKED = 0.6
 _USUAL_DEGREE = 20
-_PENALTY_PER_ALPHA = 4.0
+_PENALTY_PER_ALPHA = 3.5
 _LEAST_PENALTY = 10.0
-_ALPHA_TIMES_DENSITY = 0.05
-_ALPHA_RANGE = (2.0, 40.0)
+_ALPHA_TIMES_DENSITY = 0.07
+_ALPHA_RANGE = (2.0, 60.0)
 
 
 @dataclass(frozen=True)
@@ -31,14 +31,15 @@ class Weighting:
 
     and the column has the penalty `regularization` · (p/20)^damping. With a damping of 0.2 the
     noise in the weighted matrix has about the same spectral norm whatever the data's size, so the
-    best penalty is nearly a fixed multiple of alpha.
+    best penalty is nearly a fixed multiple of alpha. Where follows are `mutual`, followers would
+    only repeat them, and are left out.
     """
 
     alpha: float
     regularization: float
     damping: float
     social: float
-    mutual: float
+    mutual: bool
 
     @classmethod
     def suited(
@@ -48,7 +49,7 @@ class Weighting:
         regularization: float | None,
         damping: float,
         social: float,
-        mutual: float,
+        mutual: bool,
     ) -> Weighting:
         """Fill in what is left out. The sparser the ratings, the more each must count."""
         if alpha is None:
@@ -73,8 +74,6 @@ class Weighting:
     ) -> Csr:
         """`links` with each value replaced by its extra confidence."""
         scale = self.alpha * _SHARES[kind] * (1 if kind == "ratings" else self.social)
-        if kind == "followers":
-            scale *= 1 - self.mutual  # A returned follow is already counted once.
         rows = np.float32(scale) * self.eased(row_degrees)
         judge = feedback if kind == "ratings" else None
         return links.map(partial(_confident, rows, self.eased(column_degrees), judge))
@@ -88,13 +87,13 @@ def _typical(degrees: Array) -> float:
 
 def interest(values: Array, feedback: Feedback) -> Array:
     """1 for a like, and less for a rating that only shows attention."""
-    return np.where(feedback.liked(values), np.float32(1), np.float32(_NOT_LIKED))
+    return np.where(feedback.liked(values), np.float32(1), np.float32(NOT_LIKED))
 
 
 def _confident(
     rows: Array, columns: Array, feedback: Feedback | None, block: Csr, first_row: int
 ) -> Csr:
-    values = interest(block.values, feedback) if feedback else np.ones(block.nnz, np.float32)
+    values = interest(block.values, feedback) if feedback else block.values.copy()
     _scale(block.indptr, block.indices, values, rows[first_row:], columns)
     return block.with_values(values)
 

@@ -66,6 +66,7 @@ class Blend(Model):
                 stage = ", all ratings" if again else ""
                 alternation.use(data)
                 alternation.run(rounds, als.label + stage, warm=again)
+                alternation.release()
                 inference.use(data.ratings, data.follows, data.feedback)
                 iterate(inference, steps, htpf.label + stage, executor)
                 inference.release()

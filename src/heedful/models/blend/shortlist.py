@@ -13,6 +13,7 @@ from heedful.compute.arrays import Array
 from heedful.compute.kernel import inline, kernel
 from heedful.compute.lanes import LANES, fma, larger, load, load8, splat, store, total
 from heedful.compute.selection import drain, floor, new_podium, offer
+from heedful.models.als.weighting import NOT_LIKED
 from heedful.models.blend.standing import DAMPER, RATERS
 from heedful.models.blend.walks import Links, spread, two_steps, window, wrapped
 
@@ -23,14 +24,13 @@ SHORTLIST = 192
 HEAD = 2048
 SCREEN_FACTORS = 64
 
-_MIX = (0.4, 0.6, 0.25, 0.25)
-_SCREEN_MIX = 1.0
-_POPULARITY_MIX = 0.12
+_MIX = (0.3, 0.6, 0.5, 0.5)
+_SCREEN_MIX = 0.55
+_POPULARITY_MIX = 0.04
 _NEAREST = 40
 _NEIGHBOUR_STEPS = 3000
 _RATING_STEPS = 4000
-_BINS = 1024
-_NOT_LIKED = 0.5
+_BINS = 2048
 
 
 class Graph(NamedTuple):
@@ -145,12 +145,12 @@ def walk(
         used = _add(bench, used, item, RELATED, np.float32(0))  # type: ignore[arg-type]
     spans, others, weights = related
     for place, item in enumerate(history):
-        interest = np.float32(1 if values[place] > liked_above else _NOT_LIKED)
+        interest = np.float32(1 if values[place] > liked_above else NOT_LIKED)
         for entry in range(spans[item, 0], spans[item, 1]):
             used = _add(bench, used, others[entry], RELATED, interest * weights[entry])
     nearest, likeness = nearest_people(bench, row, history, graph)
     used = _add_ratings_of(bench, used, nearest, likeness, np.int64(NEIGHBOURS), ratings)
-    if social:
+    if social or len(history) == 0:
         used = _add_ratings_of(bench, used, follows, likeness[:0], np.int64(FOLLOWEES), ratings)
     if social and row >= 0:
         fans = followers[1][followers[0][row, 0] : followers[0][row, 1]]
@@ -226,7 +226,7 @@ def pick(
 @kernel
 def _move_best_forward(pool: Array, keys: Array, size: int) -> int:
     """Cut at a histogram's edge, which needs no sort and no rule for ties."""
-    scale = np.float32(_BINS / (sum(_MIX) + _SCREEN_MIX + 1))
+    scale = np.float32(_BINS / (sum(_MIX) + _SCREEN_MIX))
     bins = np.zeros(_BINS + 1, np.int32)
     for place in range(size):
         bins[

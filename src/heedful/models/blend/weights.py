@@ -4,23 +4,30 @@ The shortlist enters whole. The rest of the catalogue enters as a weighted sampl
 less, so that the weights serve the top of a list first and still order what lies beyond it.
 """
 
-from dataclasses import dataclass
+from functools import partial
 
 import numpy as np
 
 from heedful.compute.arrays import Array
 from heedful.compute.executor import Executor
+from heedful.compute.kernel import kernel
+from heedful.compute.lanes import fma, load, splat, store, total
+from heedful.compute.selection import holds
 from heedful.compute.sparse import Csr
 from heedful.models.blend import shortlist, standing
 from heedful.models.blend.scoring import CONTEXTS, FEATURES, context
 from heedful.models.blend.serving import BlendScorer
+from heedful.models.blend.shortlist import Bench
+
+Examples = tuple[Array, Array, Array, Array]
+"""For each person: some items' features, how many each stands for, the likes, and a context."""
 
 _MOST_PEOPLE = 8000
 _PEOPLE_A_BLOCK = 125
 _SAMPLES = 24
 _MOST_LIKES_BEYOND = 16
 _ROWS = shortlist.SHORTLIST + 2 * _SAMPLES + _MOST_LIKES_BEYOND
-_BEYOND = 0.1
+_BEYOND = 0.02
 _PENALTY = 1.0
 _NEWTON_STEPS = 12
 _CONVERGED = 0.5
@@ -36,41 +43,6 @@ def usual_weights() -> Array:
     return weights.reshape(CONTEXTS, FEATURES)
 
 
-@dataclass(frozen=True)
-class Examples:
-    """For each person: items' features, the log of how many items each stands for, and likes."""
-
-    features: Array
-    offsets: Array
-    likes: Array
-    contexts: Array
-
-    def loss(self, weights: Array) -> tuple[float, Array, Array]:
-        """The negative log-likelihood, its gradient and its Hessian."""
-        mine = (self.contexts @ weights).astype(np.float32)
-        scores = (self.features @ mine[:, :, None])[:, :, 0]
-        chances = scores + self.offsets
-        peak = chances.max(1, keepdims=True)
-        chances = np.exp(np.maximum(chances - peak, -30))
-        sums, counts = chances.sum(1, keepdims=True), self.likes.sum(1, keepdims=True)
-        chances /= sums
-        loss = (counts * (peak + np.log(sums))).sum(dtype=float) - (self.likes * scores).sum(
-            dtype=float
-        )
-        means = chances[:, None] @ self.features
-        slopes = counts * means[:, 0] - (self.likes[:, None] @ self.features)[:, 0]
-        spread = self.features - means
-        spread *= np.sqrt(chances * counts)[:, :, None]
-        curvature = (spread.transpose(0, 2, 1) @ spread).reshape(len(spread), -1)
-        pairs = (self.contexts[:, :, None] * self.contexts[:, None]).reshape(len(spread), -1)
-        hessian = (pairs.T @ curvature).reshape(CONTEXTS, CONTEXTS, FEATURES, FEATURES)
-        return (
-            loss,
-            self.contexts.T @ slopes,
-            hessian.transpose(0, 2, 1, 3).reshape(weights.size, -1),
-        )
-
-
 def learn_weights(scorer: BlendScorer, likes: Csr, seed: int, executor: Executor) -> Array:
     """The weights under which `scorer`, fitted without `likes`, best predicts them."""
     community = scorer.community
@@ -79,76 +51,131 @@ def learn_weights(scorer: BlendScorer, likes: Csr, seed: int, executor: Executor
     people = people[:_MOST_PEOPLE]
     shares = community.raters.degrees() + 1.0
     shares /= shares.sum()
-    running = np.cumsum(shares)
+    running = np.cumsum(shares)[:-1]
 
     def block(lo: int) -> Examples:
-        rng = np.random.default_rng([seed, lo])
-        some = people[lo : lo + _PEOPLE_A_BLOCK]
-        drawn = np.searchsorted(running[:-1], rng.random((len(some), _SAMPLES)))
-        return _examples(scorer, some, likes, drawn, shares, rng)
+        some = people[lo : lo + _PEOPLE_A_BLOCK].tolist()
+        drawn = np.searchsorted(
+            running, np.random.default_rng([seed, lo]).random((len(some), _SAMPLES))
+        )
+        features = np.zeros((len(some), _ROWS, FEATURES), np.float32)
+        counts, targets = np.zeros((2, len(some), _ROWS), np.float32)
+        contexts = np.empty((len(some), CONTEXTS))
+        for place, person in enumerate(some):
+            query = community.query(person)
+            with scorer.view(query) as view:
+                asked = query.items, likes.row(person)[0], drawn[place], shares
+                view.scores(
+                    _sample(view.bench, *asked, counts[place], targets[place]), features[place]
+                )
+            contexts[place] = context(len(query.items), len(query.follows) * scorer.graph.social)
+        return features, counts, targets, contexts
 
     return _newton(executor.map(block, range(0, len(people), _PEOPLE_A_BLOCK)), executor)
 
 
-def _examples(
-    scorer: BlendScorer,
-    people: Array,
-    likes: Csr,
+@kernel
+def _sample(
+    bench: Bench,
+    history: Array,
+    liked: Array,
     drawn: Array,
     shares: Array,
-    rng: np.random.Generator,
-) -> Examples:
-    features = np.zeros((len(people), _ROWS, FEATURES), np.float32)
-    offsets = np.full((len(people), _ROWS), -np.inf, np.float32)
-    targets, contexts = np.zeros_like(offsets), np.empty((len(people), CONTEXTS))
-    taken = np.zeros(likes.columns, np.bool_)
-    for place, person in enumerate(people.tolist()):
-        query, liked = scorer.community.query(person), likes.row(person)[0]
-        with scorer.view(query) as view:
-            short, pool = view.pool
-            taken[short] = True
-            beyond = liked[~taken[liked]]
-            missed = beyond[:: len(beyond) // _MOST_LIKES_BEYOND + 1]
-            taken[liked] = True
-            stride = len(pool) // _SAMPLES + 1
-            near = pool[rng.integers(stride) :: stride]
-            near = near[~taken[near]]
-            taken[pool] = taken[query.items] = True
-            far = drawn[place][~taken[drawn[place]]]
-            taken[short] = taken[pool] = taken[query.items] = False
-            taken[liked] = False
-            items = np.concatenate((short, missed, near, far), dtype=np.int32)
-            view.scores(items, features[place])
-        each = len(beyond) / max(len(missed), 1)
-        stands_for = np.concatenate(
-            (
-                np.full(len(short), 1 / _BEYOND),
-                np.full(len(missed), each),
-                np.full(len(near), stride),
-                1 / (_SAMPLES * shares[far]),
+    counts: Array,
+    targets: Array,
+) -> Array:
+    """The shortlist, the likes beyond it, a stride of the pool, and the `drawn` of the rest.
+
+    `counts` gets how many items each stands for, and `targets` its weight as a like.
+    """
+    items, size, short = np.empty(len(counts), np.int32), bench.counts[1], bench.counts[2]
+    # A heavy rater's likes count for less each, as they do in a list's precision.
+    worth = min(1, 50 / len(liked)) / np.sqrt(min(len(liked), 20))
+    for used in range(short):
+        items[used], counts[used] = bench.pool[used], 1
+        targets[used] = worth * holds(liked, 0, len(liked), items[used])
+    used, stride = short, len(liked) // _MOST_LIKES_BEYOND + 1
+    for place in range(0, len(liked), stride):
+        if not bench.listed[liked[place]]:
+            items[used], counts[used] = liked[place], _BEYOND * stride
+            targets[used] = worth * counts[used]
+            used += 1
+    stride = (size - short) // _SAMPLES + 1
+    for place in range(short + drawn[0] % stride, size, stride):
+        item = bench.pool[place]
+        if bench.slots[item] > len(history) and not holds(liked, 0, len(liked), item):
+            items[used], counts[used] = item, _BEYOND * stride
+            used += 1
+    for item in drawn:
+        if not (bench.slots[item] or bench.listed[item] or holds(liked, 0, len(liked), item)):
+            items[used], counts[used] = item, _BEYOND / (len(drawn) * shares[item])
+            used += 1
+    return items[:used]
+
+
+@kernel
+def _loss(examples: Examples, weights: Array) -> tuple[float, Array, Array]:
+    """The negative log-likelihood, its gradient and its Hessian."""
+    features, counts, targets, contexts = examples
+    size, rows = CONTEXTS * FEATURES, counts.shape[1]
+    loss, gradient, hessian = 0.0, np.zeros(size, np.float32), np.zeros((size, size), np.float32)
+    scores, centred = np.empty(rows, np.float32), np.empty((rows, FEATURES), np.float32)
+    for person, levels in enumerate(contexts):
+        at, likes, peak = person * rows * FEATURES, 0.0, -np.inf
+        mine, mean, slope = splat(0), splat(0), splat(0)
+        for level in range(CONTEXTS):
+            mine = fma(load(weights, level * FEATURES), levels[level], mine)
+        for row in range(rows):
+            scores[row] = total(load(features, at + row * FEATURES) * mine)
+            peak = max(peak, scores[row]) if counts[person, row] else peak
+            likes += targets[person, row]
+            loss -= targets[person, row] * np.float64(scores[row])
+        if likes == 0:
+            continue
+        whole = 0.0
+        for row in range(rows):
+            scores[row] = counts[person, row] * np.exp(
+                np.float32(min(max(scores[row] - peak, -30), 0))
             )
-        )
-        offsets[place, : len(items)] = np.log(_BEYOND * stands_for)
-        taken[liked] = True
-        # A heavy rater's likes count for less each, as they do in a list's precision.
-        worth = min(len(liked), 20) ** -0.5 * min(1, 50 / len(liked))
-        targets[place, : len(items)] = taken[items] * (worth * _BEYOND * stands_for)
-        taken[liked] = False
-        contexts[place] = context(len(query.items), len(query.follows) * scorer.graph.social)
-    return Examples(features, offsets, targets, contexts)
+            whole += scores[row]
+            mean = fma(load(features, at + row * FEATURES), scores[row], mean)
+        loss += likes * (peak + np.log(whole))
+        for row in range(rows):
+            away = load(features, at + row * FEATURES) - mean / whole
+            slope = fma(away, -targets[person, row], slope)
+            store(centred, row * FEATURES, away * np.sqrt(scores[row] * likes / whole))
+        for level in range(CONTEXTS):
+            store(
+                gradient,
+                level * FEATURES,
+                fma(slope, levels[level], load(gradient, level * FEATURES)),
+            )
+        for feature in range(FEATURES):
+            line = splat(0)
+            for row in range(rows):
+                line = fma(load(centred, row * FEATURES), centred[row, feature], line)
+            for level in range(CONTEXTS):
+                for other in range(CONTEXTS):
+                    cell = (level * FEATURES + feature) * size + other * FEATURES
+                    store(
+                        hessian, cell, fma(line, levels[level] * levels[other], load(hessian, cell))
+                    )
+    return loss, gradient, hessian
 
 
 def _newton(blocks: list[Examples], executor: Executor) -> Array:
     usual = usual_weights().astype(np.float64)
     weights, accepted, lowest = usual, usual, np.inf
     for _ in range(_NEWTON_STEPS if blocks else 0):
-        parts = executor.map(lambda block, weights=weights: block.loss(weights), blocks)  # type: ignore[misc]
-        loss, gradient, hessian = (np.sum(column, axis=0) for column in zip(*parts, strict=True))
+        parts = executor.map(partial(_loss, weights=weights.astype(np.float32)), blocks)
+        loss, gradient, hessian = (
+            np.sum(column, 0, np.float64) for column in zip(*parts, strict=True)
+        )
         if (loss := loss + _PENALTY * ((weights - usual) ** 2).sum()) > lowest:
             weights = (weights + accepted) / 2
             continue
         accepted, lowest = weights, loss
-        gradient = (gradient + 2 * _PENALTY * (weights - usual)).ravel()
+        gradient = gradient + 2 * _PENALTY * (weights - usual).ravel()
         step = np.linalg.solve(hessian + 2 * _PENALTY * np.eye(usual.size), gradient)
         weights = weights - step.reshape(usual.shape)
         if step @ gradient < _CONVERGED:

@@ -122,9 +122,6 @@ class RatingScorer(FactorScorer):
             np.pad(taste, ((0, 0), (0, 2)))
         )
 
-    def score_block(self, users: Array) -> Array:
-        return self.arrays["raters"][users] @ self.arrays["traits"][: len(self.community.items)].T
-
     def seed_rows(self, users: Array, items: Array) -> None:
         self.arrays["traits"][items, self.count + 1] = 1
 
