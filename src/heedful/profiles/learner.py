@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from abc import ABC, abstractmethod
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any, ClassVar
 
 import numpy as np
@@ -38,6 +39,18 @@ class Log:
     def arrays(self) -> tuple[Array, ...]:
         """The form that kernels take."""
         return self.people, self.lists, self.values, self.rows, self.batch, self.chosen
+
+    @cached_property
+    def places(self) -> Array:
+        """Each showing's place in its list, from 0."""
+        return np.arange(len(self.rows)) - np.repeat(self.lists[:-1], np.diff(self.lists))
+
+    @cached_property
+    def items_move(self) -> bool:
+        """False if items recur, each always in one place: its place then says nothing more."""
+        items = len(np.unique(self.rows))
+        pairs = len(np.unique(self.rows.astype(np.int64) << 32 | self.places))
+        return pairs > items or len(self.rows) < 10 * items
 
     def lists_of(self, person: int) -> range:
         return range(self.people[person], self.people[person + 1])

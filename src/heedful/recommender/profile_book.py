@@ -330,9 +330,8 @@ class ProfileBook:
         if not previous:
             return
         if previous.learner.name != self.learner.name:
-            raise HeedfulError(
-                f"profiles learned by {previous.learner.label} cannot go on under {self.learner.label}"
-            )
+            old, new = previous.learner.label, self.learner.label
+            raise HeedfulError(f"profiles that {old} learned cannot be carried over to {new}")
         kept = {
             user: state
             for user, state in previous.states.items()

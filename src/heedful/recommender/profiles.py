@@ -112,7 +112,7 @@ class Profiles:
             return book.probabilities(book.state(id_text(user)), book.showing(items))
 
     def profile(self, user: Any) -> pl.DataFrame:
-        """A row for each attribute: its ideal in its own units, its weight, and how sure that is."""
+        """A row for each attribute: its ideal in its own units, its weight, and how sure it is."""
         with self._lock:
             book = self._book
             return profile_frame(book.describe(book.state(id_text(user))))

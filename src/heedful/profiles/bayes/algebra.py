@@ -6,6 +6,7 @@ import numpy as np
 
 from heedful.compute.arrays import Array
 from heedful.compute.kernel import inline, kernel
+from heedful.profiles.bayes.tiles import TILE_COLUMNS, TILE_ROWS, add_tile
 
 FLOOR = -30.0
 """The lowest standard score. Below it, Φ underflows."""
@@ -21,19 +22,18 @@ def normal_tail(t: float) -> tuple[float, float]:
 @kernel
 def add_product(target: Array, left: Array, right: Array, lower: bool) -> None:
     """target += leftᵀ right, or only as much of it as covers the lower triangle."""
-    depth = len(left)
-    for row in range(len(target)):
-        out = target[row]
-        width = min((row | 7) + 1, len(out)) if lower else len(out)
-        for k in range(0, depth - 3, 4):
-            a, b, c, d = left[k, row], left[k + 1, row], left[k + 2, row], left[k + 3, row]
-            p, q, r, s = right[k], right[k + 1], right[k + 2], right[k + 3]
+    height, width = target.shape
+    if height < TILE_ROWS or width < TILE_COLUMNS:
+        for row in range(height):
             for column in range(width):
-                out[column] += (a * p[column] + b * q[column]) + (c * r[column] + d * s[column])
-        for k in range(depth - depth % 4, depth):
-            a, p = left[k, row], right[k]
-            for column in range(width):
-                out[column] += a * p[column]
+                total = 0.0
+                for k in range(len(left)):
+                    total += left[k, row] * right[k, column]
+                target[row, column] += total
+        return
+    for row in range(0, height, TILE_ROWS):
+        for column in range(0, min(row + TILE_ROWS, width) if lower else width, TILE_COLUMNS):
+            add_tile(target, left, right, row, column)
 
 
 @kernel

@@ -2,6 +2,8 @@
 
 The chosen item beat each rival, up to Gaussian noise, unless the click was a stray. The noise
 level and the rate of strays are the person's habits, and each has a few possible values.
+Several clicks in one list are separate draws from the whole list: setting each against the items
+passed over alone would count the same rejections several times.
 """
 
 import math
@@ -21,49 +23,11 @@ _UNLIKELY = 0.01
 
 
 @kernel
-def _spread(features: Array, covariance: Array) -> Array:
-    """features Σ, passing over the zeros."""
-    spread = np.zeros(features.shape)
-    for item in range(len(features)):
-        out = spread[item]
-        for feature in range(len(out)):
-            weight = features[item, feature]
-            if weight != 0:
-                source = covariance[feature]
-                for column in range(len(out)):
-                    out[column] += weight * source[column]
-    return spread
-
-
-@kernel
-def _expected(features: Array, mean: Array) -> Array:
-    scores = np.zeros(len(features))
-    for item in range(len(features)):
-        for feature in range(len(mean)):
-            if features[item, feature] != 0:
-                scores[item] += features[item, feature] * mean[feature]
-    return scores
-
-
-@kernel
-def _joint(features: Array, spread: Array) -> Array:
-    """features Σ featuresᵀ, given features Σ."""
-    joint = np.zeros((len(features), len(features)))
-    for item in range(len(features)):
-        for feature in range(features.shape[1]):
-            weight = features[item, feature]
-            if weight != 0:
-                for other in range(len(features)):
-                    joint[item, other] += weight * spread[other, feature]
-    return joint
-
-
-@kernel
-def _rivals(scores: Array, passed: Array) -> Array:
-    """The places, in the order shown, of the best items for which `passed` is false."""
+def _rivals(scores: Array, pick: int) -> Array:
+    """The places, in the order shown, of the best items other than `pick`."""
     rivals, count = np.empty(min(len(scores), MAX_RIVALS), np.int64), 0
     for item in range(len(scores)):
-        if passed[item]:
+        if item == pick:
             continue
         if count == MAX_RIVALS:
             worst = 0
@@ -143,20 +107,18 @@ def _level_chances(state: Array, level: int) -> tuple[float, float]:
 
 @kernel
 def absorb(
-    state: Array, mean: Array, covariance: Array, features: Array, pick: int, chosen: Array
+    state: Array, mean: Array, covariance: Array, features: Array, pick: int
 ) -> tuple[float, float]:
     """Update the mean, the covariance's lower triangle and the habits, in place.
 
     Returns the chance of the choice, and the chance that it was meant, each as a multiple of a
     blind guess's.
     """
-    scores = _expected(features, mean)
-    rivals = _rivals(scores, chosen)
-    count, options = len(rivals), 1
-    for item in range(len(chosen)):
-        options += not chosen[item]
-    spread = _spread(features, covariance)
-    lead, lead_spread = _margins(scores, _joint(features, spread), pick, rivals)
+    scores = combine(mean, features)
+    rivals = _rivals(scores, pick)
+    count, options = len(rivals), len(scores)
+    spread = product(covariance, features)
+    lead, lead_spread = _margins(scores, product(features, spread), pick, rivals)
     shift, shrink = np.zeros(count), np.zeros((count, count))
     chances = np.full(len(NOISES), -1.0)
     weighed, explained, meant = 0.0, 0.0, 0.0
@@ -181,9 +143,9 @@ def absorb(
     gains = np.empty((count, len(mean)))
     for j in range(count):
         shift[j] /= explained
-        out, own, other = gains[j], spread[pick], spread[rivals[j]]
+        rival = rivals[j]
         for feature in range(len(mean)):
-            out[feature] = own[feature] - other[feature]
+            gains[j, feature] = spread[feature, pick] - spread[feature, rival]
     for j in range(count):
         for k in range(count):
             shrink[j, k] = -shrink[j, k] / explained - shift[j] * shift[k]
@@ -197,15 +159,13 @@ def absorb(
 @kernel
 def chances(state: Array, mean: Array, covariance: Array, features: Array) -> Array:
     """For each item, the chance that it is the one chosen. They sum to 1 only roughly."""
-    scores, joint = _expected(features, mean), _joint(features, _spread(features, covariance))
-    result, passed = np.zeros(len(features)), np.zeros(len(features), np.bool_)
-    for pick in range(len(features)):
-        passed[pick] = True
-        lead, spread = _margins(scores, joint, pick, _rivals(scores, passed))
-        passed[pick] = False
+    scores, joint = combine(mean, features), product(features, product(covariance, features))
+    result = np.zeros(len(scores))
+    for pick in range(len(scores)):
+        lead, spread = _margins(scores, joint, pick, _rivals(scores, pick))
         for level in range(len(NOISES)):
             total, stray = _level_chances(state, level)
             if total >= _UNLIKELY:
                 chance = _beat(lead, spread, NOISES[level])[0]
-                result[pick] += (total - stray) * chance + stray / len(features)
+                result[pick] += (total - stray) * chance + stray / len(scores)
     return result

@@ -27,7 +27,8 @@ from heedful.profiles.space import Space
 
 ARRAYS = ("start", "layout", "grid", "settings", "curves")
 _LEAST_BATCH_WEIGHT = 0.1
-"""Lists are served in the batch model's units, and its worst items must never come first."""
+"""In prior standard deviations. Lists are served in the batch model's units, so its weight has to
+stay above 0."""
 
 
 class BayesEngine(Engine):
@@ -36,6 +37,9 @@ class BayesEngine(Engine):
         self.start, self.layout, self.grid, self.settings, _ = rules
         self.informed = facts.get("prior") == "population"
         self.size = self.grid.shape[1]
+        row = self.size + BATCH
+        variance = float(self.start[MEAN + self.size + row * (row + 3) // 2])
+        self._least_batch_weight = max(_LEAST_BATCH_WEIGHT * variance**0.5, 1e-3)
 
     def block(self, axis: int) -> slice:
         """Where an axis lies among the features."""
@@ -68,12 +72,14 @@ class BayesEngine(Engine):
 
     def parts(self, state: Array, values: Array, row: int) -> Array:
         listed = values[None], np.array([row], np.int32), np.zeros(1)
-        terms = features.encode(state, self.layout, self.grid, *listed, 0.0)[0] * self.mean(state)
+        terms = features.encode(state, self.layout, self.grid, *listed, 0.0)[:, 0] * self.mean(
+            state
+        )
         parts = [terms[self.block(axis)].sum() for axis in range(len(self.space))]
         return np.array([*parts, terms[LAST] + terms[LATELY]])
 
     def batch_weight(self, state: Array) -> float:
-        return max(float(state[MEAN + self.size + BATCH]), _LEAST_BATCH_WEIGHT)
+        return max(float(state[MEAN + self.size + BATCH]), self._least_batch_weight)
 
     def probabilities(self, state: Array, values: Array, rows: Array, batch: Array) -> Array:
         chances = update.predict(state, self.rules, values, rows, batch)

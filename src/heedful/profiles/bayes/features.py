@@ -50,10 +50,10 @@ def _repeats(state: Array, row: int) -> tuple[float, float]:
 def encode(
     state: Array, layout: Array, grid: Array, values: Array, rows: Array, batch: Array, slope: float
 ) -> Array:
-    """A row of features for each item of a list. `slope` is 1 to use the position, else 0."""
-    features = np.zeros((len(values), grid.shape[1]))
+    """A column of features for each item of a list. `slope` is 1 to use the position, else 0."""
+    features = np.zeros((grid.shape[1], len(values)))
     for item in range(len(values)):
-        out = features[item]
+        out = features[:, item]
         for axis in range(len(layout)):
             first, count, value = layout[axis, FIRST], layout[axis, COUNT], values[item, axis]
             if math.isnan(value):

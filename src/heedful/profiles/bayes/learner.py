@@ -12,7 +12,7 @@ from heedful.compute.executor import Executor
 from heedful.errors import HeedfulError, check_number
 from heedful.profiles.bayes.engine import ARRAYS, BayesEngine
 from heedful.profiles.bayes.population import fit_population
-from heedful.profiles.bayes.prior import SHAPES, Curve
+from heedful.profiles.bayes.prior import SHAPES, Beliefs, Curve
 from heedful.profiles.bayes.state import (
     BATCH,
     DRIFT,
@@ -21,6 +21,7 @@ from heedful.profiles.bayes.state import (
     LAST,
     LATELY,
     MEAN,
+    POSITION,
     RECENT,
     SITE,
     USE_POSITION,
@@ -54,6 +55,7 @@ class Bayes(Learner):
 
     name: ClassVar[str] = "bayes"
     label: ClassVar[str] = "Bayes"
+    beliefs: ClassVar[Beliefs] = Beliefs()
 
     def __post_init__(self) -> None:
         if self.knots is not None:
@@ -77,7 +79,7 @@ class Bayes(Learner):
     def fit(
         self, space: Space, values: Array, log: Log, executor: Executor, people: Array | None = None
     ) -> Engine:
-        settings = replace(self, position=self.position and _items_move(log))
+        settings = replace(self, position=self.position and log.items_move)
         cold = settings.engine(space, values)
         if not self.population:
             return cold
@@ -101,12 +103,13 @@ class Bayes(Learner):
             if axis.numeric
         }
         counts = [len(curves[n].knots if n in curves else a.levels) for n, a in enumerate(space)]
-        size, scale = sum(counts) + EXTRAS, 12 / np.sqrt(max(len(curves), 1))
+        size, scale = sum(counts) + EXTRAS, self.beliefs.scale / np.sqrt(max(len(curves), 1))
         layout = np.array(
             [(sum(counts[:n]), count, -1) for n, count in enumerate(counts)], np.int64
         ).reshape(-1, 3)
         mean, covariance = np.zeros(size), _SPREAD**2 * np.eye(size)
         mean[BATCH] = _SPREAD
+        covariance[POSITION, POSITION] = self.beliefs.position**2
         covariance[LAST, LAST] = covariance[LATELY, LATELY] = _REPEAT_SPREAD**2
         grid, tables = np.zeros((2, size)), np.zeros((len(space), 1 + 2 * knots, SHAPES))
         sites, site_start = [], MEAN + size + size * (size + 1) // 2
@@ -117,9 +120,9 @@ class Bayes(Learner):
                 covariance[block, block] /= max(grid[1, block].sum(), 1)
                 continue
             curve = curves[number]
-            mean[block], covariance[block, block], _ = curve.moments(scale)
+            mean[block], covariance[block, block], _ = curve.moments(scale, self.beliefs.roughness)
             grid[:, block] = curve.knots, curve.typical
-            tables[number] = curve.table(scale, tables.shape[1])
+            tables[number] = curve.table(scale, self.beliefs.roughness, tables.shape[1])
             precision = np.linalg.inv(covariance[block, block])
             layout[number, SITE] = site_start + sum(map(len, sites))
             sites.append(np.vstack((precision, precision @ mean[block])).ravel())
@@ -129,11 +132,3 @@ class Bayes(Learner):
         start = np.concatenate((header, mean, covariance[np.tril_indices(size)], *sites))
         settings = np.array([position, self.drift, scale, _PULLED_UPDATES, 1.0])
         return BayesEngine(space, (start, layout, grid, settings, tables), {"prior": "cold"})
-
-
-def _items_move(log: Log) -> bool:
-    """False if items recur, each always in the same place: its place then says nothing more."""
-    places = np.arange(len(log.rows)) - np.repeat(log.lists[:-1], np.diff(log.lists))
-    items = len(np.unique(log.rows))
-    pairs = len(np.unique(log.rows.astype(np.int64) << 32 | places))
-    return pairs > items or len(log.rows) < 10 * items

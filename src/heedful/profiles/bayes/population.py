@@ -1,7 +1,9 @@
 """Learning from a log where newcomers should start, and checking that it helps.
 
 Each round runs people from the current prior, then makes the prior the mixture of their
-posteriors: μ₀ = mean(μ) and Σ₀ = mean(Σ) + cov(μ).
+posteriors: μ₀ = mean(μ) and Σ₀ = mean(Σ) + cov(μ). Where each person's choices say little, that
+alone would crawl. So the mean takes Newton's step, and in the early rounds each attribute's
+variance is scaled by how far people moved, over how far the prior expected them to.
 """
 
 from __future__ import annotations
@@ -11,96 +13,106 @@ import numpy as np
 from heedful.compute.arrays import Array
 from heedful.compute.executor import Executor, serial_blas
 from heedful.profiles.bayes.engine import BayesEngine
-from heedful.profiles.bayes.state import DRIFT, HABITS, RECENT, pack
+from heedful.profiles.bayes.state import COUNT, DRIFT, EXTRAS, HABITS, RECENT, pack
 from heedful.profiles.bayes.update import run_people
 from heedful.profiles.learner import Log
 
 LEAST_PEOPLE = 8
 _HELD_SHARE = 4
-_ROUNDS, _FINAL_ROUNDS = 15, 5
-_ROUND_CLICKS = 10_000
+_SCALING_ROUNDS, _TRIAL_ROUNDS, _ROUNDS = 8, 12, 16
+_ROUND_CLICKS = 8_000
 _MOST_LISTS = 100
 _GROUP = 32
 _DRIFTS = (0.003, 0.02)
-_NEWTON = 1.0
-_N0 = 0.0
+_MOST_GROWTH = 3.0
 
 
 def fit_population(
     cold: BayesEngine, coarse: BayesEngine, log: Log, people: Array, executor: Executor
 ) -> BayesEngine:
-    """A population prior over `coarse`'s features, if it beats `cold` on held-out people."""
+    """A population prior over `coarse`'s features, if held-out people say that it beats
+    `cold` by more than a standard error."""
     if len(people) < LEAST_PEOPLE:
         return cold
     people = np.random.default_rng(0).permutation(people)
     held, rest = np.split(people, [len(people) // _HELD_SHARE])
-    clicks = _clicks(log)
-    held = _within_budget(held, clicks)
+    fit = _Fit(coarse, log, executor)
+    held = fit.sample(held)
     with serial_blas():
-        engine = coarse.starting_from(coarse.start, coarse.settings[DRIFT], {})
-        for done in range(_ROUNDS):
-            engine = _improved(engine, coarse, log, _within_budget(rest, clicks), executor)
-            rest = np.roll(rest, -len(_within_budget(rest, clicks)))
-            executor.progress("Profiles", done + 1, _ROUNDS + _FINAL_ROUNDS)
-        rivals = [engine, *(engine.starting_from(engine.start, drift, {}) for drift in _DRIFTS)]
-        gains = [_run(rival, log, held, executor)[1].sum() for rival in rivals]
-        engine = rivals[int(np.argmax(gains))]
-        gain = (max(gains) - _run(cold, log, held, executor)[1].sum()) / clicks[held].sum()
+        fit.rounds(rest, range(_TRIAL_ROUNDS))
+        start = fit.engine.start
+        rivals = [fit.engine, *(coarse.starting_from(start, drift, {}) for drift in _DRIFTS)]
+        gains = [fit.run(rival, held)[1] for rival in rivals]
+        best = int(np.argmax(np.sum(gains, axis=1)))
+        leads = gains[best] - fit.run(cold, held)[1]
+        gain = leads.sum() / fit.clicks[held].sum()
         facts = {"held_out_gain": float(gain), "held_out_people": len(held)}
-        if not gain > 0:
-            executor.progress("Profiles", _ROUNDS + _FINAL_ROUNDS, _ROUNDS + _FINAL_ROUNDS)
+        if not leads.mean() > leads.std(ddof=1) / np.sqrt(len(leads)):
+            executor.progress("Profiles", _ROUNDS, _ROUNDS)
             return BayesEngine(cold.space, cold.rules, cold.facts | facts)
-        for done in range(_ROUNDS, _ROUNDS + _FINAL_ROUNDS):
-            sample = _within_budget(people, clicks, 2)
-            engine, people = (
-                _improved(engine, coarse, log, sample, executor),
-                np.roll(people, -len(sample)),
-            )
-            executor.progress("Profiles", done + 1, _ROUNDS + _FINAL_ROUNDS)
-    return engine.starting_from(engine.start, engine.settings[DRIFT], facts)
+        fit.engine = rivals[best]
+        fit.rounds(people, range(_TRIAL_ROUNDS, _ROUNDS))
+    return coarse.starting_from(fit.engine.start, fit.engine.settings[DRIFT], facts)
 
 
-def _clicks(log: Log) -> Array:
-    """Each person's clicks in the lists that a round reads."""
-    running = np.concatenate(([0], np.cumsum(log.chosen)))[log.lists]
-    firsts = log.people[:-1]
-    return running[np.minimum(log.people[1:], firsts + _MOST_LISTS)] - running[firsts]
+class _Fit:
+    """The prior so far. A round reads a bounded number of clicks, however long the log is."""
 
+    def __init__(self, coarse: BayesEngine, log: Log, executor: Executor) -> None:
+        self.engine = coarse.starting_from(coarse.start, coarse.settings[DRIFT], {})
+        self._cold, self._log, self._executor = self.engine.start, log, executor
+        sizes = [*coarse.layout[:, COUNT], *[1] * EXTRAS]
+        self._blocks = np.repeat(np.arange(len(sizes)), sizes)
+        running, firsts = np.concatenate(([0], np.cumsum(log.chosen)))[log.lists], log.people[:-1]
+        self.clicks = running[np.minimum(log.people[1:], firsts + _MOST_LISTS)] - running[firsts]
 
-def _within_budget(people: Array, clicks: Array, times: int = 1) -> Array:
-    fitting = int(np.searchsorted(np.cumsum(clicks[people]), times * _ROUND_CLICKS))
-    return people[: max(fitting, LEAST_PEOPLE)]
+    def sample(self, people: Array) -> Array:
+        fitting = int(np.searchsorted(np.cumsum(self.clicks[people]), _ROUND_CLICKS))
+        return people[: max(fitting, LEAST_PEOPLE)]
 
+    def rounds(self, people: Array, numbers: range) -> None:
+        for number in numbers:
+            sample = self.sample(people)
+            people = np.roll(people, -len(sample))
+            start = self._improved(sample, number >= _SCALING_ROUNDS)
+            self.engine = self.engine.starting_from(start, self.engine.settings[DRIFT], {})
+            self._executor.progress("Profiles", number + 1, _ROUNDS)
 
-def _run(
-    engine: BayesEngine, log: Log, people: Array, executor: Executor
-) -> tuple[Array, Array, Array]:
-    """The sum of people's final states, their log-likelihoods, and their means."""
+    def run(self, engine: BayesEngine, people: Array) -> tuple[Array, Array, Array]:
+        """People's mean final state, and each one's log-likelihood over guessing and μ."""
 
-    def group(members: Array) -> tuple[Array, Array, Array]:
-        states, gains = run_people(engine.rules, log.arrays, members, _MOST_LISTS)
-        return states.sum(axis=0), gains, engine.mean(states).copy()
+        def group(members: Array) -> tuple[Array, Array, Array]:
+            states, gains = run_people(engine.rules, self._log.arrays, members, _MOST_LISTS)
+            return states.sum(axis=0), gains, engine.mean(states).copy()
 
-    groups = [people[at : at + _GROUP] for at in range(0, len(people), _GROUP)]
-    totals, gains, means = zip(*executor.map(group, groups), strict=True)
-    return np.sum(totals, axis=0), np.concatenate(gains), np.vstack(means)
+        groups = [people[at : at + _GROUP] for at in range(0, len(people), _GROUP)]
+        totals, gains, means = zip(*self._executor.map(group, groups), strict=True)
+        return np.sum(totals, axis=0) / len(people), np.concatenate(gains), np.vstack(means)
 
+    def _improved(self, people: Array, settling: bool) -> Array:
+        engine, cold, count = self.engine, self._cold, len(people)
+        average, _, means = self.run(engine, people)
+        start = engine.start.copy()
+        prior, within = engine.covariance(start), engine.covariance(average)
+        precision, centre = np.linalg.inv(prior), means.mean(axis=0)
+        between = (means - centre).T @ (means - centre) / count
+        sizes, directions = np.linalg.eigh(prior - within)
+        explained = (directions * np.maximum(sizes, 0)) @ directions.T
 
-def _improved(
-    engine: BayesEngine, cold: BayesEngine, log: Log, people: Array, executor: Executor
-) -> BayesEngine:
-    total, _, means = _run(engine, log, people, executor)
-    average, start, count = total / len(people), engine.start.copy(), len(people)
-    prior, within = engine.covariance(engine.start), engine.covariance(average)
-    centre = means.mean(axis=0)
-    # Where each person's choices say little, the plain step would crawl. Newton's step divides
-    # it by the share of the prior's variance that they explain.
-    explained = np.eye(engine.size) - np.linalg.solve(prior, within).T
-    step = np.linalg.solve(
-        explained + _NEWTON * (np.eye(engine.size) - explained), centre - engine.mean(start)
-    )
-    engine.mean(start)[:] += step
-    between = (means - centre).T @ (means - centre) / count
-    pack(within + between, start, cold.start, _N0 / (count + _N0))
-    start[HABITS:RECENT] = average[HABITS:RECENT]
-    return engine.starting_from(start, engine.settings[DRIFT], {})
+        # Each of `between` and `explained` estimates the curvature, so their sum gives a half step.
+        doubt = np.linalg.inv(engine.covariance(cold)) / count
+        curvature = precision @ (between + explained) @ precision + doubt
+        slope = precision @ (centre - engine.mean(start)) - doubt @ engine.mean(start - cold)
+        engine.mean(start)[:] += np.linalg.solve(curvature, slope)
+
+        found, expected = (
+            np.bincount(self._blocks, (precision * each).sum(axis=1)) + 1 / count
+            for each in (between, explained)
+        )
+        growth = np.maximum(found, 1e-9) / np.maximum(expected, 1e-9)
+        most = 1.0 if settling else _MOST_GROWTH
+        stretch = np.sqrt(growth.clip(1 / most, most))[self._blocks]
+        pack((within + between) * np.outer(stretch, stretch), start, cold, 0.0)
+        if settling:
+            start[HABITS:RECENT] = average[HABITS:RECENT]
+        return start

@@ -15,6 +15,16 @@ _MASSES = np.tile(np.concatenate((np.full(20, 0.02), [0.05, 0.05])), 2)
 SHAPES = len(_MASSES)
 
 
+@dataclass(frozen=True)
+class Beliefs:
+    """The size of all the numeric attributes' weights together, how far a curve may stray from a
+    single peak, and the standard deviation of the position's effect."""
+
+    scale: float = 12.0
+    roughness: float = 0.02
+    position: float = 0.35
+
+
 @dataclass(frozen=True, eq=False)
 class Curve:
     """One numeric attribute: its knots, its mean features, and its shapes, a column for each."""
@@ -42,19 +52,19 @@ class Curve:
         shapes = -np.hstack((by_value, by_rank))
         return cls(knots, typical / len(known), shapes - shapes.mean(axis=0))
 
-    def moments(self, scale: float) -> tuple[Array, Array, Array]:
+    def moments(self, scale: float, roughness: float) -> tuple[Array, Array, Array]:
         """The mean m₀ and covariance C₀ of weight · shape + remainder, and the remainder's R."""
         scales = scale * np.array(WEIGHT_SCALES)
         mean = np.sqrt(2 / np.pi) * (scales @ WEIGHT_CHANCES) * (self.shapes * _MASSES).sum(axis=1)
         outer = np.einsum("is,js,s->ij", self.shapes, self.shapes, _MASSES)
         second = (scales**2 @ WEIGHT_CHANCES) * outer
-        remainder = 0.05 * second + (0.02 * scale) ** 2 * np.eye(len(mean))
+        remainder = roughness * second + (0.4 * roughness * scale) ** 2 * np.eye(len(mean))
         return mean, second - np.outer(mean, mean) + remainder, remainder
 
-    def table(self, scale: float, rows: int) -> Array:
+    def table(self, scale: float, roughness: float, rows: int) -> Array:
         """What a pull needs, stacked: the shapes' masses, the shapes, and R⁻¹."""
         size = len(self.knots)
         table = np.zeros((rows, SHAPES))
         table[0], table[1 : 1 + size] = _MASSES, self.shapes
-        table[1 + size : 1 + 2 * size, :size] = np.linalg.inv(self.moments(scale)[2])
+        table[1 + size : 1 + 2 * size, :size] = np.linalg.inv(self.moments(scale, roughness)[2])
         return table

@@ -13,7 +13,7 @@ from heedful.compute.kernel import inline, kernel
 UPDATES, ALARM, NEXT_CURVE = 1, 2, 3
 """The updates since a start or a reset; the evidence for a change of taste; the curve to pull."""
 
-NOISES = (0.3, 1.0, 2.5)
+NOISES = (0.2, 0.6, 1.8)
 STRAYS = (0.02, 0.25)
 HABITS = 4
 """The chance of each pair of a noise level and a rate of stray clicks starts here."""

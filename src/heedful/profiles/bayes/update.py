@@ -37,7 +37,7 @@ Rules = tuple[Array, Array, Array, Array, Array]
 
 _ALARM_LEVEL = 5.0
 _HABIT_DRIFT = 0.003
-_MOST_PULLS = 5
+_EARLY_UPDATES, _EARLY_PULLS, _LATER_PULLS = 12, 5, 2
 
 
 @kernel
@@ -65,7 +65,7 @@ def learn_in_place(
         if clicks:
             mirror(covariance)
         clicks += 1
-        odds, meant = absorb(state, mean, covariance, features, pick, chosen)
+        odds, meant = absorb(state, mean, covariance, features, pick)
         gain += math.log(odds)
         surprise = -math.log(0.8 * ((1 - STRAYS[0]) * meant + STRAYS[0]) + 0.2)
         state[ALARM] = max(state[ALARM] + settings[WATCH] * surprise, 0.0)
@@ -73,7 +73,7 @@ def learn_in_place(
             for slot in range(UPDATES, len(state)):
                 state[slot] = start[slot]
             covariance = unpack(state, size)
-            absorb(state, mean, covariance, features, pick, chosen)
+            absorb(state, mean, covariance, features, pick)
         for slot in range(RECENT + RECENT_COUNT - 1, RECENT, -1):
             state[slot] = state[slot - 1]
         state[RECENT] = rows[pick]
@@ -95,7 +95,8 @@ def _pull_in_turn(state: Array, mean: Array, covariance: Array, rules: Rules) ->
     count = 0
     for axis in range(len(layout)):
         count += layout[axis, SITE] >= 0
-    for _ in range(min(count, _MOST_PULLS)):
+    most = _EARLY_PULLS if state[UPDATES] <= _EARLY_UPDATES else _LATER_PULLS
+    for _ in range(min(count, most)):
         axis = int(state[NEXT_CURVE])
         while layout[axis, SITE] < 0:
             axis = (axis + 1) % len(layout)

@@ -1,0 +1,32 @@
+"""The report on a replayed log."""
+
+from __future__ import annotations
+
+from functools import partial
+from typing import TYPE_CHECKING
+
+from heedful.reports.page import Page, Plot
+from heedful.studies.replay import Replay
+
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure
+
+
+def replay_page(result: Replay) -> Page:
+    summary, *others = result.tables()
+    learning = Plot(
+        "What a person's own choices add",
+        partial(_by_history, result),
+        "A method that learns about each person rises from left to right. The people also differ "
+        "from point to point, since only some have a long history.",
+    )
+    return Page("Choice replay", result.conclusion, [summary, learning, *others], result.method)
+
+
+def _by_history(result: Replay, figure: Figure) -> None:
+    rows, panel = result.by_history(), figure.subplots()
+    stages = [row["earlier choices"] for row in rows]
+    for name in result.scores:
+        panel.plot(stages, [row[name] for row in rows], marker="o", label=name)
+    panel.set(xlabel="choices made before", ylabel="nDCG")
+    figure.legend(loc="outside right center", reverse=True)
