@@ -8,19 +8,16 @@ A model must score by one dot product: hpf, htpf-a or als, with settings as in a
 """
 
 import argparse
-import time
-from collections.abc import Callable
 from typing import Any
 
 import numpy as np
 from implicit.cpu.als import AlternatingLeastSquares
 from implicit.evaluation import ranking_metrics_at_k
-from scipy.sparse import csr_matrix
+from peers import best_time, pattern
 
 import heedful as hf
 from heedful.cli.studies import choose_models
 from heedful.compute.executor import Executor, serial_blas
-from heedful.compute.sparse import Csr
 from heedful.data.splits import RandomFolds, Split
 from heedful.models.community import Community
 from heedful.studies.scoring import Depth, Judge
@@ -28,20 +25,6 @@ from heedful.studies.scoring import Depth, Judge
 K = 20
 STEPS = 10
 NDCG_USERS = 2_000
-
-
-def best_time(work: Callable[[], Any], repeats: int) -> tuple[float, Any]:
-    times = []
-    for _ in range(repeats):
-        start = time.perf_counter()
-        result = work()
-        times.append(time.perf_counter() - start)
-    return min(times), result
-
-
-def pattern(matrix: Csr) -> csr_matrix:
-    ones = np.ones(matrix.nnz, np.float32)
-    return csr_matrix((ones, matrix.indices, matrix.indptr.astype(np.int32)), matrix.shape)
 
 
 def compare_at_k(model: Any, split: Split, executor: Executor, repeats: int) -> None:

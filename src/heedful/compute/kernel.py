@@ -3,11 +3,13 @@
 import hashlib
 import sys
 from collections.abc import Callable
+from contextlib import suppress
 from functools import cache
 from pathlib import Path
 from typing import Any, TypeVar, cast
 
 import numba
+from numba.core.caching import FunctionCache
 
 F = TypeVar("F", bound=Callable[..., Any])
 
@@ -31,10 +33,18 @@ def _compile(function: F, **extra: Any) -> F:
     function.__qualname__ += "_" + _imported_digest(function.__module__)
     options = {"nogil": True, "error_model": "numpy", "no_cfunc_wrapper": True, "_nrt": True}
     options |= extra
-    try:
-        return cast(F, numba.njit(cache=True, **options)(function))
-    except RuntimeError:  # No cache folder can be written.
-        return cast(F, numba.njit(**options)(function))
+    compiled = numba.njit(**options)(function)
+    with suppress(RuntimeError):  # No cache folder can be written.
+        compiled._cache = _OptionalCache(function)
+    return cast(F, compiled)
+
+
+class _OptionalCache(FunctionCache):
+    """Numba's own cache raises on a full disk, which could stop an update halfway."""
+
+    def save_overload(self, signature: Any, result: Any) -> None:
+        with suppress(OSError):
+            super().save_overload(signature, result)
 
 
 @cache

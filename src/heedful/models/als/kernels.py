@@ -54,7 +54,7 @@ def solve_rows(
     spectrum: Array,
     tolerance: float,
 ) -> int:
-    """Solve each row of `own` from three sets of links, until its residual shrinks by `tolerance`."""
+    """Solve each row of `own` from three sets of links, to a relative `tolerance`."""
     width = own.shape[1]
     work = np.zeros((4, width), np.float32)
     residual, direction, product, eased = work[0], work[1], work[2], work[3]

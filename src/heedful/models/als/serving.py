@@ -49,12 +49,11 @@ class ALSScorer(FactorScorer):
 
     def solve_users(self, users: Array) -> None:
         community = self.community
-        for kind, rows in ("follows", community.followers), ("followers", community.follows):
-            slots, unlinked = self.arrays[f"{kind}_slots"], users[rows.degrees(users) == 0]
-            self.arrays["circles"][slots[unlinked]] = self.arrays["circle_degrees"][
-                slots[unlinked]
-            ] = 0
-            slots[unlinked] = 0
+        links = community.ratings, community.follows, community.followers
+        gone = users[sum(rows.degrees(users) for rows in links) == 0]
+        for slots in self.arrays["follows_slots"], self.arrays["followers_slots"]:
+            self.arrays["circles"][slots[gone]] = self.arrays["circle_degrees"][slots[gone]] = 0
+            slots[gone] = 0
         for lo in range(0, len(users), _USERS_AT_ONCE):
             some = users[lo : lo + _USERS_AT_ONCE]
             graph = community.follows, community.followers

@@ -19,6 +19,7 @@ NOT_LIKED = 0.6
 _USUAL_DEGREE = 20
 _PENALTY_PER_ALPHA = 3.5
 _LEAST_PENALTY = 10.0
+_BEARABLE = 0.5
 _ALPHA_TIMES_DENSITY = 0.07
 _ALPHA_RANGE = (2.0, 60.0)
 
@@ -52,12 +53,14 @@ class Weighting:
         mutual: bool,
     ) -> Weighting:
         """Fill in what is left out. The sparser the ratings, the more each must count."""
+        links = _typical(ratings.degrees) * _typical(ratings.column_counts())
         if alpha is None:
-            density = _typical(ratings.degrees) * _typical(ratings.column_counts())
-            density /= max(ratings.nnz, 1)
+            density = links / max(ratings.nnz, 1)
             alpha = np.clip(_ALPHA_TIMES_DENSITY / density, *_ALPHA_RANGE)
         if regularization is None:
-            regularization = _PENALTY_PER_ALPHA * alpha + _LEAST_PENALTY
+            # A penalty near the matrix's largest singular value would leave nothing but zeros.
+            bearable = _BEARABLE * (1 + alpha) * np.sqrt(links)
+            regularization = min(_PENALTY_PER_ALPHA * alpha + _LEAST_PENALTY, bearable)
         return cls(float(alpha), float(regularization), float(damping), float(social), mutual)
 
     def eased(self, degrees: Array) -> Array:

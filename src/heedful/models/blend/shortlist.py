@@ -160,7 +160,7 @@ def walk(
 
 @inline
 def _screen_head(keys: Array, head: tuple[Array, ...], taste: Array, seen: Array) -> None:
-    items, places, tiles, popularity = head
+    _, places, tiles, popularity = head
     depth = tiles.shape[1]
     for tile in range(len(tiles)):
         even, odd = splat(0), splat(0)

@@ -188,7 +188,8 @@ class SocialScorer(FactorScorer):
         shapes[:, : self.factors] = means[:, : self.factors] * rates[:, : self.factors]
         to_geometric(np.maximum(shapes, PRIOR, out=shapes), rates)
         priors = np.full(len(means), PRIOR, np.float32)
-        return Factor(PRIOR, self.factors, shapes, priors, means, self.arrays[f"{name}_totals"])
+        totals = self.arrays[f"{name}_totals"].copy()
+        return Factor(PRIOR, self.factors, shapes, priors, means, totals)
 
 
 def _replace_rows(rows: Rows, which: Array, new: Csr) -> None:

@@ -1,0 +1,145 @@
+"""Blend's signals and weights against dense NumPy statements of them."""
+
+from dataclasses import replace
+
+import numpy as np
+import pytest
+from scipy.optimize import minimize
+from scipy.special import logsumexp
+
+import heedful as hf
+from heedful.compute.executor import Executor
+from heedful.compute.sparse import Csr
+from heedful.models.blend import shortlist, walks, weights
+from heedful.models.community import Community
+from tests.models.planted import GROUPS, dataset, dense, grouped, rows
+
+
+def served(data, model=None):
+    model = model or hf.Blend()
+    return model.scorer(model.fit(data, Executor(2)), Community(data))
+
+
+def test_related_items_are_the_strongest_of_the_dense_product():
+    data = dataset(grouped()[0])
+    rated, community = dense(data.ratings) > 0, Community(data)
+    raters = rated.sum(0)
+    shared = rated.T / np.sqrt(rated.sum(1) + 1) @ rated
+    expected = (
+        shared**2 / (raters[:, None] + 2) / np.sqrt(raters + 2) * np.outer(raters > 1, raters > 1)
+    )
+    np.fill_diagonal(expected, 0)
+    items = np.arange(400, dtype=np.int32)
+    found = dense(
+        walks.related_items(
+            items, community.ratings, community.raters, data.items.ties, Executor(2)
+        )
+    )
+    np.testing.assert_allclose(found[found > 0], expected[found > 0], rtol=1e-5)
+    np.testing.assert_allclose(np.sort(found)[:, -32:], np.sort(expected)[:, -32:], rtol=1e-5)
+
+
+def test_the_score_equals_a_dense_statement_of_its_signals():
+    stars, follows = grouped(40, 150, inside=0.5, outside=0.05)
+    scorer, rated, user = served(dataset(stars, follows)), stars > 0, 5
+    activity, raters, unseen = rated.sum(1), rated.sum(0), np.flatnonzero(~rated[user])
+    votes = rated / np.sqrt(activity + 1)[:, None]
+    likeness = rated @ (rated[user] / np.sqrt(raters + 1)) / (activity + 4) ** 0.25
+    likeness[user] = 0
+    interest = rated[user] * np.where(stars[user] > 3, 1, 0.6)
+    walked = (
+        likeness @ votes,
+        interest @ dense(scorer.related.matrix(150)),
+        follows[user] @ votes,
+        follows[:, user] @ votes,
+    )
+    als, htpf = scorer.taste.arrays, scorer.poisson.arrays
+    signals = np.column_stack(
+        [
+            *(signal * (1 + raters) ** -0.15 for signal in walked),
+            als["traits"] @ als["taste"][user],
+            als["traits"][:, :32] @ als["taste"][user, :32],
+            htpf["traits"] @ htpf["attention"][user],
+            htpf["traits"] @ htpf["preference"][user],
+        ]
+    )[unseen].clip(0)
+    z = signals / signals.max(0)
+    features = np.hstack([z, z**0.5, z**0.25, scorer.arrays["standing"][unseen]])
+    context = 1, (np.log1p(activity[user]) - 2.5) / 2, np.log1p(follows[user].sum()) / 3
+    scores = scorer.scores(scorer.community.query(user), unseen.astype(np.int32))
+    np.testing.assert_allclose(scores, features @ (context @ scorer.arrays["weights"]), atol=2e-3)
+
+
+def test_newtons_method_finds_the_optimum_of_the_penalised_softmax():
+    rng = np.random.default_rng(0)
+    features = rng.random((60, 20, 32), np.float32)
+    counts = rng.choice(np.float32([0, 1, 7]), (60, 20), p=[0.1, 0.7, 0.2])
+    targets = (counts > 0) * (features[:, :, 3] > 0.8).astype(np.float32)
+    contexts, usual = np.c_[np.ones(60), rng.normal(size=(60, 2))], weights.usual_weights()
+
+    def loss(flat):
+        scores = np.einsum("pif,pf->pi", features, contexts @ flat.reshape(3, 32))
+        logs = scores - logsumexp(scores, 1, counts, keepdims=True)
+        return -(targets * logs).sum() + ((flat - usual.ravel()) ** 2).sum()
+
+    found = weights._newton([(features, counts, targets, contexts)], Executor(1))
+    best = minimize(loss, usual.ravel().astype(float), method="L-BFGS-B")
+    assert loss(found.ravel().astype(float)) == pytest.approx(best.fun, abs=0.05)
+
+
+def test_windows_bound_a_walk_and_keep_its_total_weight():
+    spans, users = np.array([[0, 100_000, 100_000]]), np.arange(100_000, dtype=np.int32)
+    sums, reached = np.zeros(100_000, np.float32), np.empty(100_001, np.int32)
+    back = spans, users, np.ones(100_000, np.float32)
+    assert walks.two_steps(rows(0), back, 7, 500, sums, reached) == 500
+    assert sums.sum() == pytest.approx(100_000 / np.sqrt(100_001), rel=1e-4)
+
+
+def test_lists_are_exact_on_a_catalogue_larger_than_the_head():
+    scorer = served(dataset(*grouped(200, 3 * shortlist.HEAD, inside=0.02, outside=0.001)))
+    items = np.arange(3 * shortlist.HEAD, dtype=np.int32)
+    for user in range(0, 200, 29):
+        query = scorer.community.query(user)
+        scores = scorer.scores(query, items)
+        scores[query.items] = -np.inf
+        for n in 10, 400:
+            assert scorer.top(query, n)[1].tolist() == np.sort(scores)[::-1][:n].tolist()
+
+
+def test_the_explanation_names_the_followed_people_who_rated_the_item():
+    stars, follows = grouped()
+    scorer = served(dataset(stars, follows))
+    item = int(np.argmax((follows[9] @ (stars > 0).astype(int) == 2) & (stars[9] == 0)))
+    terms = {term.signal: term for term in scorer.explain(scorer.community.query(9), item)}
+    assert sorted(terms["followees"].users) == np.flatnonzero(follows[9] * stars[:, item]).tolist()
+
+
+def test_with_times_it_learns_that_recent_items_are_the_ones_to_come():
+    rng = np.random.default_rng(0)
+    users, times = rng.integers(0, 800, 30_000), np.sort(rng.integers(0, 1000, 30_000))
+    items = (times * 0.3 + rng.exponential(25, 30_000)).astype(int) % 400
+    _, first = np.unique(users * 400 + items, return_index=True)
+    ratings = Csr.from_pairs(users[first], items[first], (800, 400), np.full(len(first), 5))
+    untimed = replace(dataset(np.zeros((800, 400))), ratings=ratings)
+
+    def share_recent(data):
+        lists = served(data).top_for(np.arange(100, dtype=np.int32), 10, Executor(1))[0]
+        return (lists > 250).mean()
+
+    assert share_recent(replace(untimed, times=times[first])) > 0.8 > 0.4 > share_recent(untimed)
+
+
+def test_twenty_ratings_are_enough():
+    stars = 5 * (np.arange(8)[:, None] % GROUPS == np.arange(12) % GROUPS)
+    stars[[0, 1, 2, 3], [0, 1, 2, 3]] = 0
+    scorer = served(dataset(stars))
+    assert scorer.top_for(rows(0, 1, 2, 3), 1, Executor(1))[0].ravel().tolist() == [0, 1, 2, 3]
+
+
+def test_its_parts_take_their_own_configurations():
+    model = hf.Blend(als=hf.ALS(factors=40), htpf=hf.HTPF(factors=7, iterations=5))
+    scorer = served(dataset(*grouped()), model)
+    assert scorer.taste.arrays["taste"].any(0).sum() == 40
+    assert scorer.poisson.arrays["traits"].any(0).sum() == 7
+    with pytest.raises(hf.HeedfulError, match=r"als must be hf\.ALS"):
+        hf.Blend(als=hf.HTPF())
