@@ -40,10 +40,36 @@ _HOMES = {
     "replay": "studies.replay",
 }
 
-__all__ = ["HeedfulError", *_HOMES]  # noqa: PLE0604
+__all__ = ["HeedfulError", *_HOMES]
 
 if TYPE_CHECKING:
-    pass
+    from heedful.data.dataset import Dataset as Dataset
+    from heedful.data.example import example as example
+    from heedful.data.generator import generate as generate
+    from heedful.data.public import public_data as public_data
+    from heedful.data.reading import read as read
+    from heedful.models.als import ALS as ALS
+    from heedful.models.blend import Blend as Blend
+    from heedful.models.poisson import HPF as HPF
+    from heedful.models.poisson import HTPF as HTPF
+    from heedful.models.poisson import HTPFAttention as HTPFAttention
+    from heedful.models.popular import Popular as Popular
+    from heedful.models.spf import SPF as SPF
+    from heedful.models.trustsvd import TrustSVD as TrustSVD
+    from heedful.profiles.bayes import Bayes as Bayes
+    from heedful.profiles.forces import Forces as Forces
+    from heedful.recommender.fitting import fit as fit
+    from heedful.recommender.guest import Guest as Guest
+    from heedful.recommender.loading import load as load
+    from heedful.recommender.profiles import Profiles as Profiles
+    from heedful.recommender.recommender import Recommender as Recommender
+    from heedful.studies.evaluation import evaluate as evaluate
+    from heedful.studies.influence import analyze as analyze
+    from heedful.studies.replay import replay as replay
+    from heedful.studies.reproduction import reproduce as reproduce
+    from heedful.studies.simulation import simulate as simulate
+    from heedful.studies.suggestions import evaluate_follows as evaluate_follows
+    from heedful.studies.tuning import tune as tune
 
 
 def __getattr__(name: str) -> Any:

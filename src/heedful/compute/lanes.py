@@ -158,19 +158,39 @@ def rough_log2(typing: Any, a: Any) -> Any:
     return _lanewise(emit, a)
 
 
+def _halves(builder: Any, value: Any) -> tuple[Any, Any]:
+    lanes = list(range(value.type.count))
+    half = len(lanes) // 2
+    return _shuffle(builder, value, value, lanes[:half]), _shuffle(
+        builder, value, value, lanes[half:]
+    )
+
+
+def _summed(builder: Any, value: Any) -> Any:
+    while value.type.count > 1:
+        value = builder.fadd(*_halves(builder, value))
+    return builder.extract_element(value, _I32(0))
+
+
 @intrinsic
 def total(typing: Any, vector: Any) -> Any:
     """The sum of the lanes, added in one fixed order on every processor."""
 
     def codegen(context: Any, builder: Any, signature: Any, args: Any) -> Any:
-        value = args[0]
-        while (half := value.type.count // 2) > 0:
-            low = _shuffle(builder, value, value, list(range(half)))
-            high = _shuffle(builder, value, value, list(range(half, 2 * half)))
-            value = builder.fadd(low, high)
-        return builder.extract_element(value, _I32(0))
+        return _summed(builder, args[0])
 
     return types.float32(vector), codegen
+
+
+@intrinsic
+def inner(typing: Any, a: Any, b: Any) -> Any:
+    """`total(a * b)`, with the first round of additions fused into the products."""
+
+    def codegen(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        low, high = zip(*(_halves(builder, vector) for vector in args), strict=True)
+        return _summed(builder, _call(builder, "fmuladd", *high, builder.fmul(*low)))
+
+    return types.float32(a, b), codegen
 
 
 @intrinsic

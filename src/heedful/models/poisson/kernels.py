@@ -18,7 +18,7 @@ import numpy as np
 
 from heedful.compute.arrays import Array
 from heedful.compute.kernel import inline, kernel
-from heedful.compute.lanes import LANES, fma, load, splat, store, total
+from heedful.compute.lanes import LANES, fma, inner, load, splat, store, total
 from heedful.compute.vectors import add_scaled, dot, prefetch_row
 
 Link = tuple[Array, Array, Array]
@@ -27,7 +27,7 @@ Prior = tuple[float, float, Array]
 HYPER = 0.3
 """The shape and the rate of the Gamma prior on each row's t."""
 
-_AHEAD = 16
+_AHEAD = np.uint64(40)
 
 
 @inline
@@ -43,23 +43,34 @@ def exp_digamma(x: Any) -> Any:
 @inline
 def gather(link: Link, row: int, own: Array, other: Array, shares: Array, extra: Any) -> None:
     """Add Σ_c E'_c · Y_rc / (E_r · E'_c + extra_rc) to `shares`. `extra` may be None."""
+    if own.shape[1] == LANES:
+        _gather(link, row, own, other, shares, extra, None)
+    else:
+        _gather(link, row, own, other, shares, extra, own.shape[1] - LANES)
+
+
+@inline
+def _gather(
+    link: Link, row: int, own: Array, other: Array, shares: Array, extra: Any, rest: int | None
+) -> None:
+    """`rest` is the width past the first vector. None compiles a loop that stays in registers."""
     indptr, indices, values = link
-    width, last = own.shape[1], len(indices) - 1
+    width, last = LANES if rest is None else LANES + rest, np.uint64(len(indices) - 1)
     at = row * width
-    mine, gathered = load(own, at), load(shares, 0)  # The first vector stays in registers.
+    mine, gathered = load(own, at), load(shares, 0)
     for entry in range(np.uint64(indptr[row]), np.uint64(indptr[row + 1])):
-        prefetch_row(other, indices[np.uint64(min(np.int64(entry) + _AHEAD, last))] * width)
+        prefetch_row(other, indices[min(entry + _AHEAD, last)] * width)
         other_at = indices[entry] * width
         theirs = load(other, other_at)
-        rate = total(mine * theirs)
-        if width > LANES:
-            rate += dot(own, at + LANES, other, other_at + LANES, width - LANES)
+        rate = inner(mine, theirs)
+        if rest is not None:
+            rate += dot(own, at + LANES, other, other_at + LANES, rest)
         if extra is not None:
             rate += extra[entry]
         ratio = values[entry] / rate
         gathered = fma(theirs, ratio, gathered)
-        if width > LANES:
-            add_scaled(shares, LANES, other, other_at + LANES, width - LANES, ratio)
+        if rest is not None:
+            add_scaled(shares, LANES, other, other_at + LANES, rest, ratio)
     store(shares, 0, gathered)
 
 
@@ -68,24 +79,39 @@ def _gather_both(
     link: Link, row: int, own: tuple[Array, Array], other: tuple[Array, Array], shares: Array
 ) -> None:
     """`gather` for the ratings and for their pattern in one walk, into two rows of `shares`."""
+    if shares.shape[1] == LANES:
+        _gather_pair(link, row, own, other, shares, None)
+    else:
+        _gather_pair(link, row, own, other, shares, shares.shape[1] - LANES)
+
+
+@inline
+def _gather_pair(
+    link: Link,
+    row: int,
+    own: tuple[Array, Array],
+    other: tuple[Array, Array],
+    shares: Array,
+    rest: int | None,
+) -> None:
     indptr, indices, values = link
-    width, last = own[0].shape[1], len(indices) - 1
-    at, rest = row * width, width - LANES
+    width, last = LANES if rest is None else LANES + rest, np.uint64(len(indices) - 1)
+    at = row * width
     rated, noticed = load(shares, 0), load(shares, width)
     for entry in range(np.uint64(indptr[row]), np.uint64(indptr[row + 1])):
-        soon = indices[np.uint64(min(np.int64(entry) + _AHEAD, last))] * width
+        soon = indices[min(entry + _AHEAD, last)] * width
         prefetch_row(other[0], soon)
         prefetch_row(other[1], soon)
         other_at = indices[entry] * width
-        rating = total(load(own[0], at) * load(other[0], other_at))
-        notice = total(load(own[1], at) * load(other[1], other_at))
-        if rest > 0:
+        rating = inner(load(own[0], at), load(other[0], other_at))
+        notice = inner(load(own[1], at), load(other[1], other_at))
+        if rest is not None:
             rating += dot(own[0], at + LANES, other[0], other_at + LANES, rest)
             notice += dot(own[1], at + LANES, other[1], other_at + LANES, rest)
         rating, notice = values[entry] / rating, np.float32(1) / notice
         rated = fma(load(other[0], other_at), rating, rated)
         noticed = fma(load(other[1], other_at), notice, noticed)
-        if rest > 0:
+        if rest is not None:
             add_scaled(shares, LANES, other[0], other_at + LANES, rest, rating)
             add_scaled(shares, width + LANES, other[1], other_at + LANES, rest, notice)
     store(shares, 0, rated)
