@@ -1,5 +1,6 @@
 """Writing a file whole or not at all."""
 
+import glob
 import os
 import secrets
 import shutil
@@ -43,6 +44,31 @@ def replacing(path: PathLike) -> Iterator[BinaryIO]:
                 os.fsync(folder)
             finally:
                 os.close(folder)
+
+
+@contextmanager
+def editing(path: Path) -> Iterator[None]:
+    """Wait for other processes that are editing this file, so that none undoes another's work."""
+    if os.name != "posix" or not path.is_file():
+        yield
+        return
+    import fcntl
+
+    while True:
+        with open(path, "rb") as file:
+            fcntl.flock(file, fcntl.LOCK_EX)
+            # A save replaces the file, which leaves a waiter holding the lock of the old one.
+            if os.path.samestat(os.fstat(file.fileno()), path.stat()):
+                yield
+                return
+
+
+def remove_drafts(path: PathLike) -> None:
+    """Delete the drafts of `path` that killed processes left behind."""
+    with _explained(path):
+        target = Path(path).expanduser().resolve()
+        for draft in target.parent.glob(f".{glob.escape(target.name[:100])}.{'?' * 8}.part"):
+            draft.unlink(missing_ok=True)
 
 
 def _target(path: PathLike) -> Path:

@@ -2,12 +2,11 @@
 
 from __future__ import annotations
 
-import os
 import time
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import TYPE_CHECKING, Annotated, Any
 
 from typer import Argument, Option
 
@@ -43,34 +42,62 @@ Copy = Annotated[
 ]
 
 
-def fit_tables(ratings: Path, fitting: Fitting, where: list[str] | None = None) -> Recommender:
+@contextmanager
+def fitted(
+    ratings: Path, fitting: Fitting, output: Path | None, where: list[str] | None = None
+) -> Iterator[tuple[Recommender, Any]]:
+    """A new recommender and the open cluster, if any. A checkpoint is kept until the block ends."""
+    from heedful.cluster.connection import connected
     from heedful.compute.executor import Executor
     from heedful.data.filters import mask
+    from heedful.recommender.checkpoints import Checkpoint
     from heedful.recommender.fitting import fit
 
     model = choose_model(fitting.model, fitting.settings)
-    threads = Executor(fitting.threads).threads
+    threads, checkpoint = Executor(fitting.threads).threads, None
+    if fitting.checkpoint is not None:
+        if output is not None and fitting.checkpoint.resolve().is_relative_to(output.resolve()):
+            raise HeedfulError(f"{output} cannot be the checkpoint too; name another file")
+        checkpoint = Checkpoint(fitting.checkpoint, fitting.checkpoint_every, note, note)
+    elif fitting.checkpoint_every is not None:
+        raise HeedfulError("--checkpoint-every needs --checkpoint FILE")
     note_compiling()
-    data = fitting.read(ratings)
-    mask(where, data.catalogue)  # A wrong filter is refused before the fit.
-    started = time.perf_counter()
-    with progress_bar(f"fitting {model.label}") as progress:
-        recommender = fit(data, model, threads, progress)
-    note(f"Fitted {model.label} in {time.perf_counter() - started:.1f} s")
-    return recommender
+    with connected(fitting.cluster, threads) as cluster:
+        data = fitting.read(ratings, cluster)
+        mask(where, data.catalogue)  # A wrong filter is refused before the fit.
+        if cluster is not None and model.name in ("spf", "trustsvd"):
+            note(
+                f"{model.label}'s fit cannot be spread over a cluster, so it runs on this machine."
+            )
+        started = time.perf_counter()
+        with progress_bar(f"fitting {model.label}") as progress:
+            recommender = fit(
+                data, model, threads, progress, cluster=cluster, checkpoint=checkpoint
+            )
+        del data
+        note(f"Fitted {model.label} in {time.perf_counter() - started:.1f} s")
+        yield recommender, cluster
+    if checkpoint is not None:
+        checkpoint.discard()
 
 
-def open_source(source: Path, fitting: Fitting, where: list[str] | None = None) -> Recommender:
+@contextmanager
+def opened(
+    source: Path, fitting: Fitting, output: Path | None, where: list[str] | None = None
+) -> Iterator[tuple[Recommender, Any]]:
+    """`fitted`, where the source may also be a model file."""
     from heedful.recommender.archive import is_archive
 
     if not is_archive(source):
-        return fit_tables(source, fitting, where)
-    if fitting != Fitting(threads=fitting.threads):
+        with fitted(source, fitting, output, where) as both:
+            yield both
+    elif fitting == Fitting(threads=fitting.threads, cluster=fitting.cluster):
+        yield open_model(source, fitting.threads), fitting.cluster
+    else:
         raise HeedfulError(
             f"{source} is already fitted, so options for reading and fitting do not apply; "
             "add tables to it with `heedful update`, or fit again"
         )
-    return open_model(source, fitting.threads)
 
 
 def open_model(path: Path, threads: int | None = None) -> Recommender:
@@ -78,23 +105,6 @@ def open_model(path: Path, threads: int | None = None) -> Recommender:
 
     note_compiling()
     return load_recommender(path, threads)
-
-
-@contextmanager
-def editing(path: Path) -> Iterator[None]:
-    """Wait for other commands that are editing this file, so that none undoes another's work."""
-    if os.name != "posix" or not path.is_file():
-        yield
-        return
-    import fcntl
-
-    while True:
-        with open(path, "rb") as file:
-            fcntl.flock(file, fcntl.LOCK_EX)
-            # A save replaces the file, which leaves a waiter holding the lock of the old one.
-            if os.path.samestat(os.fstat(file.fileno()), path.stat()):
-                yield
-                return
 
 
 def note_unknown(recommender: Recommender, users: list[str]) -> None:

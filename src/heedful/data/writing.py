@@ -21,6 +21,9 @@ from heedful.files import PathLike, check_writable
 FORMATS = ("csv", "parquet")
 _BLOCK_ROWS = 2**21
 
+Blocks = dict[str, Callable[[], Iterable[pl.DataFrame]]]
+"""For each table's name, what makes its frames."""
+
 
 def tables(data: Dataset) -> dict[str, pl.DataFrame]:
     """`ratings`, and those of `follows`, `items` and `choices` that the data has."""
@@ -34,12 +37,17 @@ def write_tables(
 
     Without `overwrite`, nothing is written if that would change a file that is there.
     """
-    if format not in FORMATS:
-        raise HeedfulError(f"the format must be csv or parquet, not {format!r}")
-    blocks: dict[str, Callable[[], Iterable[pl.DataFrame]]] = {
+    blocks: Blocks = {
         "ratings": partial(_rating_blocks, data),
         **{name: partial(list, [frame]) for name, frame in _other_tables(data).items()},
     }
+    return write_blocks(blocks, folder, format, overwrite)
+
+
+def write_blocks(blocks: Blocks, folder: PathLike, format: str, overwrite: bool) -> list[Path]:
+    """`write_tables`, for any tables."""
+    if format not in FORMATS:
+        raise HeedfulError(f"the format must be csv or parquet, not {format!r}")
     paths = {make_folder(folder) / f"{name}.{format}": made for name, made in blocks.items()}
     for path, made in paths.items():
         check_writable(path)

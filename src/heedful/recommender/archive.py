@@ -52,12 +52,14 @@ def write(path: PathLike, kind: str, meta: Mapping[str, Any], arrays: Mapping[st
         file.write(checksum)
 
 
-def read(path: PathLike) -> tuple[str, dict[str, Any], dict[str, Array]]:
-    """A file's kind, meta and arrays. The arrays are writable, and writes never reach the file."""
+def read(path: PathLike, mapped: bool = True) -> tuple[str, dict[str, Any], dict[str, Array]]:
+    """A file's kind, meta and arrays. The arrays are writable, and writes never reach the file.
+
+    Without `mapped` even a large file is copied, and so may later be overwritten in place.
+    """
     with _opened(path) as file:
-        if not _has_header(file):
-            raise HeedfulError(f"{path} is not a heedful model file; make one with `heedful fit`")
-        content = _content(file)
+        _require_header(file, path)
+        content = _content(file, mapped)
         with refusing_damage(path), zipfile.ZipFile(file) as archive:
             header_entry, meta_entry, *entries = archive.infolist()
             header = json.loads(_member(content, header_entry).tobytes())
@@ -73,6 +75,14 @@ def read(path: PathLike) -> tuple[str, dict[str, Any], dict[str, Array]]:
                 for entry in entries
             }
             return header["kind"], json.loads(_member(content, meta_entry).tobytes()), arrays
+
+
+def peek(path: PathLike) -> tuple[str, dict[str, Any]]:
+    """A file's stated checksum and its meta, without reading or checking its arrays."""
+    with _opened(path) as file:
+        _require_header(file, path)
+        with refusing_damage(path), zipfile.ZipFile(file) as archive:
+            return archive.comment.decode(), json.loads(archive.read(_META))
 
 
 def is_archive(path: PathLike) -> bool:
@@ -121,6 +131,11 @@ def _opened(path: PathLike) -> Iterator[io.BufferedReader]:
         raise HeedfulError(f"cannot read {path}: {error.strerror or error}") from error
 
 
+def _require_header(file: BinaryIO, path: PathLike) -> None:
+    if not _has_header(file):
+        raise HeedfulError(f"{path} is not a heedful model file; make one with `heedful fit`")
+
+
 def _has_header(file: BinaryIO) -> bool:
     start = file.read(_LOCAL_HEADER + len(_HEADER))
     return start.startswith(b"PK") and start.endswith(_HEADER.encode())
@@ -146,9 +161,9 @@ def _mapped(file: BinaryIO) -> Array:
     return np.frombuffer(mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_COPY), np.uint8)
 
 
-def _content(file: io.BufferedReader) -> Array:
+def _content(file: io.BufferedReader, mapped: bool) -> Array:
     size = file.seek(0, io.SEEK_END)
-    if size >= MAP_FROM:
+    if mapped and size >= MAP_FROM:
         return _mapped(file)
     content = aligned_zeros((size,), np.uint8)
     file.seek(0)

@@ -9,10 +9,10 @@ from heedful.recommender import archive, storage
 from heedful.recommender.recommender import Recommender
 
 
-def load(path: PathLike, threads: int | None = None) -> Any:
+def load(path: PathLike, threads: int | None = None, *, mapped: bool = True) -> Any:
     """The `Recommender` or `Profiles` that was saved here. Nothing in the file is executed."""
     threads = Executor(threads).threads
-    kind, meta, arrays = archive.read(path)
+    kind, meta, arrays = archive.read(path, mapped)
     with archive.refusing_damage(path):
         if kind == "profiles":
             from heedful.recommender.profiles import Profiles
@@ -21,8 +21,10 @@ def load(path: PathLike, threads: int | None = None) -> Any:
         return Recommender(storage.restore(meta, arrays, threads))
 
 
-def load_recommender(path: PathLike, threads: int | None = None) -> Recommender:
-    loaded = load(path, threads)
+def load_recommender(
+    path: PathLike, threads: int | None = None, mapped: bool = True
+) -> Recommender:
+    loaded = load(path, threads, mapped=mapped)
     if not isinstance(loaded, Recommender):
         raise HeedfulError(f"{path} holds profiles alone; this needs a file from `heedful fit`")
     return loaded

@@ -16,6 +16,7 @@ from heedful.recommender.listing import BASES, Listing
 from heedful.recommender.reasons import CHOICE_ASPECT, Reason, reason_for
 from heedful.recommender.selection import Where, count, id_list, known_row, known_rows
 from heedful.recommender.site import Site
+from heedful.recommender.times import NEVER
 
 Trying = Sequence[tuple[Any, Any]]
 """(shown, chosen) pairs that are learned for one call only, and never stored."""
@@ -160,6 +161,46 @@ class Plain:
                 }
                 for row in rows
             ]
+
+    def people(self) -> list[str]:
+        """The id, as text, of everyone on whom anything is held."""
+        with self._site.lock:
+            return self._site.everyone()
+
+    def sample(self, n: int, seed: int = 0, where: Where = None) -> list[Any]:
+        """The ids of up to n items, drawn at random from those that pass the filters."""
+        site = self._site
+        with site.lock:
+            allowed, _ = site.selector.select(where, None, None)
+            rows = np.arange(len(site.items)) if allowed is None else np.flatnonzero(allowed)
+            drawn = np.random.default_rng(seed).choice(rows, min(n, len(rows)), replace=False)
+            return [site.items.id(row) for row in drawn.tolist()]
+
+    def has_item(self, item: Any) -> bool:
+        with self._site.lock:
+            return self._site.items.row(item) >= 0
+
+    def attributes(self) -> list[dict[str, Any]]:
+        """Each attribute's name and kind, with a number's range or a category's levels."""
+        described = []
+        with self._site.lock:
+            for name, attribute in self._site.catalogue.attributes.items():
+                record: dict[str, Any] = {"name": name, "kind": attribute.kind}
+                values = attribute.values[~np.isnan(attribute.values)]
+                if attribute.kind == "category":
+                    record["levels"] = sorted({tag for tags in attribute.tags() for tag in tags})
+                elif attribute.kind == "number" and len(values):
+                    record |= {"low": float(values.min()), "high": float(values.max())}
+                described.append(record)
+        return described
+
+    def fitted_times(self, users: Sequence[Any], items: Sequence[Any]) -> list[int]:
+        """When each pair was rated, as fitted or loaded: microseconds since 1970, or `NEVER`."""
+        site = self._site
+        with site.lock:
+            if site.times is None:
+                return [NEVER] * len(users)
+            return site.times.fitted(site.users.rows(users), site.items.rows(items)).tolist()
 
 
 def best_items(

@@ -17,7 +17,7 @@ from heedful.data.vocabulary import id_text
 from heedful.errors import HeedfulError
 from heedful.files import PathLike
 from heedful.models.base import Model
-from heedful.recommender import batches, changes, storage, training, upkeep
+from heedful.recommender import batches, changes, spreading, storage, training, upkeep
 from heedful.recommender.changes import Changes, Updated
 from heedful.recommender.guest import Guest
 from heedful.recommender.listing import typed_ids
@@ -55,6 +55,11 @@ class Recommender:
     def model(self) -> Model:
         return self._site.model
 
+    @property
+    def marks(self) -> dict[str, Any]:
+        """How far the data reaches in a service's events. It survives saves, updates and refits."""
+        return self._site.marks
+
     def recommend(
         self,
         user: Any = EVERYONE,
@@ -63,14 +68,19 @@ class Recommender:
         among: Any = None,
         exclude: Any = None,
         offset: int = 0,
+        cluster: Any = None,
     ) -> pl.DataFrame:
         """The best unseen items for one user, a list of users, or everyone if none is given.
 
         `where` (filters such as "price<=200"), `among` and `exclude` all apply before the cut, and
         `offset` skips that many places. An unknown user gets popular items. The columns are user,
-        rank, item, score and basis, and title if there are titles.
+        rank, item, score and basis, and title if there are titles. Many people's lists are made on
+        the `cluster`, if one is given as for `hf.fit`.
         """
         if type(user) is not str and (user is EVERYONE or user is None or is_many(user)):
+            if cluster is not None:
+                asked = user, n, where, among, exclude, offset
+                return pl.concat(self.recommend_batches(*asked, cluster=cluster))
             request = _request(n, offset, where, among, exclude)
             return batches.all_lists(self._site, _people(user), request)
         listing = self.plain.recommend(user, n, where, among, exclude, offset)
@@ -85,14 +95,33 @@ class Recommender:
         exclude: Any = None,
         offset: int = 0,
         progress: Progress | None = None,
+        cluster: Any = None,
     ) -> Iterator[pl.DataFrame]:
         """`recommend`'s rows as a series of frames, so that they need not all fit in memory."""
         request = _request(n, offset, where, among, exclude)
+        if cluster is not None:
+            return spreading.batches(self._site, _people(user), request, progress, cluster)
         return batches.batches(self._site, _people(user), request, progress)
 
-    def write_lists(self, path: PathLike, user: Any = EVERYONE, n: int = 10, **more: Any) -> None:
-        """Stream `recommend`'s rows to a .csv, .parquet or .jsonl file."""
-        write_table(self.recommend_batches(user, n, **more), path)
+    def write_lists(
+        self,
+        path: PathLike,
+        user: Any = EVERYONE,
+        n: int = 10,
+        *,
+        progress: Progress | None = None,
+        cluster: Any = None,
+        **more: Any,
+    ) -> None:
+        """Stream `recommend`'s rows to a .csv, .parquet or .jsonl file.
+
+        On a `cluster`, Parquet is a folder of parts, which the workers write.
+        """
+        if cluster is None:
+            write_table(self.recommend_batches(user, n, progress=progress, **more), path)
+        else:
+            request = _request(n, **more)
+            spreading.write_lists(self._site, _people(user), request, progress, cluster, path)
 
     def explain(self, user: Any, item: Any) -> pl.DataFrame:
         """The parts of an item's score, in words. The `contribution` column sums to the score."""
@@ -205,10 +234,13 @@ class Recommender:
         """Compile every kernel and build every index now, so that no later call waits for one."""
         upkeep.warm(self._site)
 
-    def save(self, path: PathLike) -> None:
-        """Write the model file, whole or not at all. Reads go on meanwhile, and updates wait."""
+    def save(self, path: PathLike, *, lineage: str | None = None) -> None:
+        """Write the model file, whole or not at all. Reads go on meanwhile, and updates wait.
+
+        `lineage` is for a service, to name the file of which this one is a later state.
+        """
         with self._site.lock.holding_writers():
-            storage.save(self._site, path)
+            storage.save(self._site, path, lineage)
 
     def _typed(self, user: Any) -> tuple[Any, Any]:
         text = None if isinstance(user, Guest) else id_text(user)
@@ -222,7 +254,9 @@ def _people(users: Any) -> list[Any] | None:
     return None if users is EVERYONE else id_list(users, "user")
 
 
-def _request(n: int, offset: int, where: Where, among: Any, exclude: Any) -> batches.Request:
+def _request(
+    n: int, offset: int = 0, where: Where = None, among: Any = None, exclude: Any = None
+) -> batches.Request:
     among, exclude = (None if ids is None else id_list(ids, "item") for ids in (among, exclude))
     where = list(where) if isinstance(where, Iterator) else where
     return batches.Request(count("n", n), count("offset", offset), where, among, exclude)

@@ -54,6 +54,7 @@ class Site:
             self.popular = Popular().scorer(Popular().fit(data, self.executor), community)
         self.book: ProfileBook | None = None
         self.learner: Any = None
+        self.marks: dict[str, Any] = {}
 
     @property
     def executor(self) -> Executor:

@@ -23,7 +23,11 @@ from heedful.recommender.site import Site
 _MATRIX_PARTS = {"indptr": np.int64, "indices": np.int32, "values": np.float32}
 
 
-def save(site: Site, path: PathLike) -> None:
+def save(site: Site, path: PathLike, lineage: str | None = None) -> None:
+    archive.write(path, "recommender", *export(site))
+
+
+def export(site: Site) -> tuple[dict[str, Any], dict[str, Array]]:
     data, fitted = site.snapshot(), site.scorer.fitted()
     meta: dict[str, Any] = {
         "model": site.model.name,
@@ -31,6 +35,7 @@ def save(site: Site, path: PathLike) -> None:
         "facts": fitted.facts,
         "reads_follows": site.reads_follows,
         "feedback": asdict(data.feedback),
+        "marks": site.marks,
     }
     arrays = archive.nest("model", fitted.arrays)
     for name, matrix in (("ratings", data.ratings), ("follows", data.follows)):
@@ -43,7 +48,7 @@ def save(site: Site, path: PathLike) -> None:
     if site.book is not None:
         meta["profiles"], own = site.book.export()
         arrays |= own
-    archive.write(path, "recommender", meta, arrays)
+    return meta, arrays
 
 
 def restore(meta: dict[str, Any], arrays: dict[str, Array], threads: int) -> Site:

@@ -19,7 +19,7 @@ class RatingTimes:
 
     def of(self, users: Array, items: Array) -> Array:
         """Microseconds since 1970 for each pair, or `NEVER`."""
-        times = self._fitted(users, items)
+        times = self.fitted(users, items)
         if self._later:
             pairs = zip(pair_keys(users, items).tolist(), times.tolist(), strict=True)
             times = np.array([self._later.get(key, time) for key, time in pairs], np.int64)
@@ -37,7 +37,7 @@ class RatingTimes:
         if ratings is self._ratings:
             return self._times
         users = ratings.entry_rows()
-        times = self._fitted(users, ratings.indices)
+        times = self.fitted(users, ratings.indices)
         keys = np.fromiter(self._later, np.int64)
         changed = (keys >> 32).astype(np.int32), (keys & 0xFFFFFFFF).astype(np.int32)
         times[places_of(ratings.indptr, ratings.indptr[1:], ratings.indices, *changed)] = (
@@ -45,7 +45,8 @@ class RatingTimes:
         )
         return times
 
-    def _fitted(self, users: Array, items: Array) -> Array:
+    def fitted(self, users: Array, items: Array) -> Array:
+        """The same, as the data stood when it was fitted or loaded."""
         indptr = self._ratings.indptr
         places = places_of(indptr, indptr[1:], self._ratings.indices, users, items)
         times = np.full(len(places), NEVER)

@@ -9,7 +9,7 @@ import numpy as np
 from heedful.compute.executor import Executor
 from heedful.data.dataset import Dataset
 from heedful.errors import HeedfulError
-from heedful.models.base import Model, Scorer
+from heedful.models.base import Fitted, Model, Scorer
 from heedful.models.community import Community
 from heedful.models.registry import DEFAULT, configure
 from heedful.recommender.profile_book import ProfileBook
@@ -29,9 +29,17 @@ def as_model(model: Any) -> Model:
     return model
 
 
-def train(data: Dataset, model: Model, executor: Executor, learner: Any = None) -> Site:
-    site = _with_model(data, model, executor, learner)
+def train(
+    data: Dataset,
+    model: Model,
+    executor: Executor,
+    learner: Any = None,
+    fitted: Fitted | None = None,
+) -> Site:
+    site = _with_model(data, model, executor, learner, fitted)
     _add_profiles(site, data, executor, None)
+    if data.choices is not None and data.choices.times is not None and len(data.choices):
+        site.marks["last_choice"] = int(data.choices.times.max())
     return site
 
 
@@ -39,7 +47,7 @@ def retrain(old: Site, model: Any, executor: Executor) -> Site:
     """A site fitted on the data that `old` holds now, with the profiles that it holds now."""
     model = as_model(model)
     with old.lock.holding_writers():
-        data, previous = old.dataset(), None
+        data, marks, previous = old.dataset(), dict(old.marks), None
         if old.book is not None:
             meta, arrays = old.book.export()
             previous = ProfileBook.restore(meta, arrays, data.items, data.catalogue)
@@ -47,11 +55,14 @@ def retrain(old: Site, model: Any, executor: Executor) -> Site:
         raise HeedfulError("there are no ratings left to fit")
     site = _with_model(data, model, executor, old.learner)
     _add_profiles(site, data, executor, previous)
+    site.marks = marks
     return site
 
 
-def _with_model(data: Dataset, model: Model, executor: Executor, learner: Any) -> Site:
-    site = Site(model, model.fit(data, executor), data, executor.threads)
+def _with_model(
+    data: Dataset, model: Model, executor: Executor, learner: Any, fitted: Fitted | None = None
+) -> Site:
+    site = Site(model, fitted or model.fit(data, executor), data, executor.threads)
     site.learner = learner
     if site.catalogue.attributes:
         site.adopt(np.flatnonzero(data.ratings.column_counts() == 0).astype(np.int32))

@@ -7,7 +7,8 @@ from typer import Option
 from heedful.cli.options import ModelFile
 from heedful.cli.output import check_output
 from heedful.cli.printing import note
-from heedful.cli.sources import Copy, editing, open_model
+from heedful.cli.sources import Copy, open_model
+from heedful.files import editing
 
 
 def command(

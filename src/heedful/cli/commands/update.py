@@ -9,8 +9,9 @@ from heedful.cli.options import Attributes, Follows, Format, Items, ModelFile, M
 from heedful.cli.output import check_output
 from heedful.cli.printing import note
 from heedful.cli.progress import progress_bar
-from heedful.cli.sources import Copy, editing, open_model
+from heedful.cli.sources import Copy, open_model
 from heedful.errors import HeedfulError
+from heedful.files import editing
 
 
 def command(
