@@ -45,7 +45,7 @@ def ratio(t):
 
 
 class PlainBayes:
-    """One person under the cold prior, for numeric attributes, with a position effect."""
+    """One person under the cold prior, for up to six numeric attributes, with a position effect."""
 
     NOISES, STRAYS = np.array([0.2, 0.6, 1.8]), np.array([0.02, 0.25])
 
@@ -118,7 +118,8 @@ class PlainBayes:
         self.updates += 1
         self.habits += 0.003 * (self.prior["habits"] - self.habits)
         if self.updates > 50:
-            self.Sigma += self.drift * (self.prior["Sigma"] - self.Sigma)
+            drift = self.drift + 0.007 * max(self.alarm - 1.6, 0)
+            self.Sigma += drift * (self.prior["Sigma"] - self.Sigma)
             return
         for _ in range(min(len(self.blocks), 5 if self.updates <= 12 else 2)):
             self.pull(self.turn % len(self.blocks))

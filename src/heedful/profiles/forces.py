@@ -1,7 +1,7 @@
 """Forces: the learner of Zhang, Liu, Xu and Luo, in its four methods.
 
 The chosen item attracts the person's ideal point, and the items shown above it repel it. A
-category or a boolean takes part as one 0-or-1 attribute for each level.
+boolean takes part as a 0-or-1 attribute, and a category as one for each level.
 """
 
 from __future__ import annotations
@@ -16,7 +16,7 @@ from heedful.compute.arrays import Array
 from heedful.compute.kernel import inline, kernel
 from heedful.errors import HeedfulError, check_number
 from heedful.profiles.learner import CHOICES, Engine, Learner, Trait, shares
-from heedful.profiles.space import Space
+from heedful.profiles.space import Axis, Space
 
 METHODS = ("baseline", "weighted", "dynamic", "dynamic weighted")
 
@@ -55,6 +55,8 @@ class Forces(Learner):
         for axis, column in zip(space, values.T, strict=True):
             if axis.numeric:
                 middles.append((np.nanmedian(column) - axis.low) / (axis.high - axis.low))
+            elif axis.kind == "boolean":
+                middles.append(0.5)
             else:
                 middles += axis.frequencies(column).tolist()
         return ForcesEngine(self, space, np.array(middles, np.float64))
@@ -69,19 +71,23 @@ class ForcesEngine(Engine):
 
     def __init__(self, settings: Forces, space: Space, middle: Array) -> None:
         self.space, self.facts, self._middle = space, {}, middle
-        self._keys = [(axis.name, level) for axis in space for level in axis.levels or (None,)]
+        self._keys = [
+            (axis.name, axis.levels[level] if axis.levels else None)
+            for axis in space
+            for level in _levels(axis)
+        ]
         # A row for each coordinate: its column, its level (-1 for a number), and its range.
         self._layout = np.array(
             [
                 (column, level, axis.low, axis.high - axis.low)
                 for column, axis in enumerate(space)
-                for level in (range(len(axis.levels)) or (-1,))
+                for level in _levels(axis)
             ],
             np.float64,
         ).reshape(-1, 4)
         self._size = size = len(self._layout)
         window = max(settings.window, 1)
-        self._settings = (
+        self._settings: tuple[Any, ...] = (
             "dynamic" in settings.method,
             "weighted" in settings.method,
             *map(float, (settings.step, settings.theta, settings.omega)),
@@ -122,12 +128,13 @@ class ForcesEngine(Engine):
         odds = np.exp(scores - scores.max())
         return odds / odds.sum()
 
-    def traits(self, state: Array) -> list[Trait]:
+    def traits(self, state: Array, doubt: bool = False) -> list[Trait]:
         traits = []
         for column, axis in enumerate(self.space):
             own = self._layout[:, 0] == column
             point = self.ideal(state)[own]
-            ideal = point[0] if axis.numeric else 1 << int(point.argmax())
+            best = round(point[0]) if axis.kind == "boolean" else int(point.argmax())
+            ideal = point[0] if axis.numeric else 1 << best
             traits.append(Trait(axis, float(ideal), float(self.weights(state)[own].sum())))
         return traits
 
@@ -148,6 +155,11 @@ class ForcesEngine(Engine):
 
     def arrays(self) -> dict[str, Array]:
         return {"middle": self._middle}
+
+
+def _levels(axis: Axis) -> list[int]:
+    """The levels that get a coordinate. A number's one coordinate has the level -1."""
+    return [1] if axis.kind == "boolean" else list(range(len(axis.levels))) or [-1]
 
 
 @inline

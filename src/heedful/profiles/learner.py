@@ -136,8 +136,8 @@ class Engine(ABC):
         """The chance that each item is the one chosen, if the list is shown in this order."""
 
     @abstractmethod
-    def traits(self, state: Array) -> list[Trait]:
-        """One for each axis. The weights sum to 1."""
+    def traits(self, state: Array, doubt: bool = False) -> list[Trait]:
+        """One for each axis, with how sure it is if `doubt` is asked for. The weights sum to 1."""
 
     @abstractmethod
     def carried(self, old: Any, states: list[Array], new_rows: Array) -> list[Array]:

@@ -6,8 +6,7 @@ here takes a lock or runs a Polars query.
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterator, Mapping
-from dataclasses import asdict
+from collections.abc import Iterator, Mapping
 from typing import Any
 
 import numpy as np
@@ -18,12 +17,13 @@ from heedful.data.catalogue import Catalogue
 from heedful.data.choices import Choices
 from heedful.data.vocabulary import Vocabulary, pack_texts, unpack_texts
 from heedful.errors import HeedfulError
-from heedful.profiles.bayes import Bayes
-from heedful.profiles.forces import Forces
 from heedful.profiles.learner import CHOICES, Engine, Learner
+from heedful.profiles.registry import LEARNERS, as_learner, settings_of
 from heedful.profiles.space import MAX_AXES, restore_space, space_facts
+from heedful.recommender import archive
 from heedful.recommender.profile_items import MAX_SHOWN, Choice, ItemValues, Showing
 from heedful.recommender.profile_layout import Evidence, lay_out, log_of
+from heedful.recommender.profile_scale import Batch, standardised, with_scale
 from heedful.recommender.profile_words import (
     REPEAT,
     Reason,
@@ -33,44 +33,10 @@ from heedful.recommender.profile_words import (
     unknown_record,
 )
 
-__all__ = ["Batch", "ProfileBook", "as_learner", "profile_frame", "standardised"]
-
-Batch = Callable[[Array], Array] | None
-"""One person's batch scores for int32 item rows."""
-
-LEARNERS: dict[str, Any] = {"bayes": Bayes, "forces": Forces}
+__all__ = ["ProfileBook", "as_learner", "profile_frame"]
 
 _NO_BATCH = np.zeros(MAX_SHOWN)
 _NO_ROWS = np.empty(0, np.int32)
-_FARTHEST = 100.0
-
-
-def as_learner(learner: Any) -> Learner:
-    """A learner from a configuration, its class or its name. None is the default."""
-    if learner is None or (isinstance(learner, str) and learner.lower() in LEARNERS):
-        return LEARNERS[(learner or "bayes").lower()]()
-    if learner is Bayes or learner is Forces:
-        return learner()
-    if not isinstance(learner, Learner):
-        raise HeedfulError(f"learner must be hf.Bayes() or hf.Forces(), not {learner!r}")
-    return learner
-
-
-def standardised(batch: Callable[[Array], Array], rows: Array, reference: Array) -> Array:
-    """Batch scores, on a scale that depends on the person alone."""
-    scores, centre, spread = _with_scale(batch, rows, reference)
-    return np.clip((scores - centre) / spread, -_FARTHEST, _FARTHEST)
-
-
-def _with_scale(
-    batch: Callable[[Array], Array], rows: Array, reference: Array
-) -> tuple[Array, float, float]:
-    """The rows' scores, and the mean and standard deviation of the reference items'."""
-    scores = batch(np.concatenate((reference, rows))).astype(np.float64)
-    known, size = scores[: len(reference)], max(len(reference), 1)
-    centre = float(known.sum()) / size
-    spread = (float(np.square(known - centre).sum()) / size) ** 0.5
-    return scores[len(reference) :], centre, spread if spread > 1e-6 * abs(centre) else 1.0
 
 
 class ProfileBook:
@@ -187,7 +153,7 @@ class ProfileBook:
         utilities = self.engine.utilities(state, values, rows)
         if batch is None:
             return utilities
-        scores, _, spread = _with_scale(batch, rows, self.reference)
+        scores, _, spread = with_scale(batch, rows, self.reference)
         return scores + utilities * (spread / self.engine.batch_weight(state))
 
     def top(
@@ -207,7 +173,7 @@ class ProfileBook:
         values, own = self.table.values[row], bool(state[CHOICES])
         parts = self.engine.parts(state, values, row)
         if batch is not None:
-            spread = _with_scale(batch, _NO_ROWS, self.reference)[2]
+            spread = with_scale(batch, _NO_ROWS, self.reference)[2]
             parts *= spread / self.engine.batch_weight(state)
         reasons = [
             Reason(trait.axis.name, float(part), reason_text(trait, float(value), own))
@@ -229,13 +195,14 @@ class ProfileBook:
         space = self.table.space
         if state is None:
             return [unknown_record(axis, 1 / len(space)) for axis in space]
-        return [trait_record(trait, int(state[CHOICES])) for trait in self.engine.traits(state)]
+        traits = self.engine.traits(state, doubt=True)
+        return [trait_record(trait, int(state[CHOICES])) for trait in traits]
 
     def summary(self) -> dict[str, Any]:
         used = {axis.name: axis.kind for axis in self.table.space}
         return {
             "learner": self.learner.name,
-            "settings": _settings(self.learner),
+            "settings": settings_of(self.learner),
             "profiles": len(self),
             "attributes": used,
             "unused_attributes": [n for n in self.table.catalogue.attributes if n not in used],
@@ -262,18 +229,18 @@ class ProfileBook:
     def export(self) -> tuple[dict[str, Any], dict[str, Array]]:
         meta = {
             "learner": self.learner.name,
-            "settings": _settings(self.learner),
+            "settings": settings_of(self.learner),
             "space": space_facts(self.table.space),
             "facts": self.engine.facts,
             "recurring": list(self.evidence.recurring),
             "laid_out": self._laid_out,
         }
         meta["shown"], arrays = self.evidence.shown.to_arrays("shown")
-        arrays |= {f"engine.{name}": array for name, array in self.engine.arrays().items()}
+        arrays |= archive.nest("engine", self.engine.arrays())
         arrays["people"], arrays["people_ends"] = pack_texts(self.states)
         arrays["states"] = np.array([*self.states.values()]).reshape(-1, len(self.engine.start))
         arrays["reference"] = self.reference
-        return meta, {f"profiles/{name}": array for name, array in arrays.items()}
+        return meta, archive.nest("profiles", arrays)
 
     @classmethod
     def restore(
@@ -284,9 +251,9 @@ class ProfileBook:
         catalogue: Catalogue | None,
     ) -> ProfileBook:
         """The inverse of `export`. Parts that do not fit together raise ValueError."""
-        own = _section(arrays, "profiles/")
+        own = archive.section(arrays, "profiles")
         learner, space = LEARNERS[meta["learner"]](**meta["settings"]), restore_space(meta["space"])
-        engine = learner.restore(space, dict(meta["facts"]), _section(own, "engine."))
+        engine = learner.restore(space, dict(meta["facts"]), archive.section(own, "engine"))
         evidence = Evidence(
             Catalogue.from_arrays(meta["shown"], own, "shown"), (*meta["recurring"],)
         )
@@ -341,11 +308,3 @@ class ProfileBook:
         with serial_blas():
             moved = self.engine.carried(previous.engine, [*kept.values()], new_rows)
         self.states |= zip(kept, moved, strict=True)
-
-
-def _settings(learner: Any) -> dict[str, Any]:
-    return {key: np.asarray(value).item() for key, value in asdict(learner).items()}
-
-
-def _section(arrays: Mapping[str, Array], prefix: str) -> dict[str, Array]:
-    return {key.removeprefix(prefix): arrays[key] for key in arrays if key.startswith(prefix)}

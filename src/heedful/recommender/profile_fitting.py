@@ -15,10 +15,10 @@ from heedful.data.dataset import Dataset
 from heedful.models.base import NO_ROWS, Scorer
 from heedful.models.community import GUEST, Community, Query
 from heedful.models.popular import Popular
-from heedful.recommender.profile_book import ProfileBook, as_learner, standardised
+from heedful.recommender.profile_book import ProfileBook, as_learner
 from heedful.recommender.profile_layout import item_rows
+from heedful.recommender.profile_scale import reference_items, standardised
 
-_REFERENCE_ITEMS = 128
 _NOBODY = Query(GUEST, NO_ROWS, NO_ROWS.astype(np.float32), NO_ROWS)
 _FOLDS = 3
 _WORTH_REFITTING = 0.2
@@ -27,7 +27,7 @@ _WORTH_REFITTING = 0.2
 
 def empty_book(learner: Any, catalogue: Catalogue, community: Community) -> ProfileBook | None:
     """A book with nobody in it, or None if no attribute varies."""
-    reference = _reference(community.ratings.matrix(len(community.items)).column_counts())
+    reference = reference_items(community.ratings.matrix(len(community.items)).column_counts())
     book = ProfileBook.of(as_learner(learner), community.items, catalogue, reference)
     return book if book.table.space else None
 
@@ -48,7 +48,7 @@ def fit_book(
     if data.catalogue is None and data.choices is None and previous is None:
         return None
     items, catalogue = scorer.community.items, data.catalogue or Catalogue(len(data.items))
-    reference = _reference(data.ratings.column_counts())
+    reference = reference_items(data.ratings.column_counts())
     book = ProfileBook.of(learner, items, catalogue, reference, previous)
     if data.choices is not None and (book.table.space or data.choices.attributes):
         batch = _honest_scores(data, scorer, refit, reference, executor)
@@ -56,16 +56,6 @@ def fit_book(
             learner, items, catalogue, data.choices, executor, batch, reference, previous
         )
     return book if book.table.space or len(book) else None
-
-
-def _reference(raters: Array) -> Array:
-    """Items spread evenly over the ratings, and so like those that people really meet."""
-    order = np.argsort(raters, kind="stable")
-    running = np.cumsum(raters[order] + 1e-3)
-    if len(order) > _REFERENCE_ITEMS:
-        marks = (np.arange(_REFERENCE_ITEMS) + 0.5) * running[-1] / _REFERENCE_ITEMS
-        order = order[np.searchsorted(running, marks)]
-    return np.unique(order).astype(np.int32)
 
 
 def _honest_scores(
@@ -81,6 +71,7 @@ def _honest_scores(
     to trust it alone. So the lists are cut into folds, each scored by a fit without its choices.
     """
     choices = data.choices
+    assert choices is not None
     rows = item_rows(choices, data.items)
     lists = np.repeat(np.arange(len(choices)), np.diff(choices.indptr))
     users = data.users.rows(choices.users.texts)[choices.user]

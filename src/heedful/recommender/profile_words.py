@@ -53,7 +53,7 @@ def trait_record(trait: Trait, choices: int) -> dict[str, Any]:
     axis = trait.axis
     summary = f"{axis.name}: {_wish(trait)}, weight {trait.weight:.2f}"
     if trait.confidence is not None:
-        summary += f" ({trait.confidence:.0%} sure)"
+        summary += f" ({min(trait.confidence, 0.99):.0%} sure)"
     return {
         "attribute": axis.name,
         "kind": axis.kind,
@@ -70,8 +70,10 @@ def trait_record(trait: Trait, choices: int) -> dict[str, Any]:
 
 def reason_text(trait: Trait, value: float, own: bool) -> str:
     whose = "your" if own else "other people's"
-    subject = "Which item it is" if trait.axis.kind == "item" else f"Its {trait.axis.name}"
-    return f"{subject}, {trait.axis.said(value)}: {whose} choices favour {_wish(trait)}."
+    subject = "It" if trait.axis.kind == "item" else f"Its {trait.axis.name}"
+    return (
+        f"{subject} is {trait.axis.said(value)}; by {whose} choices, the ideal is {_wish(trait)}."
+    )
 
 
 def _wish(trait: Trait) -> str:

@@ -32,6 +32,11 @@ class Profiles:
     is taken, so are records or a frame, to carry today's price. Any number of threads may call it.
     """
 
+    _book: ProfileBook
+    _items: Vocabulary
+    _catalogue: Catalogue
+    _lock: ReadWriteLock
+
     def __init__(
         self, items: Any, learner: Any = None, attributes: Wanted = None, **options: Any
     ) -> None:

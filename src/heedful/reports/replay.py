@@ -25,7 +25,7 @@ def replay_page(result: Replay) -> Page:
 
 def _by_history(result: Replay, figure: Figure) -> None:
     rows, panel = result.by_history(), figure.subplots()
-    stages = [row["earlier choices"] for row in rows]
+    stages = [row["earlier choices"].replace(" to ", "–") for row in rows]
     for name in result.scores:
         panel.plot(stages, [row[name] for row in rows], marker="o", label=name)
     panel.set(xlabel="choices made before", ylabel="nDCG")

@@ -11,6 +11,7 @@ import numpy as np
 from heedful.reports.page import Page, Plot
 from heedful.studies.choosers import ATTRIBUTES, PERSONAS, SHOWN
 from heedful.studies.simulation import Curves, Simulation
+from heedful.studies.tables import Table
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -23,7 +24,7 @@ def simulation_page(result: Simulation) -> Page:
         return Plot(title, partial(_by_round, result, label, points), note, (8, 3.2))
 
     late, *others = result.tables()
-    sections = [
+    sections: list[Plot | Table] = [
         lines(
             "nDCG by round (the paper's figure 10)",
             "nDCG@15",

@@ -57,10 +57,11 @@ class Replay(Result):
 
     def by_history(self) -> list[dict[str, Any]]:
         """Each method's nDCG, by the number of choices that the person had made before."""
-        stages, rows = np.searchsorted(_STAGES, self.earlier, "right") - 1, []
+        stages = np.searchsorted(_STAGES, self.earlier, "right") - 1
+        rows: list[dict[str, Any]] = []
         for stage in np.unique(stages).tolist():
             own = stages == stage
-            if own.sum() >= min(_LEAST_LISTS, len(own)) or not rows:
+            if own.sum() >= _LEAST_LISTS or not rows:
                 low, high = int(self.earlier[own].min()), int(self.earlier[own].max())
                 means = {name: float(s["ndcg"][own].mean()) for name, s in self.scores.items()}
                 label = f"{low} to {high}" if high > low else str(low)
@@ -195,6 +196,7 @@ def replay(
         f"People are cut into {folds} folds, and whatever is pooled is fitted on the other folds.",
         "Hit rate is how often the first item in a method's order was chosen, and that order never "
         "uses the shown position. Log-loss does use it, and is the mean over a list's clicks.",
+        "Forces learns from each list in its own order, as in its paper.",
     ]
     return Replay(
         scores, people, np.arange(len(people)) - log.people[people], priors, names, method
@@ -219,6 +221,10 @@ def _follow(
             order[part] = engine.utilities(state, values, rows)
             if logs is not None:
                 logs[part] = np.log(engine.probabilities(state, values, rows, batch))
+            else:
+                # Forces learns from the items that it ranked too high, so it needs its own order.
+                own = np.argsort(-order[part], kind="stable")
+                values, chosen = values[own], chosen[own]
             state = engine.learn(state, values, rows, batch, chosen)
 
     executor.map(follow, people)

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -85,18 +86,14 @@ class BayesEngine(Engine):
         chances = update.predict(state, self.rules, values, rows, batch)
         return chances / chances.sum()
 
-    def traits(self, state: Array) -> list[Trait]:
+    def traits(self, state: Array, doubt: bool = False) -> list[Trait]:
         mean, covariance, found = self.mean(state), self.covariance(state), []
         for number, axis in enumerate(self.space):
             block = self.block(number)
-            found.append(
-                read_trait(axis, self.grid[0, block], mean[block], covariance[block, block])
-            )
+            spread = covariance[block, block] if doubt else None
+            found.append(read_trait(axis, self.grid[0, block], mean[block], spread))
         weights = shares(np.array([trait.weight for trait in found])).tolist()
-        return [
-            Trait(trait.axis, trait.ideal, weight, trait.low, trait.high, trait.confidence)
-            for trait, weight in zip(found, weights, strict=True)
-        ]
+        return [replace(each, weight=weight) for each, weight in zip(found, weights, strict=True)]
 
     def carried(self, old: BayesEngine, states: list[Array], new_rows: Array) -> list[Array]:
         return carry(old, self, states, new_rows)

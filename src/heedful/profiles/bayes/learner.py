@@ -103,16 +103,17 @@ class Bayes(Learner):
             if axis.numeric
         }
         counts = [len(curves[n].knots if n in curves else a.levels) for n, a in enumerate(space)]
-        size, scale = sum(counts) + EXTRAS, self.beliefs.scale / np.sqrt(max(len(curves), 1))
+        size, beliefs = sum(counts) + EXTRAS, self.beliefs
         layout = np.array(
             [(sum(counts[:n]), count, -1) for n, count in enumerate(counts)], np.int64
         ).reshape(-1, 3)
         mean, covariance = np.zeros(size), _SPREAD**2 * np.eye(size)
         mean[BATCH] = _SPREAD
-        covariance[POSITION, POSITION] = self.beliefs.position**2
+        covariance[POSITION, POSITION] = beliefs.position**2
         covariance[LAST, LAST] = covariance[LATELY, LATELY] = _REPEAT_SPREAD**2
         grid, tables = np.zeros((2, size)), np.zeros((len(space), 1 + 2 * knots, SHAPES))
-        sites, site_start = [], MEAN + size + size * (size + 1) // 2
+        sites: list[Array] = []
+        site_start = MEAN + size + size * (size + 1) // 2
         for number, (first, count, _) in enumerate(layout.tolist()):
             block = slice(first, first + count)
             if number not in curves:
@@ -120,9 +121,9 @@ class Bayes(Learner):
                 covariance[block, block] /= max(grid[1, block].sum(), 1)
                 continue
             curve = curves[number]
-            mean[block], covariance[block, block], _ = curve.moments(scale, self.beliefs.roughness)
+            mean[block], covariance[block, block], _ = curve.moments(beliefs, len(curves))
             grid[:, block] = curve.knots, curve.typical
-            tables[number] = curve.table(scale, self.beliefs.roughness, tables.shape[1])
+            tables[number] = curve.table(beliefs, len(curves), tables.shape[1])
             precision = np.linalg.inv(covariance[block, block])
             layout[number, SITE] = site_start + sum(map(len, sites))
             sites.append(np.vstack((precision, precision @ mean[block])).ravel())
@@ -130,5 +131,7 @@ class Bayes(Learner):
         header[HABITS:RECENT] = _OPEN_HABITS if self.habits else _FIXED_HABITS
         header[RECENT:] = -1
         start = np.concatenate((header, mean, covariance[np.tril_indices(size)], *sites))
-        settings = np.array([position, self.drift, scale, _PULLED_UPDATES, 1.0])
+        settings = np.array(
+            [position, self.drift, _PULLED_UPDATES, *beliefs.weights(len(curves)).flat]
+        )
         return BayesEngine(space, (start, layout, grid, settings, tables), {"prior": "cold"})

@@ -21,18 +21,16 @@ from heedful.profiles.bayes.algebra import (
 )
 from heedful.profiles.bayes.state import mirror
 
-WEIGHT_SCALES = (0.4, 1.6)
-WEIGHT_CHANCES = (0.6, 0.4)
 _DAMPING = 0.7
 
 
 @kernel
 def _shape_moments(
-    precision: Array, evidence: Array, shapes: Array, masses: Array, scale: float
+    precision: Array, evidence: Array, shapes: Array, masses: Array, weights: Array
 ) -> tuple[Array, Array]:
     """The mean E and covariance Q of weight · shape, given a Gaussian likelihood of the curve.
 
-    `shapes` has a column for each shape.
+    `shapes` has a column for each shape, and `weights` is two scales and their chances.
     """
     size, count = shapes.shape
     bent, fits = product(precision, shapes), combine(evidence, shapes)
@@ -40,19 +38,19 @@ def _shape_moments(
     for knot in range(size):
         for shape in range(count):
             curvatures[shape] += bent[knot, shape] * shapes[knot, shape]
-    widths, highest = np.empty((len(WEIGHT_SCALES), count)), 0.0
-    for kind in range(len(WEIGHT_SCALES)):
-        prior = 1 / (WEIGHT_SCALES[kind] * scale) ** 2
+    widths, highest = np.empty((2, count)), 0.0
+    for kind in range(2):
+        prior = 1 / weights[kind] ** 2
         for shape in range(count):
             widths[kind, shape] = 1 / math.sqrt(max(curvatures[shape], 0.0) + prior)
             highest = max(highest, widths[kind, shape] * fits[shape])
     first, second, total = np.zeros(count), np.zeros(count), 0.0
-    for kind in range(len(WEIGHT_SCALES)):
+    for kind in range(2):
         for shape in range(count):
             width = widths[kind, shape]
             t = max(width * fits[shape], FLOOR)
             mass, ratio = normal_tail(t)
-            weight = masses[shape] * WEIGHT_CHANCES[kind] * width / WEIGHT_SCALES[kind]
+            weight = masses[shape] * weights[2 + kind] * width / weights[kind]
             weight *= mass * math.exp(0.5 * (t * t - highest * highest))
             total += weight
             first[shape] += weight * width * (t + ratio)
@@ -79,7 +77,7 @@ def pull(
     stiffness: Array,
     shapes: Array,
     masses: Array,
-    scale: float,
+    weights: Array,
 ) -> None:
     """Update the curve whose knots start at `first`, in place. `stiffness` is R⁻¹.
 
@@ -105,7 +103,7 @@ def pull(
         return
     through, back = product(stiffness, matched), product(matched, stiffness)
     centre, spread = _shape_moments(
-        product(back, likelihood), combine(evidence, back), shapes, masses, scale
+        product(back, likelihood), combine(evidence, back), shapes, masses, weights
     )
     step, remainder = combine(centre, through), combine(evidence, matched)
     add_product(matched, through, product(spread, through), size < 0)

@@ -7,11 +7,11 @@ from dataclasses import dataclass
 import numpy as np
 
 from heedful.compute.arrays import Array
-from heedful.profiles.bayes.peaks import WEIGHT_CHANCES, WEIGHT_SCALES
 from heedful.profiles.space import Axis
 
 _PEAKS = np.concatenate(((np.arange(20) + 0.5) / 20, [0.0, 1.0]))
 _MASSES = np.tile(np.concatenate((np.full(20, 0.02), [0.05, 0.05])), 2)
+_ATTENDED = 7
 SHAPES = len(_MASSES)
 
 
@@ -23,6 +23,20 @@ class Beliefs:
     scale: float = 12.0
     roughness: float = 0.02
     position: float = 0.35
+
+    def weights(self, numbers: int) -> Array:
+        """The two half-normal scales of a curve's weight, over their chances.
+
+        However many attributes there are, people attend to only a few.
+        """
+        share = min(_ATTENDED / max(numbers, 1), 1.0)
+        scales = self.scale / np.sqrt(max(numbers, 1)) * np.array([0.4 * share, 1.6 / share**0.5])
+        return np.array([scales, [1 - 0.4 * share, 0.4 * share]])
+
+    def remainder(self, second: Array, numbers: int) -> Array:
+        """R, given the second moment of weight · shape."""
+        floor = (0.4 * self.roughness * self.scale) ** 2 / numbers
+        return self.roughness * second + floor * np.eye(len(second))
 
 
 @dataclass(frozen=True, eq=False)
@@ -52,19 +66,19 @@ class Curve:
         shapes = -np.hstack((by_value, by_rank))
         return cls(knots, typical / len(known), shapes - shapes.mean(axis=0))
 
-    def moments(self, scale: float, roughness: float) -> tuple[Array, Array, Array]:
+    def moments(self, beliefs: Beliefs, numbers: int) -> tuple[Array, Array, Array]:
         """The mean m₀ and covariance C₀ of weight · shape + remainder, and the remainder's R."""
-        scales = scale * np.array(WEIGHT_SCALES)
-        mean = np.sqrt(2 / np.pi) * (scales @ WEIGHT_CHANCES) * (self.shapes * _MASSES).sum(axis=1)
+        scales, chances = beliefs.weights(numbers)
+        mean = np.sqrt(2 / np.pi) * (scales @ chances) * (self.shapes * _MASSES).sum(axis=1)
         outer = np.einsum("is,js,s->ij", self.shapes, self.shapes, _MASSES)
-        second = (scales**2 @ WEIGHT_CHANCES) * outer
-        remainder = roughness * second + (0.4 * roughness * scale) ** 2 * np.eye(len(mean))
+        second = (scales**2 @ chances) * outer
+        remainder = beliefs.remainder(second, numbers)
         return mean, second - np.outer(mean, mean) + remainder, remainder
 
-    def table(self, scale: float, roughness: float, rows: int) -> Array:
+    def table(self, beliefs: Beliefs, numbers: int, rows: int) -> Array:
         """What a pull needs, stacked: the shapes' masses, the shapes, and R⁻¹."""
         size = len(self.knots)
         table = np.zeros((rows, SHAPES))
         table[0], table[1 : 1 + size] = _MASSES, self.shapes
-        table[1 + size : 1 + 2 * size, :size] = np.linalg.inv(self.moments(scale, roughness)[2])
+        table[1 + size : 1 + 2 * size, :size] = np.linalg.inv(self.moments(beliefs, numbers)[2])
         return table

@@ -14,21 +14,28 @@ _NEAR = 0.15
 """An ideal counts as about right within this share of the catalogue."""
 
 
-def read_trait(axis: Axis, knots: Array, mean: Array, covariance: Array) -> Trait:
-    """The trait of one block. Its weight is the utility at stake, not yet a share."""
-    sizes, directions = np.linalg.eigh(covariance)
-    root = (directions * np.sqrt(np.maximum(sizes, 0))) @ directions.T
-    curves = np.vstack((mean, mean + _normals(len(mean)) @ root))
+def read_trait(axis: Axis, knots: Array, mean: Array, covariance: Array | None) -> Trait:
+    """The trait of one block. Its weight is the utility at stake, not yet a share.
+
+    With a covariance, draws from the posterior say how sure the ideal is.
+    """
+    curves = mean[None]
+    if covariance is not None:
+        sizes, directions = np.linalg.eigh(covariance)
+        root = (directions * np.sqrt(np.maximum(sizes, 0))) @ directions.T
+        curves = np.vstack((mean, mean + _normals(len(mean)) @ root))
     if not axis.numeric:
         best = curves.argmax(axis=1)
-        sure = float(np.mean(best[1:] == best[0]))
+        sure = None if covariance is None else float(np.mean(best[1:] == best[0]))
         return Trait(axis, float(1 << int(best[0])), float(np.ptp(mean)), confidence=sure)
     peaks, slopes = _fit_peaks(knots, curves)
-    ranks = np.linspace(0, 1, len(knots))
-    places = [peaks[0], *np.quantile(peaks[1:], [0.1, 0.9])]
-    ideal, low, high = np.interp(places, ranks, knots).tolist()
+    ideals = np.interp(peaks, np.linspace(0, 1, len(knots)), knots)
+    ideal, weight = float(ideals[0]), float(slopes[0])
+    if covariance is None:
+        return Trait(axis, ideal, weight)
+    low, high = np.quantile(ideals[1:], [0.1, 0.9]).tolist()
     sure = float(np.mean(np.abs(peaks[1:] - peaks[0]) <= _NEAR))
-    return Trait(axis, ideal, float(slopes[0]), min(low, ideal), max(high, ideal), sure)
+    return Trait(axis, ideal, weight, min(low, ideal), max(high, ideal), sure)
 
 
 def _fit_peaks(knots: Array, curves: Array) -> tuple[Array, Array]:

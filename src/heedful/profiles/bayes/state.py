@@ -29,8 +29,8 @@ EXTRAS = 4
 FIRST, COUNT, SITE = range(3)
 """The columns of the layout, which has a row for each axis. A category's site is -1."""
 
-USE_POSITION, DRIFT, SCALE, PULLED_UPDATES, WATCH = range(5)
-"""The settings."""
+USE_POSITION, DRIFT, PULLED_UPDATES, WEIGHTS = range(4)
+"""The settings. The prior of a curve's weight comes last: its two scales, then their chances."""
 
 
 @inline

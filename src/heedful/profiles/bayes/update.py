@@ -20,12 +20,11 @@ from heedful.profiles.bayes.state import (
     PULLED_UPDATES,
     RECENT,
     RECENT_COUNT,
-    SCALE,
     SITE,
     STRAYS,
     UPDATES,
     USE_POSITION,
-    WATCH,
+    WEIGHTS,
     mirror,
     pack,
     unpack,
@@ -36,6 +35,8 @@ Rules = tuple[Array, Array, Array, Array, Array]
 """The starting state, the layout, the grid, the settings, and the curves' priors."""
 
 _ALARM_LEVEL = 5.0
+_UNEASY, _UNEASY_DRIFT = 1.6, 0.007
+"""An alarm above what one stray click can raise speeds the drift, for tastes that half change."""
 _HABIT_DRIFT = 0.003
 _EARLY_UPDATES, _EARLY_PULLS, _LATER_PULLS = 12, 5, 2
 
@@ -68,7 +69,7 @@ def learn_in_place(
         odds, meant = absorb(state, mean, covariance, features, pick)
         gain += math.log(odds)
         surprise = -math.log(0.8 * ((1 - STRAYS[0]) * meant + STRAYS[0]) + 0.2)
-        state[ALARM] = max(state[ALARM] + settings[WATCH] * surprise, 0.0)
+        state[ALARM] = max(state[ALARM] + surprise, 0.0)
         if state[ALARM] > _ALARM_LEVEL:
             for slot in range(UPDATES, len(state)):
                 state[slot] = start[slot]
@@ -85,7 +86,8 @@ def learn_in_place(
     if pulling:
         mirror(covariance)
         _pull_in_turn(state, mean, covariance, rules)
-    pack(covariance, state, start, 0.0 if pulling else settings[DRIFT])
+    drift = min(settings[DRIFT] + _UNEASY_DRIFT * max(state[ALARM] - _UNEASY, 0.0), 1.0)
+    pack(covariance, state, start, 0.0 if pulling else drift)
     return gain
 
 
@@ -95,7 +97,7 @@ def _pull_in_turn(state: Array, mean: Array, covariance: Array, rules: Rules) ->
     count = 0
     for axis in range(len(layout)):
         count += layout[axis, SITE] >= 0
-    most = _EARLY_PULLS if state[UPDATES] <= _EARLY_UPDATES else _LATER_PULLS
+    most = max(_EARLY_PULLS if state[UPDATES] <= _EARLY_UPDATES else _LATER_PULLS, count // 3)
     for _ in range(min(count, most)):
         axis = int(state[NEXT_CURVE])
         while layout[axis, SITE] < 0:
@@ -107,7 +109,14 @@ def _pull_in_turn(state: Array, mean: Array, covariance: Array, rules: Rules) ->
         stiffness = prior[1 + size : 1 + 2 * size, :size].copy()
         first = layout[axis, FIRST]
         pull(
-            mean, covariance, first, site, stiffness, prior[1 : 1 + size], prior[0], settings[SCALE]
+            mean,
+            covariance,
+            first,
+            site,
+            stiffness,
+            prior[1 : 1 + size],
+            prior[0],
+            settings[WEIGHTS:],
         )
 
 
