@@ -171,6 +171,16 @@ def test_a_constant_or_half_empty_attribute_does_no_harm():
     assert profiles.summary()["unused_attributes"] == ["floors"]
 
 
+@pytest.mark.filterwarnings("error")
+@pytest.mark.parametrize("scale", [1e-310, 1e300])
+def test_extreme_values_and_uninformative_logs_leave_finite_scores(scale):
+    profiles = hf.Profiles([item | {"odd": n * scale} for n, item in enumerate(ITEMS)])
+    profiles.observe("ann", [{"item": "h1", "price": 1e308}, {"item": "h2", "price": -1e308}], "h1")
+    profiles.fit([{"user": n, "list": 1, "item": IDS[n], "chosen": True} for n in range(12)])
+    assert np.isfinite(scores(profiles)).all()
+    assert profiles.profile("ann")["weight"].sum() == pytest.approx(1)
+
+
 def test_with_no_attribute_it_says_so_until_an_update_brings_one():
     profiles = hf.Profiles([{"item": item, "price": 5} for item in IDS])
     with pytest.raises(hf.HeedfulError, match="an attribute that varies"):

@@ -21,6 +21,7 @@ MAX_LEVELS = 24
 """The commonest levels of one category that a profile tells apart."""
 
 _ALL_LEVELS = 96
+_LEAST_RANGE = 1e-200
 _BOOLEAN = ("false", "true")
 
 
@@ -107,7 +108,7 @@ def _axis(name: str, pieces: Sequence[Attribute], most_levels: int) -> Axis | No
     if pieces[0].kind == "number":
         values = np.concatenate(known)
         low, high = (float(values.min()), float(values.max())) if len(values) else (0.0, 0.0)
-        return Axis(name, "number", low, high) if 0 < high - low < math.inf else None
+        return Axis(name, "number", low, high) if _LEAST_RANGE < high - low < math.inf else None
     counts: Counter[str] = Counter()
     spellings: dict[str, str] = {}
     for piece, values in zip(pieces, known, strict=True):

@@ -53,9 +53,8 @@ class Curve:
         knots = np.unique(known)
         if len(knots) > most_knots:
             knots = np.unique(np.quantile(known, np.linspace(0, 1, most_knots)))
-        places = np.interp(known, knots, np.arange(len(knots)))
-        below = np.minimum(places.astype(np.int64), len(knots) - 2)
-        along = places - below
+        below = np.searchsorted(knots[1:-1], known, "right")
+        along = (known - knots[below]) / np.diff(knots)[below]
         typical = np.bincount(below, 1 - along, len(knots)) + np.bincount(
             below + 1, along, len(knots)
         )
