@@ -77,7 +77,7 @@ def main() -> None:
         print(f"{name:26}Pre@20 {value:5.2f}%")
     blend, popular, updated, refitted = means.values()
     print(
-        f"Follows only: {blend / popular:.2f}x Popular. Update: {updated / refitted:.1%} of a refit."
+        f"Follows only: {blend / popular:.2f}x Popular. Update: {updated / refitted:.1%} of refit."
     )
 
 

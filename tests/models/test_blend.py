@@ -80,7 +80,7 @@ def test_newtons_method_finds_the_optimum_of_the_penalised_softmax():
     def loss(flat):
         scores = np.einsum("pif,pf->pi", features, contexts @ flat.reshape(3, 32))
         logs = scores - logsumexp(scores, 1, counts, keepdims=True)
-        return -(targets * logs).sum() + ((flat - usual.ravel()) ** 2).sum()
+        return -(targets * logs).sum() + weights._PENALTY * ((flat - usual.ravel()) ** 2).sum()
 
     found = weights._newton([(features, counts, targets, contexts)], Executor(1))
     best = minimize(loss, usual.ravel().astype(float), method="L-BFGS-B")

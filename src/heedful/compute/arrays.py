@@ -6,6 +6,8 @@ import numpy as np
 from numpy.typing import DTypeLike, NDArray
 
 Array = NDArray[Any]
+Real = float | np.floating[Any]
+Whole = int | np.integer[Any]
 
 CACHE_LINE = 64
 

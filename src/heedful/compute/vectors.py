@@ -1,6 +1,6 @@
 """Operations on padded factor rows, given by flat offset."""
 
-from heedful.compute.arrays import Array, aligned_zeros
+from heedful.compute.arrays import Array, Real, aligned_zeros
 from heedful.compute.kernel import inline
 from heedful.compute.lanes import LANES, fma, load, padded, prefetch, store, total
 
@@ -22,7 +22,7 @@ def dot(left: Array, left_at: int, right: Array, right_at: int, width: int) -> f
 
 @inline
 def add_scaled(
-    target: Array, target_at: int, source: Array, source_at: int, width: int, scale: float
+    target: Array, target_at: int, source: Array, source_at: int, width: int, scale: Real
 ) -> None:
     k = 0
     while k < width:

@@ -68,8 +68,9 @@ class FactorScorer(ListScorer):
     def fill_one(
         self, query: Query, skipped: Array, allowed: Array, best: Array, scores: Array
     ) -> None:
-        seen = whole_span(skipped), skipped
-        top_rows(FIRST, *self.vectors(query), self.w, *seen, allowed, *self._items(), best, scores)
+        request = whole_span(skipped), skipped, allowed, *self._items(), best, scores
+        first, second = self.vectors(query)
+        top_rows(FIRST, first, second, self.w, *request)
 
     def fill_many(self, users: Array, allowed: Array, best: Array, scores: Array) -> None:
         first, second = (self.arrays[name] for name in self.people)

@@ -4,7 +4,7 @@ from functools import partial
 
 import numpy as np
 
-from heedful.compute.arrays import Array
+from heedful.compute.arrays import Array, Whole
 from heedful.compute.kernel import inline, kernel
 from heedful.compute.sparse import Csr
 
@@ -29,13 +29,13 @@ def _only_rows(wanted: Array, block: Csr, first_row: int) -> Csr:
 
 
 @inline
-def uniform(row: int, column: int, seed: int) -> float:
+def uniform(row: int, column: Whole, seed: int) -> float:
     """A number in [0, 1) that depends on these three alone (the SplitMix64 finish)."""
     state = (np.uint64(row) << np.uint64(32)) + np.uint64(column)
     state += np.uint64(seed + 1) * np.uint64(0x9E3779B97F4A7C15)
     state = (state ^ (state >> np.uint64(30))) * np.uint64(0xBF58476D1CE4E5B9)
     state = (state ^ (state >> np.uint64(27))) * np.uint64(0x94D049BB133111EB)
-    return (state >> np.uint64(11)) * 2.0**-53  # type: ignore[return-value]
+    return (state >> np.uint64(11)) * 2.0**-53
 
 
 @kernel

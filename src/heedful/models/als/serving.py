@@ -73,7 +73,10 @@ class ALSScorer(FactorScorer):
             links.append(social)
             tables.append(arrays["circles"][slots])
             degrees.append(arrays["circle_degrees"][slots])
-        activity, popularity = sum(link.degrees for link in links), np.concatenate(degrees)
+        activity, popularity = (
+            np.sum([link.degrees for link in links], axis=0),
+            np.concatenate(degrees),
+        )
         feedback = self.community.feedback
         links = [
             self.weighting.confident(kind, link, activity, popularity, feedback)
@@ -120,6 +123,6 @@ class ALSScorer(FactorScorer):
 
 def _solved(links: list[Csr], penalties: Array, other: Array, spectrum: Array) -> Array:
     rows = np.empty((len(penalties), len(spectrum)), np.float32)
-    arrays = (link.arrays for link in links)
-    solve_rows(0, len(rows), *arrays, rows, penalties, other, spectrum, FINE)  # type: ignore[call-arg]
+    first, second, third = (link.arrays for link in links)
+    solve_rows(0, len(rows), first, second, third, rows, penalties, other, spectrum, FINE)
     return rows

@@ -12,7 +12,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from heedful.compute.arrays import Array
+from heedful.compute.arrays import Array, Real, Whole
 from heedful.compute.kernel import inline, kernel
 from heedful.compute.lanes import LANES, fma, larger, load, load8, root, splat, store, total
 from heedful.compute.selection import drain, floor, holds, new_podium, offer
@@ -36,7 +36,7 @@ _SQUEEZE = 0.25
 
 
 class Person(NamedTuple):
-    row: int
+    row: Whole
     history: Array
     values: Array
     follows: Array
@@ -60,7 +60,7 @@ class Lens(NamedTuple):
     weights: Array
     scales: Array
     scores: Array
-    ceiling: float
+    ceiling: Real
 
 
 @inline
@@ -101,7 +101,7 @@ def _weighted(features: Any, weights: Array) -> float:
 
 
 @inline
-def _squeezed(score: float, ceiling: float) -> float:
+def _squeezed(score: float, ceiling: Any) -> float:
     """Unchanged well below the ceiling; above that, in the same order but never over it."""
     excess = score - (ceiling - _SQUEEZE)
     if excess > 0:

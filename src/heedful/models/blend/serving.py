@@ -65,9 +65,11 @@ class BlendScorer(ListScorer):
     def _gather(self) -> None:
         """Collect the kernels' arguments. An update may have replaced any of the arrays."""
         community, taste = self.community, self.taste.arrays
-        links = community.ratings, community.raters, community.followers, self.related
         self.graph = Graph(
-            *(rows.arrays for rows in links),
+            community.ratings.arrays,
+            community.raters.arrays,
+            community.followers.arrays,
+            self.related.arrays,
             community.users.ties,
             np.float32(community.feedback.liked_above),
             self.taste.weighting.social > 0,

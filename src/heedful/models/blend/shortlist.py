@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from heedful.compute.arrays import Array
+from heedful.compute.arrays import Array, Real, Whole
 from heedful.compute.kernel import inline, kernel
 from heedful.compute.lanes import LANES, fma, larger, load, load8, splat, store, total
 from heedful.compute.selection import drain, floor, new_podium, offer
@@ -41,7 +41,7 @@ class Graph(NamedTuple):
     followers: Links
     related: Links
     user_ties: Array
-    liked_above: float
+    liked_above: Real
     social: bool
 
 
@@ -81,7 +81,7 @@ class Bench(NamedTuple):
 
 
 @inline
-def _add(bench: Bench, used: int, item: int, signal: int, weight: float) -> int:
+def _add(bench: Bench, used: int, item: int, signal: Whole, weight: Real) -> int:
     """Add to an item's signal, giving it a row if it has none. Returns the rows in use."""
     slots, reached, signals = bench.slots, bench.reached, bench.signals
     slot = slots[np.uint32(item)]
@@ -94,7 +94,7 @@ def _add(bench: Bench, used: int, item: int, signal: int, weight: float) -> int:
 
 @kernel
 def _add_ratings_of(
-    bench: Bench, used: int, people: Array, weights: Array, signal: int, ratings: Links
+    bench: Bench, used: int, people: Array, weights: Array, signal: Whole, ratings: Links
 ) -> int:
     """Each person's items gain that person's weight over the root of their number of ratings."""
     spans, items, _ = ratings
@@ -110,7 +110,7 @@ def _add_ratings_of(
 
 
 @kernel
-def nearest_people(bench: Bench, row: int, history: Array, graph: Graph) -> tuple[Array, Array]:
+def nearest_people(bench: Bench, row: Whole, history: Array, graph: Graph) -> tuple[Array, Array]:
     """The people who share the most of a history, rare items counting more, and how much."""
     likeness, people = bench.likeness, bench.people
     spans, podium = graph.ratings[0], new_podium(_NEAREST)
@@ -132,7 +132,7 @@ def nearest_people(bench: Bench, row: int, history: Array, graph: Graph) -> tupl
 @kernel
 def walk(
     bench: Bench,
-    row: int,
+    row: Whole,
     history: Array,
     values: Array,
     follows: Array,
@@ -142,7 +142,7 @@ def walk(
     ratings, _, followers, related, _, liked_above, social = graph
     used = 1
     for item in history:
-        used = _add(bench, used, item, RELATED, np.float32(0))  # type: ignore[arg-type]
+        used = _add(bench, used, item, RELATED, np.float32(0))
     spans, others, weights = related
     for place, item in enumerate(history):
         interest = np.float32(1 if values[place] > liked_above else NOT_LIKED)

@@ -6,7 +6,7 @@ scaled up to stand for the whole row.
 
 import numpy as np
 
-from heedful.compute.arrays import Array
+from heedful.compute.arrays import Array, Whole
 from heedful.compute.executor import Executor, cut
 from heedful.compute.kernel import inline, kernel
 from heedful.compute.rows import Rows
@@ -24,7 +24,7 @@ _LEAST_WINDOW = 32
 
 
 @inline
-def window(spans: Array, row: int, size: int, salt: int) -> tuple[int, int, int, float]:
+def window(spans: Array, row: int, size: int, salt: Whole) -> tuple[int, int, int, float]:
     """Where to begin in a row, how many entries to read, the row's end, and the scale.
 
     Reading goes on from the row's start once it reaches the end: see `wrapped`.

@@ -1,0 +1,51 @@
+"""Generated inputs that no setting was tuned on, each awkward in its own way, written as CSV."""
+
+from pathlib import Path
+
+import numpy as np
+import polars as pl
+
+import heedful as hf
+from heedful.data.writing import tables
+
+SIZES = {
+    "small": (300, 500, 6_000, 2_000),
+    "large": (60_000, 30_000, 3_000_000, 600_000),
+    "text-ids": (30_000, 20_000, 600_000, 150_000),
+    "flat": (30_000, 50_000, 600_000, 150_000),
+    "heavy-user": (20_000, 150_000, 600_000, 100_000),
+    "celebrity": (1_000_001, 20_000, 3_000_000, 1_000_000),
+    "million-items": (30_000, 1_000_000, 2_500_000, 150_000),
+}
+
+
+def write_input(name: str, folder: Path, sizes: tuple[int, ...] | None = None) -> tuple[str, str]:
+    """Write ratings.csv, follows.csv and items.csv. Returns the user and the item to ask about."""
+    data = hf.generate(
+        *sizes or SIZES[name], seed=11, popularity="flat" if name == "flat" else "heavy"
+    )
+    ratings, follows = (tables(data)[table].cast(pl.String) for table in ("ratings", "follows"))
+    rng, count = np.random.default_rng(0), len(data.items)
+    items = pl.DataFrame(
+        {
+            "item": data.items.texts,
+            "price": rng.uniform(0, 400, count).round(2),
+            "distance": rng.exponential(5, count).round(1),
+            "area": rng.choice(["north", "east", "south", "west"], count),
+        }
+    )
+    user = ratings["user"][len(ratings) // 2]
+    if name == "heavy-user":
+        more = {"user": user, "item": items["item"][:100_000], "rating": "4"}
+        ratings = pl.concat([ratings, pl.DataFrame(more)])
+    if name == "celebrity":
+        follows = pl.concat([follows, pl.DataFrame({"user": data.users.texts, "target": user})])
+    prefix = "b7e1c5d2-9f04-größe-" if name == "text-ids" else ""
+    for table, frame in ("ratings", ratings), ("follows", follows), ("items", items):
+        ids = [
+            pl.format(prefix + "{}", key).alias(key)
+            for key in ("user", "item", "target")
+            if key in frame
+        ]
+        frame.with_columns(ids).write_csv(folder / f"{table}.csv")
+    return prefix + user, prefix + ratings["item"][0]
