@@ -180,6 +180,10 @@ class Plain:
         with self._site.lock:
             return self._site.items.row(item) >= 0
 
+    def attribute_names(self) -> list[str]:
+        with self._site.lock:
+            return list(self._site.catalogue.attributes)
+
     def attributes(self) -> list[dict[str, Any]]:
         """Each attribute's name and kind, with a number's range or a category's levels."""
         described = []

@@ -13,6 +13,7 @@ from heedful.compute.arrays import Array
 from heedful.compute.executor import Executor, Progress
 from heedful.data.dataset import Dataset
 from heedful.data.export import write_table
+from heedful.data.feedback import Feedback
 from heedful.data.vocabulary import id_text
 from heedful.errors import HeedfulError
 from heedful.files import PathLike
@@ -54,6 +55,10 @@ class Recommender:
     @property
     def model(self) -> Model:
         return self._site.model
+
+    @property
+    def feedback(self) -> Feedback:
+        return self._site.community.feedback
 
     @property
     def marks(self) -> dict[str, Any]:

@@ -24,7 +24,8 @@ _MATRIX_PARTS = {"indptr": np.int64, "indices": np.int32, "values": np.float32}
 
 
 def save(site: Site, path: PathLike, lineage: str | None = None) -> None:
-    archive.write(path, "recommender", *export(site))
+    meta, arrays = export(site)
+    archive.write(path, "recommender", meta | ({"lineage": lineage} if lineage else {}), arrays)
 
 
 def export(site: Site) -> tuple[dict[str, Any], dict[str, Array]]:
@@ -66,6 +67,7 @@ def restore(meta: dict[str, Any], arrays: dict[str, Array], threads: int) -> Sit
     fitted = Fitted(archive.section(arrays, "model"), meta["facts"])
     site = Site(configure(meta["model"], meta["settings"]), fitted, data, threads)
     site.reads_follows = bool(meta["reads_follows"])
+    site.marks = dict(meta["marks"])
     if "profiles" in meta:
         site.book = ProfileBook.restore(meta["profiles"], arrays, site.items, site.catalogue)
     return site

@@ -1,1 +1,1 @@
-"""The HTTP service, its event store and its web page."""
+"""The HTTP service: an ordered log of events, and recommenders that follow it."""

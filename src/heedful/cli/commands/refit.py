@@ -1,0 +1,28 @@
+"""`heedful refit`."""
+
+from heedful.cli.options import ModelFile, ModelName, Settings, Threads, choose_model
+from heedful.cli.output import check_output
+from heedful.cli.printing import note
+from heedful.cli.progress import progress_bar
+from heedful.cli.service import Database, open_store
+
+
+def command(
+    file: ModelFile,
+    db: Database = None,
+    model: ModelName = None,
+    settings: Settings = None,
+    threads: Threads = None,
+) -> None:
+    """Fit a served model afresh, with its stored events. Running services swap it in."""
+    with open_store(file, db) as store:
+        from heedful.recommender.archive import peek
+        from heedful.service.saves import Saves
+
+        check_output(file, table=False)
+        chosen = None
+        if model or settings:
+            chosen = choose_model(model or peek(file)[1]["model"], settings)
+        with progress_bar("loading") as progress:
+            replica = Saves(file, store, threads).refit(model=chosen, progress=progress)
+    note(f"Wrote {file}: {replica.rec!r}, up to event {replica.position:,}")

@@ -1,0 +1,155 @@
+"""What the routes send back."""
+
+from typing import Any, Literal
+
+from pydantic import BaseModel, Field
+
+AnyId = str | int
+
+
+class Problem(BaseModel):
+    detail: str
+    field: str | None = Field(description="Where in the request the fault lies, if it has a place.")
+
+
+class Reason(BaseModel):
+    aspect: str
+    signal: str
+    contribution: float
+    reason: str
+    users: list[AnyId]
+    items: list[AnyId]
+
+
+class Item(BaseModel):
+    item: AnyId
+    title: str | None = None
+    attributes: dict[str, float | bool | str | None] | None = None
+
+
+class ScoredItem(Item):
+    score: float
+    reasons: list[Reason] | None = None
+
+
+class Items(BaseModel):
+    items: list[Item]
+
+
+class ScoredItems(BaseModel):
+    items: list[ScoredItem]
+
+
+class Recommendations(ScoredItems):
+    basis: Literal["history", "follows", "popular"]
+
+
+class ScoredUser(BaseModel):
+    user: AnyId
+    score: float
+
+
+class ScoredUsers(BaseModel):
+    users: list[ScoredUser]
+
+
+class Explanation(BaseModel):
+    score: float = Field(description="The served score: the sum of the contributions.")
+    reasons: list[Reason]
+
+
+class Trait(BaseModel):
+    attribute: str
+    kind: str
+    ideal: float | None
+    low: float | None
+    high: float | None
+    favourite: str | None
+    weight: float
+    confidence: float | None
+    choices: int
+    summary: str
+
+
+class Profile(BaseModel):
+    attributes: list[Trait]
+
+
+class RatedItem(Item):
+    rating: float | None
+
+
+class Person(BaseModel):
+    known: bool
+    ratings: list[RatedItem]
+    follows: list[AnyId]
+
+
+class People(BaseModel):
+    users: list[str]
+
+
+class Receipt(BaseModel):
+    accepted: int = Field(description="Events that were new.")
+    duplicates: int = Field(description="Events that had been stored before.")
+    notes: list[str] = Field(description="Attributes that were passed over, and why.")
+
+
+class Erased(BaseModel):
+    erased: bool = Field(description="Whether anything was held on the person.")
+    events: int
+
+
+class Health(BaseModel):
+    status: Literal["ok"]
+
+
+class Readiness(BaseModel):
+    status: Literal["ready", "behind"]
+    database: Literal["up", "down"]
+
+
+class Attribute(BaseModel):
+    name: str
+    kind: Literal["number", "boolean", "category"]
+    low: float | None = None
+    high: float | None = None
+    levels: list[str] | None = None
+
+
+class Model(BaseModel):
+    label: str
+    lineage: str = Field(description="Changes when another model file is swapped in.")
+    summary: dict[str, Any]
+    attributes: list[Attribute]
+
+
+class Estimate(BaseModel):
+    model: str
+    mean: float | None
+    low: float | None
+    high: float | None
+
+
+class Evaluation(BaseModel):
+    state: Literal["none", "running", "done", "failed"]
+    time: float | None = Field(None, description="Unix time at which it reached this state.")
+    metric: str | None = None
+    models: list[Estimate] = []
+    conclusion: list[str] = []
+    method: list[str] = []
+
+
+class RouteTraffic(BaseModel):
+    route: str
+    requests: int
+    refused: int
+    failed: int
+    mean_ms: float
+    p99_within_ms: float | None
+
+
+class Traffic(BaseModel):
+    database: Literal["up", "down"]
+    position: int = Field(description="The number of entries in the log that have been applied.")
+    routes: list[RouteTraffic]

@@ -1,0 +1,15 @@
+"""What can go wrong with a request, and the status that says so."""
+
+from heedful.errors import HeedfulError
+
+
+class Refused(HeedfulError):
+    """The request is at fault, at `field`."""
+
+    def __init__(self, field: str | None, problem: str, status: int = 422) -> None:
+        super().__init__(f"{field}: {problem}" if field else problem)
+        self.field, self.status = field, status
+
+
+class Unavailable(HeedfulError):
+    """The database or the disk is at fault. The same request can be sent again."""

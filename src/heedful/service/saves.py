@@ -1,0 +1,134 @@
+"""The model file and its snapshot: which of them to start from, and when each is written.
+
+The snapshot is a later state of the model file, and can be deleted at any time. The service writes
+the model file itself only to erase someone. Both are written under the model file's lock.
+"""
+
+from __future__ import annotations
+
+import logging
+import time
+from contextlib import suppress
+from pathlib import Path
+from typing import Any, NamedTuple
+
+from heedful.errors import HeedfulError
+from heedful.files import editing, remove_drafts
+from heedful.recommender import archive
+from heedful.recommender.loading import load_recommender
+from heedful.service.faults import Unavailable
+from heedful.service.replica import Replica
+from heedful.service.store import Store
+
+logger = logging.getLogger("heedful")
+
+
+class Stamp(NamedTuple):
+    """A file's lineage, and the last event that it holds."""
+
+    lineage: str
+    position: int
+
+
+class Saves:
+    def __init__(self, model: Path, store: Store, threads: int | None = None) -> None:
+        self.model, self.snapshot = model, Path(f"{model}.snapshot")
+        self._store, self._threads = store, threads
+        self.save_seconds = 0.0
+
+    def signature(self) -> tuple[int, ...] | None:
+        """What changes whenever the model file does."""
+        try:
+            status = self.model.stat()
+        except OSError:
+            return None
+        return status.st_ino, status.st_size, status.st_mtime_ns
+
+    def stamp(self, path: Path | None = None) -> Stamp:
+        checksum, meta = archive.peek(path or self.model)
+        with archive.refusing_damage(path or self.model):
+            return Stamp(meta.get("lineage", checksum), self._reach(meta.get("marks", {})) or 0)
+
+    def open(self) -> Replica:
+        """The latest saved state, brought up to the head of the log."""
+        stamp, rec = self.stamp(), None
+        if self._snapshot_position(stamp.lineage) > stamp.position:
+            try:
+                rec = load_recommender(self.snapshot, self._threads, mapped=False)
+            except HeedfulError as error:
+                logger.warning(f"Starting from the model file, not the snapshot: {error}")
+                with suppress(OSError):
+                    self.snapshot.unlink()
+        rec = rec or load_recommender(self.model, self._threads, mapped=False)
+        reach, arrival = self._reach(rec.marks), self._store.arrival(stamp.lineage)
+        rec.warm()
+        overlap = arrival if reach is None else 0
+        replica = Replica(rec, self._store, stamp.lineage, reach or 0, overlap)
+        replica.catch_up()
+        replica.missed = 0
+        return replica
+
+    def save_snapshot(self, replica: Replica) -> None:
+        """Do nothing if another worker has saved as much, or the model file has moved on."""
+        with editing(self.model):
+            stamp = self.stamp()
+            saved = max(stamp.position, self._snapshot_position(stamp.lineage))
+            if stamp.lineage == replica.lineage and replica.position > saved:
+                started = time.perf_counter()
+                remove_drafts(self.snapshot)
+                with suppress(OSError):  # The save says why.
+                    self.snapshot.touch(0o600)
+                replica.rec.save(self.snapshot, lineage=replica.lineage)
+                self.save_seconds = time.perf_counter() - started
+
+    def scrub(self, replica: Replica, erasure: int) -> bool:
+        """See that no file predates the erasure at this position. False if the model is another."""
+        with editing(self.model):
+            stamp = self.stamp()
+            if stamp.position >= erasure and stamp.lineage != replica.lineage:
+                self._remove_older_files(erasure)
+                return True
+            if stamp.lineage != replica.lineage or replica.position < erasure:
+                return False
+            self._remove_older_files(erasure)
+            if stamp.position < erasure:
+                remove_drafts(self.model)
+                replica.rec.save(self.model, lineage=replica.lineage)
+                replica.replay_seconds = 0
+            return True
+
+    def refit(self, **options: Any) -> Replica:
+        """Fit afresh on all the events, and replace the model file. Running services follow."""
+        old = self.open()
+        rec = old.rec.refitted(**options)
+        rec.warm()
+        new = Replica(rec, self._store, "", old.position, 0)
+        with editing(self.model):
+            if self.stamp().lineage != old.lineage:
+                raise HeedfulError(f"{self.model} was replaced during the refit; run it again")
+            # This also drops anyone who was erased while the fit ran.
+            new.catch_up()
+            rec.save(self.model)
+        return new
+
+    def _remove_older_files(self, erasure: int) -> None:
+        remove_drafts(self.snapshot)
+        if self.snapshot.exists() and self._snapshot_position(None) < erasure:
+            try:
+                self.snapshot.unlink(missing_ok=True)
+            except OSError as error:
+                raise Unavailable(f"cannot remove {self.snapshot}: {error.strerror}") from None
+
+    def _snapshot_position(self, lineage: str | None) -> int:
+        """0 if there is none of this lineage. None stands for any."""
+        try:
+            stamp = self.stamp(self.snapshot)
+        except Unavailable:
+            raise
+        except HeedfulError:
+            return 0
+        return stamp.position if lineage in (None, stamp.lineage) else 0
+
+    def _reach(self, marks: dict[str, Any]) -> int | None:
+        bookmark = marks.get("logs", {}).get(self._store.log)
+        return None if bookmark is None else self._store.reached(*bookmark)

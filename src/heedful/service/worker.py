@@ -1,0 +1,85 @@
+"""All that one serving process holds, from its start to its clean stop."""
+
+from __future__ import annotations
+
+import asyncio
+import gc
+import logging
+import signal
+from collections.abc import AsyncIterator, Callable
+from contextlib import asynccontextmanager
+from dataclasses import dataclass, field
+from functools import partial
+from pathlib import Path
+
+from heedful.errors import HeedfulError
+from heedful.recommender.recommender import Recommender
+from heedful.service.evaluating import Evaluator
+from heedful.service.follower import Follower
+from heedful.service.keeper import Keeper
+from heedful.service.metrics import Metrics
+from heedful.service.saves import Saves
+from heedful.service.store import Store
+from heedful.service.writer import Writer
+
+logger = logging.getLogger("heedful")
+
+
+@dataclass(frozen=True)
+class Settings:
+    model: Path
+    key_digest: bytes = field(repr=False)
+    db: str | None = field(default=None, repr=False)
+    evaluate: bool = False
+    """Whether to start an evaluation at once."""
+
+
+class Worker:
+    """Making one loads the model, warms its kernels and applies the stored events."""
+
+    def __init__(self, settings: Settings) -> None:
+        self.settings = settings
+        self.store = Store(settings.db, settings.model)
+        saves = Saves(settings.model, self.store, threads=1)
+        self.follower = Follower(self.store, saves.open())
+        self.writer, self.keeper = Writer(self.follower), Keeper(self.follower, saves)
+        self.metrics, self.evaluator = Metrics(self.follower), Evaluator(self.store)
+        self.failed = False
+        self.stop: Callable[[], None] = partial(signal.raise_signal, signal.SIGTERM)
+
+    async def current(self) -> Recommender:
+        """The recommender, with every acknowledged event in it."""
+        await self.follower.fresh()
+        return self.follower.replica.rec
+
+    @asynccontextmanager
+    async def running(self, _: object = None) -> AsyncIterator[None]:
+        duties = self.follower.follow, self.writer.run, self.keeper.poll, self.keeper.tend
+        tasks = [asyncio.create_task(duty()) for duty in duties]
+        for task in tasks:
+            task.add_done_callback(self._stop_on_failure)
+        if self.settings.evaluate:
+            self.evaluator.start(self.follower.replica)
+        # The libraries' objects live for ever, and each pass over them would stall the requests.
+        gc.freeze()
+        try:
+            yield
+        finally:
+            # With the turn held, no step is half applied when the tasks stop.
+            async with self.follower.turn:
+                for task in tasks:
+                    task.cancel()
+                await asyncio.wait(tasks)
+            try:
+                if self.follower.database_up and not self.failed:
+                    await self.keeper.snapshot()
+            except HeedfulError as error:
+                logger.warning(f"The next start will replay more events: {error}")
+            self.store.close()
+
+    def _stop_on_failure(self, task: asyncio.Task[None]) -> None:
+        """The replica may be half updated, and a restart rebuilds it from what was committed."""
+        if not task.cancelled():
+            self.failed = True
+            logger.error("Stopping after an internal error", exc_info=task.exception())
+            self.stop()

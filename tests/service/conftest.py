@@ -1,0 +1,69 @@
+import shutil
+
+import pytest
+
+import heedful as hf
+from tests.service import postgres
+from tests.service.running import Service
+
+
+@pytest.fixture(scope="session")
+def cluster():
+    pytest.importorskip("psycopg")
+    if postgres.binaries() is None:
+        pytest.skip("PostgreSQL's server programs (initdb, pg_ctl) are not installed")
+    cluster = postgres.Cluster()
+    yield cluster
+    cluster.remove()
+
+
+@pytest.fixture(params=["sqlite", "postgresql"])
+def db(request):
+    """A `--db` for each database. SQLite's is the default."""
+    return None if request.param == "sqlite" else request.getfixturevalue("cluster").new_database()
+
+
+@pytest.fixture(scope="session")
+def stays_file(tmp_path_factory):
+    path = tmp_path_factory.mktemp("stays") / "site.heedful"
+    hf.fit(hf.example(), hf.HTPF(iterations=20), threads=1).save(path)
+    return path
+
+
+@pytest.fixture
+def stays(stays_file, tmp_path):
+    """The example, with stars, follows, attributes and profiles."""
+    return shutil.copyfile(stays_file, tmp_path / "site.heedful")
+
+
+@pytest.fixture
+def play_rows():
+    return [
+        {"user": f"u{u}", "item": f"s{(u + s) % 9}", "plays": 1} for u in range(9) for s in (0, 1)
+    ]
+
+
+@pytest.fixture
+def plays(tmp_path, play_rows):
+    """A tiny model of counts. They add up, so an event that was applied twice would show."""
+    hf.fit(play_rows, "popular").save(tmp_path / "plays.heedful")
+    return tmp_path / "plays.heedful"
+
+
+@pytest.fixture
+def serve():
+    """Starts services, and stops those that the test leaves running."""
+    started = []
+    yield lambda *arguments: started.append(Service(*arguments)) or started[-1]
+    for service in started:
+        service.stop()
+
+
+@pytest.fixture(scope="module")
+def shared(stays_file, tmp_path_factory):
+    """One service on the example for a whole module."""
+    service = Service(
+        shutil.copyfile(stays_file, tmp_path_factory.mktemp("shared") / "site.heedful")
+    )
+    yield service
+    service.stop()
