@@ -47,6 +47,14 @@ Settings = Annotated[
     ),
 ]
 Threads = Annotated[int | None, Option(metavar="N", help="Threads to use; by default, all.")]
+Cluster = Annotated[
+    str | None,
+    Option(
+        "--cluster",
+        metavar="local|ADDRESS",
+        help="Work on a Dask scheduler's cluster, or on --threads processes here.",
+    ),
+]
 Output = Annotated[
     Path | None,
     Option("--output", "-o", metavar="FILE", help="Write a .csv, .parquet or .jsonl file."),
@@ -90,13 +98,13 @@ class Tables(Format):
     def paths(self) -> tuple[Path | None, ...]:
         return self.follows, self.items, self.choices
 
-    def read(self, ratings: Path) -> Dataset:
+    def read(self, ratings: Path, cluster: Any = None) -> Dataset:
         """Read a ratings table or a named data set, and note the load report."""
+        from heedful.cluster.reading import read_sharded
         from heedful.data.named import read_named
 
-        data = read_named(
-            ratings, **{each.name: getattr(self, each.name) for each in fields(Tables)}
-        )
+        options = {each.name: getattr(self, each.name) for each in fields(Tables)}
+        data = read_sharded(cluster, ratings, **options) or read_named(ratings, **options)
         note(data.report)
         return data
 
@@ -108,6 +116,14 @@ class Fitting(Tables):
     model: ModelName = None
     settings: Settings = None
     threads: Threads = None
+    cluster: Cluster = None
+    checkpoint: Annotated[
+        Path | None,
+        Option(metavar="FILE", help="Save the fit here as it goes, and resume from here."),
+    ] = None
+    checkpoint_every: Annotated[
+        float | None, Option(metavar="SECONDS", help="The time between checkpoints (60).")
+    ] = None
 
 
 def with_groups(command: Callable[..., Any]) -> Callable[..., Any]:

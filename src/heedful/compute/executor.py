@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import copy
 import os
 import threading
 from collections.abc import Callable, Iterator, Sequence
@@ -15,6 +16,7 @@ import numpy as np
 from threadpoolctl import ThreadpoolController
 
 from heedful.compute.arrays import Array
+from heedful.compute.journal import Journal
 from heedful.compute.sparse import Csr
 from heedful.errors import HeedfulError
 
@@ -27,6 +29,7 @@ Progress = Callable[[str, int, int | None], None]
 MAX_THREADS = 1024
 _MAX_RANGES = 256
 _RANGE_WORK = 30_000
+_LONGEST_RANGE = 4_000_000
 _ROW_WORK = 8
 
 
@@ -36,7 +39,8 @@ def cut(work: Array, least: float = _RANGE_WORK) -> list[tuple[int, int]]:
     The cuts depend on the data alone, never on the number of threads.
     """
     rows = len(work) - 1
-    count = int(min(max(work[-1] // least, 1), _MAX_RANGES))
+    most = max(_MAX_RANGES, work[-1] // _LONGEST_RANGE)
+    count = int(min(max(work[-1] // least, 1), most))
     inner = np.searchsorted(work, work[-1] * np.arange(1, count) // count)
     bounds = np.unique(np.concatenate(([0], inner, [rows]))).tolist()
     return list(pairwise(bounds))
@@ -48,7 +52,7 @@ def sweep_ranges(indptrs: Sequence[Array]) -> list[tuple[int, int]]:
 
 
 class Executor:
-    """Runs work on this machine's threads, and carries the job's progress callback."""
+    """Runs work on this machine's threads, and carries the job's progress callback and journal."""
 
     def __init__(self, threads: int | None = None, progress: Progress | None = None) -> None:
         if threads is None:
@@ -58,8 +62,14 @@ class Executor:
             raise HeedfulError(
                 f"threads must be a whole number from 1 to {MAX_THREADS}, not {threads!r}"
             )
-        self.threads = int(threads)
+        self.threads: int = int(threads)
+        self.journal = Journal()
         self.progress: Progress = progress or (lambda stage, done, total: None)
+
+    def with_journal(self, journal: Journal) -> Executor:
+        other = copy.copy(self)
+        other.journal = journal
+        return other
 
     def map(self, task: Callable[[T], R], jobs: Sequence[T]) -> list[R]:
         """`task(job)` for each job, in the jobs' order. The caller's thread is one of the workers.
@@ -98,13 +108,17 @@ class Executor:
 
         Each range runs `kernel(lo, hi, *(link.arrays for link in links), *own, *shared)`, which
         writes only to rows `lo:hi` of `own` and returns its partial sums. The sweep returns them
-        added in range order. On a cluster, `links` and `own` are one shard's rows, renumbered
+        added in range order. On a cluster, `links` and `own` are one range's rows, renumbered
         from 0, so a kernel uses its row number for nothing else.
+
+        Workers keep their rows of `own` from the first call on, so the caller may later change
+        only what the kernel overwrites unread. A call may list, as `untouched`, the places in
+        `own` of arrays that it will not write to, which then need not travel.
         """
         ranges = sweep_ranges([link.indptr for link in links])
         fixed = (*(link.arrays for link in links), *own)
 
-        def sweep(*shared: Any) -> Any:
+        def sweep(*shared: Any, untouched: Sequence[int] = ()) -> Any:
             return sum(self.map(lambda rows: kernel(*rows, *fixed, *shared), ranges))
 
         return sweep

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -43,6 +43,16 @@ class Csr:
         held = np.ones(len(rows), np.float32) if values is None else np.asarray(values)[order]
         return cls(indptr, columns[order], held.astype(np.float32, copy=False), shape[1])
 
+    @classmethod
+    def stacked(cls, blocks: Sequence[Csr]) -> Csr:
+        """The rows of one or more blocks, in order. A single block is not copied."""
+        if len(blocks) == 1:
+            return blocks[0]
+        indptr = np.cumsum(np.concatenate([[0], *(block.degrees for block in blocks)]))
+        indices = np.concatenate([block.indices for block in blocks])
+        values = np.concatenate([block.values for block in blocks])
+        return cls(indptr, indices, values, blocks[0].columns)
+
     @property
     def shape(self) -> tuple[int, int]:
         return len(self.indptr) - 1, self.columns
@@ -65,6 +75,12 @@ class Csr:
         start, end = self.indptr[row], self.indptr[row + 1]
         return self.indices[start:end], self.values[start:end]
 
+    def rows(self, lo: int, hi: int) -> Csr:
+        """Rows `lo:hi`, numbered from 0. They share this matrix's entries."""
+        entries = slice(self.indptr[lo], self.indptr[hi])
+        indptr = self.indptr[lo : hi + 1] - entries.start
+        return Csr(indptr, self.indices[entries], self.values[entries], self.columns)
+
     def entry_rows(self) -> Array:
         """The row of each entry."""
         return np.repeat(np.arange(self.shape[0], dtype=np.int32), self.degrees)
@@ -83,10 +99,10 @@ class Csr:
     def without_entries(self) -> Csr:
         return Csr.empty(*self.shape)
 
-    def transposed(self) -> Csr:
+    def transposed(self, allocate: Callable[[Array], Array] = np.empty_like) -> Csr:
         indptr = np.zeros(self.columns + 1, np.int64)
         np.cumsum(self.column_counts(), out=indptr[1:])
-        indices, values = np.empty_like(self.indices), np.empty_like(self.values)
+        indices, values = allocate(self.indices), allocate(self.values)
         _transpose(*self.arrays, indptr[:-1].copy(), indices, values)
         return Csr(indptr, indices, values, self.shape[0])
 

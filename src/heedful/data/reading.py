@@ -52,7 +52,9 @@ def read(
         "decimal": decimal,
         "dates": dates,
     }
-    rated = read_ratings(ratings, kind=kind, scale=scale, **options)
+    rated = ratings
+    if not isinstance(rated, Ratings):
+        rated = read_ratings(ratings, kind=kind, scale=scale, **options)
     links = None if follows is None else read_follows(follows, mutual, **options)
     listed = None if items is None else read_items(items, None, attributes, **options)
 

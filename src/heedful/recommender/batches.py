@@ -34,7 +34,7 @@ class Request:
 
 
 @dataclass(frozen=True, eq=False)
-class _People:
+class People:
     """Whom lists are for: canonical texts and guests, the texts alone, and the `user` column."""
 
     everybody: list[Any]
@@ -42,7 +42,7 @@ class _People:
     ids: pl.Series
 
     @classmethod
-    def of(cls, site: Site, asked: Sequence[Any] | None) -> _People:
+    def of(cls, site: Site, asked: Sequence[Any] | None) -> People:
         texts: list[Any]
         everybody: list[Any]
         if asked is None:
@@ -55,14 +55,14 @@ class _People:
     def __len__(self) -> int:
         return len(self.texts)
 
-    def __getitem__(self, part: slice) -> _People:
-        return _People(self.everybody[part], self.texts[part], self.ids[part])
+    def __getitem__(self, part: slice) -> People:
+        return People(self.everybody[part], self.texts[part], self.ids[part])
 
 
 def all_lists(site: Site, asked: Sequence[Any] | None, request: Request) -> pl.DataFrame:
     """One frame, from one state of the data. None means everyone."""
     with site.lock.holding_writers() if asked is None else site.lock:
-        return _lists(site, _People.of(site, asked), request)
+        return lists_for(site, People.of(site, asked), request)
 
 
 def batches(
@@ -70,17 +70,21 @@ def batches(
 ) -> Iterator[pl.DataFrame]:
     """At least one frame. The lock is free between batches, so a slow reader delays no update."""
     with site.lock:
-        people = _People.of(site, asked)
-        step = max(BATCH_ROWS // max(min(request.offset + request.n, len(site.items)), 1), 1)
+        people = People.of(site, asked)
+        step = batch_size(site, request)
     for first in range(0, max(len(people), 1), step):
         if progress:
             progress("recommending", first, len(people))
         with site.lock.holding_writers():
-            frame = _lists(site, people[first : first + step], request)
+            frame = lists_for(site, people[first : first + step], request)
         yield frame
 
 
-def _lists(site: Site, people: _People, request: Request) -> pl.DataFrame:
+def batch_size(site: Site, request: Request) -> int:
+    return max(BATCH_ROWS // max(min(request.offset + request.n, len(site.items)), 1), 1)
+
+
+def lists_for(site: Site, people: People, request: Request) -> pl.DataFrame:
     allowed, excluded = site.selector.select(request.where, request.among, request.exclude)
     if len(excluded):
         allowed = site.selector.without(allowed, excluded)

@@ -21,7 +21,7 @@ from heedful.models.poisson import HTPF
 from heedful.models.registry import DEFAULT, settings_of
 from heedful.studies import checks
 from heedful.studies.comparison import Evaluation
-from heedful.studies.folds import Contender, Fold, OutsideLists, measured
+from heedful.studies.folds import Contender, Fold, OutsideLists, measured, run_folds
 from heedful.studies.scoring import Depth
 
 Models = Model | str | Sequence[Model | str] | Mapping[str, Model | str]
@@ -47,6 +47,7 @@ def evaluate(
     threads: int | None = None,
     progress: Progress | None = None,
     reading: Mapping[str, Any] | None = None,
+    cluster: Any = None,
 ) -> Evaluation:
     """Compare models on ratings that they were not fitted on.
 
@@ -60,6 +61,8 @@ def evaluate(
     The first `k` leads the comparison. Whole-ranking NDCG is measured on a seeded sample of
     `ndcg_users` in each fold: None takes all, and 0 none. `controls` refits each social model with
     the graph removed and with it shuffled. `sweep_w` judges HTPF at every tenth of w.
+
+    `cluster` is as for `hf.fit`. Each worker is sent all the data, and runs whole fits.
     """
     executor = Executor(threads, progress)
     seed = checks.whole_number("seed", seed, 0)
@@ -88,7 +91,7 @@ def evaluate(
         raise HeedfulError(f'two entries are called "{names.most_common(1)[0][0]}"; rename one')
 
     tasks = [Fold(splitter, number, contenders, depth) for number in range(len(splitter))]
-    results = measured([task.run(executor) for task in tasks], data)
+    results = measured(run_folds(tasks, executor, cluster), data)
     return Evaluation(results, splitter.vocabularies[0], depth.ks[0], _method(splitter, depth))
 
 

@@ -8,10 +8,13 @@ import time
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
+from functools import partial
 from typing import Any, Literal
 
 import psutil
 
+from heedful.cluster.connection import connected
+from heedful.cluster.crew import Work, share_out
 from heedful.compute.arrays import Array
 from heedful.compute.executor import Executor
 from heedful.data.dataset import Dataset
@@ -98,7 +101,6 @@ class Fold:
 
     def _try(self, contender: Contender, judge: Judge, executor: Executor) -> Outcome:
         model, train = contender.model, self._with_graph(judge.split.train, contender.graph)
-        strangers = judge.strangers(train.follows if model.uses_follows else None)
         with _peak_memory() as totals:
             executor.progress("fitting", 0, None)
             start = time.perf_counter()
@@ -107,6 +109,8 @@ class Fold:
             executor.progress("making lists", 0, None)
             community = Community(train)
             scorer = model.scorer(fitted, community)
+            social = model.uses_follows and scorer.reads_follows
+            strangers = judge.strangers(train.follows if social else None)
             lists = judge.lists(scorer, strangers, executor)
             totals["fit seconds"] = fitted_at - start
             totals["list seconds"] = time.perf_counter() - fitted_at
@@ -130,6 +134,25 @@ class Fold:
         if graph == "shuffled":
             return replace(train, follows=shuffled(train.follows, self.depth.seed + self.number))
         return train
+
+
+def run_folds(folds: list[Fold], executor: Executor, cluster: Any = None) -> list[FoldResult]:
+    """Run the folds here, or on a cluster, where one worker takes one contender on one fold."""
+    with connected(cluster, executor.threads) as workers:
+        if workers is None:
+            return [fold.run(executor) for fold in folds]
+        trials = [replace(fold, contenders=(one,)) for fold in folds for one in fold.contenders]
+        results: dict[int, FoldResult] = {}
+        executor.progress("fits on the cluster", 0, len(trials))
+        finished = share_out(workers, partial(_runner, trials), int, len(trials))
+        for done, result in enumerate(finished):
+            results.setdefault(trials[done].number, result).outcomes.update(result.outcomes)
+            executor.progress("fits on the cluster", done + 1, len(trials))
+        return list(results.values())
+
+
+def _runner(trials: list[Fold], executor: Executor) -> Work:
+    return lambda number: trials[number].run(executor)
 
 
 def measured(results: list[FoldResult], data: Dataset) -> list[FoldResult]:

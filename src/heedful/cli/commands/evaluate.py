@@ -6,7 +6,7 @@ from typing import Annotated, Any
 from typer import Option
 
 from heedful.cli import studies
-from heedful.cli.options import Json, Ratings, Tables, Threads
+from heedful.cli.options import Cluster, Json, Ratings, Tables, Threads
 from heedful.cli.progress import progress_bar
 from heedful.errors import HeedfulError
 
@@ -46,6 +46,7 @@ def command(
     ] = False,
     seed: studies.Seed = 0,
     threads: Threads = None,
+    cluster: Cluster = None,
     as_json: Json = False,
     report: studies.Report = None,
 ) -> None:
@@ -66,6 +67,7 @@ def command(
         "lists": {path.stem if stems.count(path.stem) == 1 else str(path): path for path in lists},
         "controls": controls,
         "sweep_w": sweep_w,
+        "cluster": cluster,
     }
     if suggestions and (unused := [name for name, value in for_items.items() if value]):
         raise HeedfulError(f"--{unused[0].replace('_', '-')} does not go with --suggestions")

@@ -1,5 +1,6 @@
 """`heedful fit`."""
 
+from dataclasses import replace
 from pathlib import Path
 from typing import Annotated
 
@@ -8,7 +9,7 @@ from typer import Option
 from heedful.cli.options import Fitting, Ratings
 from heedful.cli.output import check_output
 from heedful.cli.printing import note
-from heedful.cli.sources import fit_tables
+from heedful.cli.sources import fitted
 
 
 def command(
@@ -16,7 +17,12 @@ def command(
     output: Annotated[Path, Option("--output", "-o", metavar="FILE", help="The model file.")],
     fitting: Fitting,
 ) -> None:
-    """Fit a model to a ratings table, and save it."""
+    """Fit a model to a ratings table, and save it.
+
+    A long fit keeps a checkpoint in FILE.checkpoint, and the same command resumes from it.
+    """
     check_output(output, ratings, *fitting.paths, table=False)
-    fit_tables(ratings, fitting).save(output)
+    checkpoint = fitting.checkpoint or output.with_name(f"{output.name[:200]}.checkpoint")
+    with fitted(ratings, replace(fitting, checkpoint=checkpoint), output) as (recommender, _):
+        recommender.save(output)
     note(f"Wrote {output}")

@@ -1,12 +1,14 @@
 """`heedful recommend`."""
 
 import sys
+from contextlib import nullcontext
 from typing import Annotated, Any
 
 from typer import Option
 
 from heedful.cli.options import Fitting, Output
 from heedful.cli.output import check_output, emit
+from heedful.cli.printing import note
 from heedful.cli.progress import progress_bar
 from heedful.cli.sources import (
     Count,
@@ -16,7 +18,7 @@ from heedful.cli.sources import (
     Where,
     guest_of,
     note_unknown,
-    open_source,
+    opened,
 )
 
 
@@ -36,15 +38,23 @@ def command(
     output: Output = None,
 ) -> None:
     """List the best unseen items for some users, a guest, or everyone."""
-    check_output(output, source, *fitting.paths)
-    recommender = open_source(source, fitting, where)
-    note_unknown(recommender, users or [])
+    from heedful.cluster.folders import check_folder, is_partitioned
+
+    if output is not None and fitting.cluster is not None and is_partitioned(output):
+        check_folder(output, source, *fitting.paths)
+    else:
+        check_output(output, source, *fitting.paths)
     guest = guest_of(rated, followed)
     people = [*(users or []), *([guest] if guest else [])]
     request: dict[str, Any] = {"user": people} if people else {}
     request |= {"n": n, "where": where, "among": among, "exclude": exclude, "offset": offset}
-    if people or (output is None and sys.stdout.isatty()):
-        emit(recommender.recommend_batches(**request), output)
-    else:
-        with progress_bar("recommending") as progress:
-            emit(recommender.recommend_batches(**request, progress=progress), output)
+    with opened(source, fitting, output, where) as (recommender, cluster):
+        note_unknown(recommender, users or [])
+        quiet = people or (output is None and sys.stdout.isatty())
+        with nullcontext() if quiet else progress_bar("recommending") as progress:
+            request |= {"progress": progress, "cluster": cluster}
+            if output is None:
+                emit(recommender.recommend_batches(**request))
+            else:
+                recommender.write_lists(output, **request)
+                note(f"Wrote {output}")

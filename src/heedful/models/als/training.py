@@ -23,6 +23,9 @@ ROUGH, FINE = 0.12, 0.02
 """The solver's tolerance while alternating, and for the vectors that are served."""
 
 _MOMENTUM = 0.9
+_ROUGH_ROUNDS = 6
+_TIGHTENING = 0.8
+_DEAD = 1e-16
 _BLOCK = 2048
 _PRUNE_FROM = 100_000
 _FEWEST_LINKS = 4
@@ -46,6 +49,7 @@ class Alternation:
             used += len(kept)
         self.people = aligned_zeros((data.ratings.shape[0], padded(factors)))
         self.columns = aligned_zeros((used, padded(factors)))
+        self.spectrum = np.zeros(padded(factors), np.float32)
         sizes = 0.01 * np.sqrt(self._stacked(degrees), dtype=np.float32)
         noise = np.random.default_rng(seed).standard_normal((used, factors), np.float32)
         np.multiply(noise, sizes[:, None], out=self.columns[:, :factors])
@@ -67,7 +71,7 @@ class Alternation:
         self.degrees = self._stacked({kind: links[kind].column_counts() for kind in KINDS})
         for kind in KINDS:
             links[kind] = links[kind].map(partial(into_slots, self.slots[kind], len(self.columns)))
-        activity = sum(links[kind].degrees for kind in KINDS)
+        activity = np.sum([links[kind].degrees for kind in KINDS], axis=0)
         penalties = self.weighting.column_penalties(self.degrees)
         for kind in KINDS:
             links[kind] = self.weighting.confident(
@@ -88,35 +92,42 @@ class Alternation:
 
     def run(self, iterations: int, stage: str, warm: bool = False) -> None:
         """Alternate, ending on the users. Each step overshoots, which halves the steps needed."""
-        for done in range(iterations):
-            self._solve_users(ROUGH)
+
+        def step(done: int) -> None:
+            tolerance = max(FINE, ROUGH * min(1, _TIGHTENING ** (done - _ROUGH_ROUNDS)))
+            self._solve_users(tolerance)
             spectrum, turn = self.diagonalise(self.people)
-            overshoot = (warm or done > 0) and done < iterations - 1
+            overshoot = (warm or done > 1) and done < iterations
             before = (
                 self._turned(self.columns, turn, np.empty_like(self.columns)) if overshoot else None
             )
             for sweep in self._sweeps[:-1]:
-                sweep(self.people, spectrum, ROUGH)
+                sweep(self.people, spectrum, tolerance)
             if before is not None:
                 before -= self.columns
                 before *= _MOMENTUM
                 self.columns -= before
-            self.executor.progress(stage, done + 1, iterations)
-        self._solve_users(FINE)
+            if done == iterations:
+                self._solve_users(FINE)
+            self.executor.progress(stage, done, iterations)
+
+        state = {f"als/{name}": getattr(self, name) for name in ("people", "columns", "spectrum")}
+        self.executor.journal.repeat(step, iterations, state)
 
     def _solve_users(self, tolerance: float) -> None:
-        self.spectrum, _ = self.diagonalise(self.columns)
+        self.spectrum[:] = self.diagonalise(self.columns)[0]
         self._sweeps[-1](self.columns, self.spectrum, tolerance)
 
     def axes(self, table: Array) -> tuple[Array, Array]:
-        """The eigenvalues of tableᵀtable, falling, and its eigenvectors. Padding stays put."""
+        """The eigenvalues of tableᵀtable, falling, and its eigenvectors."""
         blocks = [table[lo : lo + _BLOCK] for lo in range(0, len(table), _BLOCK)]
         live, width = slice(self.factors), table.shape[1]
         groups = [blocks[start::16] for start in range(min(len(blocks), 16))]
         gram = np.sum(self.executor.map(_gram, groups), axis=0)
         values, vectors = np.linalg.eigh(gram[live, live])
-        spectrum, turn = np.zeros(width, np.float32), np.eye(width, dtype=np.float32)
+        spectrum, turn = np.zeros(width, np.float32), np.zeros((width, width), np.float32)
         spectrum[live], turn[live, live] = values[::-1].clip(0), vectors[:, ::-1]
+        turn[:, spectrum <= _DEAD * spectrum[0]] = 0  # Or they decay into slow subnormal numbers.
         return spectrum, turn
 
     def diagonalise(self, table: Array) -> tuple[Array, Array]:

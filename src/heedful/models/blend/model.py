@@ -1,6 +1,7 @@
 """Blend's settings, and the order of its fit."""
 
 from dataclasses import dataclass, field, replace
+from functools import partial
 
 import numpy as np
 
@@ -23,7 +24,7 @@ from heedful.models.poisson import HTPF
 from heedful.models.poisson.schedule import iterate
 from heedful.models.poisson.validation import NEUTRAL_W
 
-_HELD_SHARE = 0.15
+_HELD_SHARE = 0.1
 _MOST_HELD = 1_000_000
 _POISSON_ITERATIONS = 40
 _LAST_POISSON_ITERATIONS = 8
@@ -81,8 +82,11 @@ class Blend(Model):
             inner = fit_parts(kept, usual_weights(), als.rounds, steps, False)
             executor.progress("Weights", 0, None)
             likes = held.select(data.feedback.liked(held.values))
-            weights = learn_weights(self.scorer(inner, Community(kept)), likes, self.seed, executor)
-            del inner, kept
+            scorer = self.scorer(inner, Community(kept))
+            weights = executor.journal.once(
+                "weights", partial(learn_weights, scorer, likes, self.seed, executor)
+            )
+            del inner, kept, scorer
             return fit_parts(data, weights, _LAST_ALS_ITERATIONS, _LAST_POISSON_ITERATIONS, True)
 
     def _split(self, data: Dataset) -> tuple[Dataset, Csr]:

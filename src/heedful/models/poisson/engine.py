@@ -63,6 +63,12 @@ class Factor:
     def arrays(self) -> tuple[Array, Array, Array]:
         return self.geometric, self.rates, self.means
 
+    def state(self, name: str) -> dict[str, Array]:
+        return {
+            f"{name}/{part}": getattr(self, part)
+            for part in ("geometric", "rates", "means", "totals")
+        }
+
     def prior(self, exposure: Array) -> kernels.Prior:
         exposure = exposure.astype(np.float32)
         exposure[self.count :] = np.inf
@@ -154,13 +160,14 @@ class Updates:
     def _plan(self, kernel: Sweep, links: list[Csr], names: list[str], ends: list[str]) -> Sweep:
         arrays = [array for name in names for array in self.own[name].arrays]
         sweep = self.executor.plan(kernel, links, arrays)
+        means = range(2, len(arrays), 3)
 
         def update(keep_means: bool) -> dict[str, Array]:
             tables = [self.others[end].geometric for end in ends]
             priors = [
                 self.own[name].prior(self.structure.exposure(name, self.totals)) for name in names
             ]
-            sums = sweep(*tables, *priors, keep_means)
+            sums = sweep(*tables, *priors, keep_means, untouched=() if keep_means else means)
             return dict(zip(names, np.atleast_2d(sums), strict=True))
 
         return update
@@ -202,7 +209,12 @@ class Inference:
 
     def step(self, keep_means: bool = True) -> None:
         for sweep in self._sweeps:
-            self.totals.update(sweep(keep_means))
+            for name, sums in sweep(keep_means).items():
+                self.totals[name][:] = sums
+
+    @property
+    def state(self) -> dict[str, Array]:
+        return {key: a for name, own in self.factors.items() for key, a in own.state(name).items()}
 
     @property
     def means(self) -> dict[str, Array]:

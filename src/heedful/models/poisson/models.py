@@ -1,6 +1,7 @@
 """The three configurations."""
 
 from dataclasses import dataclass
+from functools import partial
 from typing import ClassVar
 
 import numpy as np
@@ -99,7 +100,9 @@ class HTPF(PoissonModel):
                 last = _LAST_ITERATIONS if left is None else min(_LAST_ITERATIONS, left // 4)
                 inference.use(validation.kept, data.follows, data.feedback)
                 done = iterate(inference, left and left - last, self.label, executor)
-                w, left = validation.best_w(inference.means, self.factors, executor), last
+                choose = partial(validation.best_w, inference.means, self.factors, executor)
+                w, left = float(executor.journal.once("w", choose)), last
+                del choose
             del validation
         inference.use(data.ratings, data.follows, data.feedback)
         done += iterate(inference, left, self.label + (", all ratings" if done else ""), executor)

@@ -20,6 +20,9 @@ class Steps(Protocol):
     @property
     def means(self) -> dict[str, Array]: ...
 
+    @property
+    def state(self) -> dict[str, Array]: ...
+
 
 def iterate(inference: Steps, iterations: int | None, stage: str, executor: Executor) -> int:
     """Run exactly `iterations`, or until the items' traits stop moving. Returns the number run.
@@ -28,16 +31,21 @@ def iterate(inference: Steps, iterations: int | None, stage: str, executor: Exec
     So it has settled only when the movement is both small and falling.
     """
     most = iterations or _MOST
-    before, last_movement = None, 0.0
-    for done in range(1, most + 1):
+    traits = inference.means["traits"]
+    watched = traits[:: len(traits) // _WATCHED_ITEMS + 1]
+    before, last_movement = np.zeros_like(watched), np.zeros(1)
+
+    def step(done: int) -> bool:
         checking = iterations is None and done % _CHECK_EVERY == 0
         inference.step(keep_means=checking or done == most)
         executor.progress(stage, done, iterations)
-        if checking:
-            traits = inference.means["traits"]
-            now = traits[:: len(traits) // _WATCHED_ITEMS + 1].copy()
-            movement = np.inf if before is None else np.abs(now - before).sum() / now.sum()
-            if done >= _FEWEST and movement < _SETTLED and movement <= max(last_movement, 1e-5):
-                break
-            before, last_movement = now, movement
-    return done
+        if not checking:
+            return False
+        now = watched.copy()
+        movement = np.abs(now - before).sum() / now.sum()
+        settled = movement < _SETTLED and movement <= max(last_movement[0], 1e-5)
+        before[:], last_movement[:] = now, movement
+        return done >= _FEWEST and bool(settled)
+
+    watch = {"watch/traits": before, "watch/movement": last_movement}
+    return executor.journal.repeat(step, most, inference.state | watch)

@@ -125,6 +125,12 @@ class SocialInference:
             self.influence.update(self.ratings, preference, traits)
 
     @property
+    def state(self) -> dict[str, Array]:
+        state = {key: a for name, own in self.factors.items() for key, a in own.state(name).items()}
+        # `admit_influence` works out the rest of τ's posterior from these.
+        return state | {"follows/shapes": self.influence.active_shapes}
+
+    @property
     def means(self) -> dict[str, Array]:
         return {name: factor.means for name, factor in self.factors.items()}
 
@@ -140,7 +146,7 @@ def update(
 ) -> None:
     shared = link.arrays, social, own.arrays, other.geometric, own.prior(other.totals), keep_means
     sums = executor.map(lambda rows: kernels.update_factor(rows[0], rows[1], *shared), ranges)
-    own.totals = np.sum(sums, axis=0)
+    own.totals[:] = np.sum(sums, axis=0)
 
 
 def influence_rates(ratings: Csr, prior_rate: float) -> Array:

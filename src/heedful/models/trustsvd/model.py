@@ -1,6 +1,7 @@
 """TrustSVD's settings and its fit."""
 
 from dataclasses import dataclass
+from itertools import repeat
 
 import numpy as np
 
@@ -66,10 +67,15 @@ class TrustSVD(Model):
         random = np.random.default_rng(self.seed)
         parameters = self.start(ratings.shape, random)
         settings = float(self.learning_rate), float(self.regularization), float(self.trust_weight)
-        for done in range(1, self.iterations + 1):
-            order = random.permutation(ratings.shape[0])
+        orders = enumerate(map(random.permutation, repeat(ratings.shape[0])), 1)
+
+        def step(done: int) -> None:
+            # A resumed fit draws the orders of the epochs that it skips.
+            order = next(order for number, order in orders if number == done)
             epoch(order, ratings.arrays, follows.arrays, roots, parameters, scale.mean, *settings)
             executor.progress(self.label, done, self.iterations)
+
+        executor.journal.repeat(step, self.iterations, parameters._asdict())
         if not all(np.abs(values).max() < _DIVERGED for values in parameters):
             raise HeedfulError(f"TrustSVD diverged; set learning_rate below {self.learning_rate:g}")
         arrays = serving_arrays(parameters, ratings, follows, self.factors, scale)

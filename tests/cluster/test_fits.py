@@ -1,0 +1,159 @@
+import gc
+import os
+import signal
+import time
+import tracemalloc
+
+import polars as pl
+import pytest
+
+import heedful as hf
+from heedful.cluster import shards, spool
+from heedful.data.writing import tables as frames_of
+from tests.cluster.sites import assert_same_fit, fit_tables, local_cluster, write_parts
+
+MODELS = [
+    hf.HTPF(iterations=12),
+    hf.HTPFAttention(iterations=5),
+    hf.HPF(factors=40),
+    hf.ALS(factors=32, iterations=3),
+    hf.Blend(hf.ALS(factors=32, iterations=2), hf.HTPF(iterations=5)),
+    hf.SPF(iterations=3),
+    hf.Popular(),
+]
+
+
+@pytest.mark.parametrize("model", MODELS, ids=lambda model: model.name)
+def test_a_fit_and_its_lists_equal_one_machines(client, tables, data, model):
+    spread, alone = fit_tables(tables, model, cluster=client), hf.fit(data, model)
+    assert_same_fit(spread, alone)
+    assert spread.recommend(cluster=client).equals(alone.recommend())
+
+
+@pytest.mark.parametrize("model", [MODELS[0], MODELS[3]], ids=lambda model: model.name)
+def test_workers_on_other_machines_and_many_shards_change_nothing(
+    client, tables, data, model, apart, monkeypatch
+):
+    monkeypatch.setattr(shards, "SHARD_ENTRIES", 25_000)
+    spread = fit_tables(tables, model, cluster=client.scheduler.address)
+    assert_same_fit(spread, hf.fit(data, model))
+
+
+def test_data_in_memory_is_fitted_on_the_cluster_too(client, data):
+    actors = []
+
+    def count_actors(stage, done, total):
+        actors.append(client.run(lambda dask_worker: len(dask_worker.state.actors)))
+
+    spread = hf.fit(data, MODELS[0], progress=count_actors, cluster=client)
+    assert_same_fit(spread, hf.fit(data, MODELS[0]))
+    assert min(actors[0].values()) > 0
+
+
+def test_three_ratings_are_enough(client, tmp_path):
+    frame = pl.DataFrame({"user": ["a", "a", "b"], "item": ["x", "y", "x"], "rating": [5, 4, 3]})
+    folder = write_parts(frame, tmp_path / "few", 5)
+    for model in "htpf", "als":
+        lists = hf.fit(folder, model, cluster=client).recommend(cluster=client)
+        assert lists.equals(hf.fit(folder, model).recommend())
+
+
+def test_the_recommender_outlives_the_cluster_and_leaves_nothing_on_it(
+    client, tables, data, tmp_path
+):
+    spread, alone = fit_tables(tables, MODELS[0], cluster=client), hf.fit(data, MODELS[0])
+    deadline = time.monotonic() + 20
+    while client.run_on_scheduler(lambda dask_scheduler: len(dask_scheduler.tasks)):
+        assert time.monotonic() < deadline
+    for name, recommender in ("spread", spread), ("alone", alone):
+        recommender.update(ratings=[("newcomer", 5, 5, 1_900_000_000), (7, 9, 4, 1_900_000_000)])
+        recommender.save(tmp_path / name)
+    assert (tmp_path / "spread").read_bytes() == (tmp_path / "alone").read_bytes()
+
+
+@pytest.mark.parametrize("model", [hf.HTPF(iterations=12), hf.ALS(32, 4)], ids=["htpf", "als"])
+def test_a_killed_worker_costs_time_and_not_the_result(client, tables, data, model):
+    client.wait_for_workers(2)
+    victim, steps = min(client.run(os.getpid).items()), []
+
+    def kill(stage, done, total):
+        steps.append(done)
+        if len(steps) == 2:
+            os.kill(victim[1], signal.SIGKILL)
+
+    spread = fit_tables(tables, model, progress=kill, cluster=client)
+    assert victim[0] not in client.nthreads()
+    assert_same_fit(spread, hf.fit(data, model))
+    client.wait_for_workers(2)
+
+
+def test_a_part_that_changed_is_not_read_again(client, tables, tmp_path):
+    folder = write_parts(pl.read_parquet(tables["ratings"]), tmp_path / "ratings", 2)
+    victim = min(client.run(os.getpid).values())
+
+    def change_and_kill(stage, done, total):
+        if done == 1:
+            pl.read_parquet(folder).head(9).write_parquet(folder / "part-0.parquet")
+            os.kill(victim, signal.SIGKILL)
+
+    with pytest.raises(hf.HeedfulError, match=r"part-0\.parquet changed while it was in use"):
+        hf.fit(folder, hf.HPF(iterations=3), progress=change_and_kill, cluster=client)
+    client.wait_for_workers(2)
+
+
+def _ratings_held(dask_worker):
+    """The bytes of the distinct buffers behind all the column numbers that a process holds."""
+    import numpy as np
+
+    from heedful.compute.sparse import Csr
+
+    gc.collect()
+    owners = {}
+    for matrix in [one for one in gc.get_objects() if isinstance(one, Csr)]:
+        owner = matrix.indices
+        while isinstance(owner.base, np.ndarray):
+            owner = owner.base
+        owners[id(owner)] = owner.nbytes
+    return sum(owners.values())
+
+
+def test_neither_the_client_nor_one_of_four_workers_holds_half_of_the_ratings(
+    tmp_path, monkeypatch
+):
+    count = 2_000_000
+    ratings = frames_of(hf.generate(4000, 2000, count, popularity="flat"))["ratings"]
+    folder = write_parts(ratings.sample(fraction=1, shuffle=True, seed=0), tmp_path / "all", 8)
+    monkeypatch.setattr(spool, "FETCH_ENTRIES", 100_000)
+    model, held = hf.HPF(factors=8, iterations=2), {}
+    with local_cluster(4) as client:
+        hf.fit(write_parts(ratings[:1000], tmp_path / "few", 1), model, cluster=client)
+        tracemalloc.start()
+        hf.fit(folder, model, cluster=client)
+        peak = tracemalloc.get_traced_memory()[1]
+        tracemalloc.stop()
+        hf.fit(
+            folder, model, None, lambda *_: held.update(client.run(_ratings_held)), cluster=client
+        )
+    assert peak < 8 * count / 2
+    # Each rating is held by its user and by its item, with a four-byte column number in each.
+    shares = [size / (2 * 4 * count) for size in held.values()]
+    assert len(shares) == 4
+    assert 0.2 < min(shares) <= max(shares) < 0.35
+
+
+def test_one_machine_resumes_what_a_cluster_began(client, tables, data, tmp_path):
+    steps = []
+
+    def interrupt(stage, done, total):
+        if done == 7:
+            raise KeyboardInterrupt
+
+    options = {"checkpoint": tmp_path / "checkpoint", "checkpoint_every": 0}
+    with pytest.raises(KeyboardInterrupt):
+        fit_tables(tables, MODELS[0], progress=interrupt, cluster=client, **options)
+    (tmp_path / "copy").write_bytes((tmp_path / "checkpoint").read_bytes())
+    whole = hf.fit(data, MODELS[0])
+    assert_same_fit(hf.fit(data, MODELS[0], None, lambda *a: steps.append(a[1]), **options), whole)
+    assert steps[0] == 7
+    resumed = fit_tables(tables, MODELS[0], cluster=client, checkpoint=tmp_path / "copy")
+    assert_same_fit(resumed, whole)
