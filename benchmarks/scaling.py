@@ -63,7 +63,7 @@ def threads(folder: Path) -> None:
 def largest(folder: Path) -> None:
     sizes = "--users 1000000 --items 200000 --ratings 100000000 --follows 10000000"
     run(folder, "data", "generated", *sizes.split(), "--parquet", "-o", ".")
-    fit = "fit ratings.parquet --follows follows.parquet --model htpf --set iterations=20 -o large.heedful"
+    fit = "fit ratings.parquet --follows follows.parquet --model htpf --set iterations=20 -o big"
     print(
         "HTPF, 100 million ratings, 20 iterations: {:.0f} s, {:.0f} MB".format(
             *run(folder, *fit.split())

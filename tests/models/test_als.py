@@ -85,3 +85,19 @@ def test_a_graph_is_trusted_only_if_linked_people_rate_alike():
     assert follow_worth(shuffled.ratings, shuffled.follows, 0) == (0, False)
     with_noise, without = (hf.ALS().fit(data, Executor(1)) for data in (shuffled, dataset(stars)))
     assert with_noise.arrays["taste"].tolist() == without.arrays["taste"].tolist()
+
+
+def test_a_much_followed_user_is_solved_again_only_once_their_links_have_drifted():
+    data, model = dataset(STARS, FOLLOWS), hf.ALS(factors=8)
+    community = Community(data)
+    scorer = model.scorer(model.fit(data, Executor(1)), community)
+
+    def moves(count):
+        fans = rows(*(community.users.add(f"fan{len(community.users)}") for _ in range(count)))
+        community.grow()
+        community.follow(fans, np.zeros(count))
+        scorer.arrays["taste"][0] = 0
+        scorer.refresh(rows(0, *fans), rows())
+        return scorer.arrays["taste"][0].any()
+
+    assert [moves(3000), moves(1), moves(40)] == [True, False, True]

@@ -101,3 +101,20 @@ def test_without_attributes_rerank_is_the_models_order_until_some_arrive():
     rec.update(items=town.RECORDS)
     teach(rec, "u0")
     assert mean_price(rec.recommend("u0", 5)) < 120
+
+
+@pytest.mark.parametrize("model", ["blend", "popular"])
+def test_a_profiled_list_from_a_large_catalogue_equals_a_full_rerank(model):
+    data, rng = hf.generate(300, 4000, 12_000, seed=2), np.random.default_rng(0)
+    prices = dict(zip(data.items.texts, rng.uniform(0, 400, 4000).tolist(), strict=True))
+    rec, user = hf.fit(data, model), data.users.texts[0]
+    rec.update(items=[{"item": item, "price": price} for item, price in prices.items()])
+    unseen = sorted(set(prices) - set(rec.plain.history(user).ids))
+    for _ in range(6):
+        shown = rng.choice(unseen, 10, replace=False).tolist()
+        rec.observe(user, shown, min(shown, key=lambda item: abs(prices[item] - 140)))
+        everything = rec.rerank(user, unseen)
+        for n, limit in (10, 400), (150, 400), (10, 60):
+            expected = everything.filter(everything["item"].replace_strict(prices) <= limit)[:n]
+            found = rec.recommend(user, n, f"price<={limit}")
+            assert found["item", "score"].equals(expected["item", "score"])

@@ -10,19 +10,19 @@ from heedful.compute.kernel import kernel
 from heedful.compute.rows import Rows
 from heedful.compute.selection import best_of
 from heedful.compute.sparse import Csr
-from heedful.compute.vectors import dot
 from heedful.models.base import Fitted, Ranked
 from heedful.models.blocks import log_scores
 from heedful.models.community import GUEST, Community, Query
 from heedful.models.crowd import top_rows_together
+from heedful.models.likeness import cosines_of, nearest
 from heedful.models.lists import FIRST, ListScorer, whole_span
 from heedful.models.shelf import LINEAR, Shelf, score_rows, top_rows
 
 EVIDENCE = 3
 """How many people or items a reason names."""
 
-_SUPPORT = 3.0
 _DRIFT = 0.1
+_MANY_LINKS = 2000
 
 
 class FactorScorer(ListScorer):
@@ -96,10 +96,14 @@ class FactorScorer(ListScorer):
     def item_vector(self, item: int) -> Array:
         return self.arrays[self.likeness][item]
 
+    def item_support(self) -> Array:
+        """How many ratings each item's vector rests on, plus one; 0 if it has no vector."""
+        return self.arrays["settled_raters"] + np.int64(1)
+
     def akin(self, history: Array, item: int) -> Array:
         """The items of a history that are most like `item`."""
         traits = self.arrays[self.likeness]
-        likeness = _cosines(self.item_vector(item), traits, history)
+        likeness = cosines_of(self.item_vector(item), traits, history)
         close = likeness > 0
         return best_of(history[close], likeness[close], self.community.items.ties, EVIDENCE)[0]
 
@@ -109,8 +113,8 @@ class FactorScorer(ListScorer):
             np.ones(len(items), np.bool_) if allowed is None else allowed[: len(items)].copy()
         )
         eligible[item] = False
-        support = self.arrays["settled_raters"][: len(items)] + 1
-        return _nearest(self.item_vector(item), traits, eligible, support, items.ties, n)
+        support = self.item_support()[: len(items)]
+        return nearest(self.item_vector(item), traits, eligible, support, items.ties, n)
 
     def similar_users(self, query: Query, n: int) -> Ranked:
         community = self.community
@@ -119,9 +123,7 @@ class FactorScorer(ListScorer):
         if query.row != GUEST:
             eligible[query.row] = False
         table = self.arrays[self.people[1]]
-        return _nearest(
-            self.vectors(query)[1][0], table, eligible, support, community.users.ties, n
-        )
+        return nearest(self.vectors(query)[1][0], table, eligible, support, community.users.ties, n)
 
     def refresh(self, users: Array, items: Array) -> None:
         community = self.community
@@ -137,6 +139,17 @@ class FactorScorer(ListScorer):
         self.solve_users(users)
         self.solve_items(stale)
         self._reshelve(stale)
+
+    def due(self, users: Array, links: Array) -> Array:
+        """Which of these users to solve again, given how many links each has now.
+
+        One with thousands waits until that number has moved by a hundredth, so that a new follower
+        does not cost a walk over a million others.
+        """
+        settled = self.arrays["settled_links"]
+        due = (links < _MANY_LINKS) | (np.abs(links - settled[users]) >= settled[users] / 100)
+        settled[users[due]] = links[due]
+        return due
 
     def seed_rows(self, users: Array, items: Array) -> None:
         """Give new rows the values of a row with no data, where those are not zeros."""
@@ -211,25 +224,3 @@ def single_row(values: Array, columns: Array | None = None) -> Csr:
     count = len(values)
     indices = np.arange(count, dtype=np.int32) if columns is None else columns
     return Csr(np.array([0, count]), indices, values.astype(np.float32), count)
-
-
-def _nearest(
-    vector: Array, table: Array, eligible: Array, support: Array, ties: Array, n: int
-) -> Ranked:
-    """By cosine, shrunk where a row rests on so few links that its direction is mostly chance."""
-    rows = np.flatnonzero(eligible).astype(np.int32)
-    trust = (support[rows] / (support[rows] + _SUPPORT)).astype(np.float32)
-    return best_of(rows, _cosines(vector, table, rows) * trust, ties, n)
-
-
-@kernel
-def _cosines(vector: Array, table: Array, rows: Array) -> Array:
-    width = table.shape[1]
-    size = np.sqrt(dot(vector, 0, vector, 0, width))
-    cosines = np.zeros(len(rows), np.float32)
-    for place in range(len(rows)):
-        at = rows[place] * width
-        sizes = size * np.sqrt(dot(table, at, table, at, width))
-        if sizes > 0:
-            cosines[place] = dot(vector, 0, table, at, width) / sizes
-    return cosines

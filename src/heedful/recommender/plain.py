@@ -223,4 +223,5 @@ def best_items(
     if state is None:
         return scorer.top(query, n, allowed, excluded)
     eligible = site.selector.without(allowed, np.concatenate((excluded, query.items)))
-    return site.profiles().top(state, n, eligible, partial(scorer.scores, query))
+    leaders = partial(scorer.top, query, allowed=allowed, exclude=excluded)
+    return site.profiles().top(state, n, eligible, partial(scorer.scores, query), leaders)

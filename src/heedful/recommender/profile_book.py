@@ -6,7 +6,7 @@ here takes a lock or runs a Polars query.
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from typing import Any
 
 import numpy as np
@@ -37,6 +37,12 @@ __all__ = ["ProfileBook", "as_learner", "profile_frame"]
 
 _NO_BATCH = np.zeros(MAX_SHOWN)
 _NO_ROWS = np.empty(0, np.int32)
+_SCORE_ALL_UP_TO = 3000
+_LEADERS = 100
+_SAMPLE_STRIDE = 8
+
+Leaders = Callable[[int], tuple[Array, Array]]
+"""The batch model's best eligible items to a given depth, and their scores."""
 
 
 class ProfileBook:
@@ -157,9 +163,16 @@ class ProfileBook:
         return scores + utilities * (spread / self.engine.batch_weight(state))
 
     def top(
-        self, state: Array | None, n: int, eligible: Array, batch: Batch = None
+        self,
+        state: Array | None,
+        n: int,
+        eligible: Array,
+        batch: Batch = None,
+        leaders: Leaders | None = None,
     ) -> tuple[Array, Array]:
         """The best of the items for which `eligible` holds, and their scores."""
+        if state is not None and batch and leaders and len(eligible) > _SCORE_ALL_UP_TO:
+            eligible = self._contenders(state, n, eligible, batch, leaders)
         rows = np.flatnonzero(eligible).astype(np.int32)
         scores = self.scores(state, Showing(rows, self.table.values.take(rows, 0)), batch)
         if 0 < n < len(rows):
@@ -167,6 +180,45 @@ class ProfileBook:
             rows, scores = rows[contenders], scores[contenders]
         order = np.lexsort((self.table.items.ties[rows], -scores))[:n]
         return rows[order], scores[order]
+
+    def _contenders(
+        self,
+        state: Array,
+        n: int,
+        eligible: Array,
+        batch: Callable[[Array], Array],
+        leaders: Leaders,
+    ) -> Array:
+        """The eligible items that can make the top n, so that the model need score no others.
+
+        Apart from the model's leaders, no item has a higher batch score than the last of them.
+        """
+        rows, scores = leaders(max(n, _LEADERS))
+        if len(rows) < max(n, _LEADERS):
+            return eligible
+        utilities = self._all_utilities(state)
+        sample = np.flatnonzero(eligible[::_SAMPLE_STRIDE]) * _SAMPLE_STRIDE
+        if len(sample) > n:
+            sample = sample[np.argpartition(-utilities[sample], n)[:n]]
+        tried = np.union1d(rows, sample).astype(np.int32)
+        own, _, spread = with_scale(batch, tried, self.reference)
+        scale = spread / self.engine.batch_weight(state)
+        needed = np.partition(own + utilities[tried] * scale, -n)[-n]
+        slack = 1e-9 * (abs(needed) + abs(scores[-1]))
+        contending = eligible & (utilities >= (needed - float(scores[-1]) - slack) / scale)
+        contending[rows] = True
+        return contending
+
+    def _all_utilities(self, state: Array) -> Array:
+        """Everyone without choices shares one state, so its utilities are kept."""
+        if state is self._newcomer and self._shared_utilities is not None:
+            return self._shared_utilities
+        count = len(self.table.items)
+        every = self.table.values[:count], np.arange(count, dtype=np.int32)
+        utilities = self.engine.utilities(state, *every)
+        if state is self._newcomer:
+            self._shared_utilities = utilities
+        return utilities
 
     def contributions(self, state: Array, row: int, batch: Batch = None) -> list[Reason]:
         """What each attribute adds to an item's batch score."""
@@ -221,6 +273,7 @@ class ProfileBook:
         """
         table = self.table
         table.refresh(rows)
+        self._shared_utilities = None
         if len(table.items) >= 2 * self._laid_out or self._newly_varied(rows):
             book = self.of(self.learner, table.items, table.catalogue, self.reference, self)
             self.states = book.states
@@ -271,6 +324,7 @@ class ProfileBook:
     def _use(self, table: ItemValues, engine: Engine) -> None:
         self.table, self.engine, self._laid_out = table, engine, len(table.items)
         self._newcomer = engine.start if engine.informed else None
+        self._shared_utilities: Array | None = None
         used = {axis.name for axis in table.space}
         # The one value of each attribute that has not varied yet.
         self._constants = {

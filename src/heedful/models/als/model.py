@@ -74,7 +74,9 @@ class ALS(Model):
         slots, items = alternation.slots, alternation.spans["ratings"]
         circles = np.r_[0, items.stop : len(alternation.columns)]
         spectrum, axes = alternation.axes(alternation.people)
+        links = data.ratings.degrees + data.follows.degrees + data.follows.column_counts()
         arrays = {
+            "settled_links": links.astype(np.int32),
             "taste": alternation.people,
             "traits": alternation.columns[items],
             "placed": slots["ratings"] > 0,

@@ -22,7 +22,7 @@ class ALSScorer(FactorScorer):
     """
 
     people = ("taste", "taste")
-    user_arrays = ("taste", "follows_slots", "followers_slots")
+    user_arrays = ("taste", "follows_slots", "followers_slots", "settled_links")
     item_arrays = ("traits", "settled_raters", "placed")
 
     def __init__(self, fitted: Fitted, community: Community, factors: int) -> None:
@@ -50,7 +50,8 @@ class ALSScorer(FactorScorer):
     def solve_users(self, users: Array) -> None:
         community = self.community
         links = community.ratings, community.follows, community.followers
-        gone = users[sum(rows.degrees(users) for rows in links) == 0]
+        counts = np.sum([rows.degrees(users) for rows in links], axis=0)
+        gone, users = users[counts == 0], users[self.due(users, counts)]
         for slots in self.arrays["follows_slots"], self.arrays["followers_slots"]:
             self.arrays["circles"][slots[gone]] = self.arrays["circle_degrees"][slots[gone]] = 0
             slots[gone] = 0
@@ -111,6 +112,9 @@ class ALSScorer(FactorScorer):
         if self.arrays["placed"][item]:
             return super().item_vector(item)
         return self._item_vectors(np.array([item]))[0]
+
+    def item_support(self) -> Array:
+        return super().item_support() * self.arrays["placed"]
 
     def adopt(self, items: Array, lookalikes: Csr) -> None:
         self.arrays["placed"][items] = True

@@ -30,6 +30,7 @@ _POPULARITY_MIX = 0.04
 _NEAREST = 40
 _NEIGHBOUR_STEPS = 3000
 _RATING_STEPS = 4000
+_MOST_HISTORY = 1000
 _BINS = 2048
 
 
@@ -144,7 +145,8 @@ def walk(
     for item in history:
         used = _add(bench, used, item, RELATED, np.float32(0))
     spans, others, weights = related
-    for place, item in enumerate(history):
+    for place in range(0, len(history), len(history) // _MOST_HISTORY + 1):
+        item = history[place]
         interest = np.float32(1 if values[place] > liked_above else NOT_LIKED)
         for entry in range(spans[item, 0], spans[item, 1]):
             used = _add(bench, used, others[entry], RELATED, interest * weights[entry])

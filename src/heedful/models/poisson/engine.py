@@ -120,7 +120,7 @@ def _as_counts(feedback: Feedback | None, block: Csr, first_row: int) -> Csr:
 
 
 class Updates:
-    """Plans each side's update. A plan is called with `keep_means` and returns new totals.
+    """Plans each side's update. A plan takes `keep_means` and a count, and returns new totals.
 
     `own` holds the rows being updated and `others` the rows that their links point to. In a fit
     they are the same factors; when a few rows are folded in, they are small extracts.
@@ -162,12 +162,13 @@ class Updates:
         sweep = self.executor.plan(kernel, links, arrays)
         means = range(2, len(arrays), 3)
 
-        def update(keep_means: bool) -> dict[str, Array]:
+        def update(keep_means: bool, times: int = 1) -> dict[str, Array]:
             tables = [self.others[end].geometric for end in ends]
             priors = [
                 self.own[name].prior(self.structure.exposure(name, self.totals)) for name in names
             ]
-            sums = sweep(*tables, *priors, keep_means, untouched=() if keep_means else means)
+            for _ in range(times):
+                sums = sweep(*tables, *priors, keep_means, untouched=() if keep_means else means)
             return dict(zip(names, np.atleast_2d(sums), strict=True))
 
         return update

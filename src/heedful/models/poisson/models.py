@@ -46,6 +46,7 @@ class PoissonModel(Model):
 
     def result(self, inference: Inference, data: Dataset, **facts: float) -> Fitted:
         arrays = inference.means | {f"{name}_totals": t for name, t in inference.totals.items()}
+        arrays["settled_links"] = (data.ratings.degrees + data.follows.degrees).astype(np.int32)
         if self.structure.attention:
             arrays["settled_followers"] = data.follows.column_counts().astype(np.int32)
         return fitted_factors(arrays, data.ratings, follows=data.follows.nnz > 0, **facts)

@@ -27,14 +27,15 @@ class PoissonScorer(FactorScorer):
         self.people = structure.people[0], structure.people[-1]
         self.w = float(fitted.facts.get("w", 1.0))
         social = ("influence", "settled_followers") if structure.attention else ()
-        self.user_arrays = (*structure.people, *social)
+        self.user_arrays = (*structure.people, *social, "settled_links")
         self.totals = {name: self.arrays[f"{name}_totals"] for name in structure.shapes}
+        self._exposures = {name: structure.exposure(name, self.totals) for name in structure.shapes}
         self._blanks = {name: self._blank(name) for name in structure.shapes}
 
     def _blank(self, name: str) -> Array:
         """The means of a row with no data."""
         shape, live = self.structure.shapes[name], slice(self.factors)
-        exposure = self.structure.exposure(name, self.totals)
+        exposure = self._exposures[name]
         means = np.zeros(len(exposure), np.float32)
         for _ in range(_FOLD_IN_STEPS):
             rate = (HYPER + self.factors * shape) / (HYPER + means.sum())
@@ -42,8 +43,9 @@ class PoissonScorer(FactorScorer):
         return means
 
     def _factor(self, name: str, means: Array) -> Factor:
-        exposure = self.structure.exposure(name, self.totals)
-        return Factor.resume(means, self.factors, self.structure.shapes[name], exposure)
+        return Factor.resume(
+            means, self.factors, self.structure.shapes[name], self._exposures[name]
+        )
 
     def _updates(self, own: dict[str, Array], others: dict[str, Array]) -> Updates:
         """Updates of the `own` means, in place, against the `others` rows of the fitted factors."""
@@ -74,10 +76,11 @@ class PoissonScorer(FactorScorer):
 
     def solve_users(self, users: Array) -> None:
         community = self.community
-        linked = community.ratings.degrees(users) + community.follows.degrees(users) > 0
+        links = community.ratings.degrees(users) + community.follows.degrees(users)
+        due = self.due(users, links)
+        idle, active = users[links == 0], users[due & (links > 0)]
         for name in self.structure.people:
-            self.arrays[name][users[~linked]] = self._blanks[name]
-        active = users[linked]
+            self.arrays[name][idle] = self._blanks[name]
         if len(active):
             own = {name: self.arrays[name][active] for name in self.structure.people}
             links = *extract(community.ratings, active), *extract(community.follows, active)
@@ -124,7 +127,7 @@ class PoissonScorer(FactorScorer):
         """The followed people whose share of this person's attention points most to the item."""
         attention, traits = self.vectors(query)[1][0], self.arrays["traits"][item]
         shares = self.arrays["influence"][query.follows] * attention
-        exposure = self.structure.exposure("attention", self.totals) + 1
+        exposure = self._exposures["attention"] + 1
         pull = (shares @ (traits / exposure) / shares.sum(1)).astype(np.float32)
         return best_of(query.follows, pull, self.community.users.ties, EVIDENCE)[0]
 
@@ -143,5 +146,4 @@ class PoissonScorer(FactorScorer):
 
 
 def _settle(update: Sweep) -> None:
-    for _ in range(_FOLD_IN_STEPS):
-        update(True)
+    update(True, _FOLD_IN_STEPS)

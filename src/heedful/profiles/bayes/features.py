@@ -10,6 +10,7 @@ import numpy as np
 
 from heedful.compute.arrays import Array
 from heedful.compute.kernel import inline, kernel
+from heedful.compute.lanes import lowest_bit
 from heedful.profiles.bayes.state import (
     BATCH,
     COUNT,
@@ -24,6 +25,7 @@ from heedful.profiles.bayes.state import (
 )
 
 _FADE = 0.7
+_BLOCK = 512
 
 
 @inline
@@ -70,29 +72,48 @@ def encode(
     return features
 
 
+@inline
+def _add_curve(knots: Array, heights: Array, values: Array, scores: Array) -> None:
+    """Segment by segment, with no search, so that each loop runs on vectors. NaN adds nothing."""
+    for knot in range(len(knots) - 1):
+        low, width = knots[knot], knots[knot + 1] - knots[knot]
+        slope = (heights[knot + 1] - heights[knot]) / width
+        for item in range(len(values)):
+            along = values[item] - low
+            along = along if along > 0 else 0.0
+            scores[item] += slope * (along if along < width else width)
+
+
 @kernel
 def utilities(state: Array, layout: Array, grid: Array, values: Array, rows: Array) -> Array:
     """features · μ, without the batch score and the position."""
     mean = state[MEAN : MEAN + grid.shape[1]]
-    missing = np.zeros(len(layout))
-    for axis in range(len(layout)):
-        for knot in range(layout[axis, FIRST], layout[axis, FIRST] + layout[axis, COUNT]):
-            missing[axis] += grid[1, knot] * mean[knot]
-    scores = np.empty(len(values))
-    for item in range(len(values)):
-        last, lately = _repeats(state, rows[item])
-        score = last * mean[LAST] + lately * mean[LATELY]
+    everything, column = np.zeros(len(values)), np.empty(min(len(values), _BLOCK))
+    for start in range(0, len(values), _BLOCK):
+        block, scores = values[start : start + _BLOCK], everything[start : start + _BLOCK]
         for axis in range(len(layout)):
-            first, value = layout[axis, FIRST], values[item, axis]
-            if math.isnan(value):
-                score += missing[axis]
-            elif layout[axis, SITE] >= 0:
-                knot, along = _between(grid, first, layout[axis, COUNT], value)
-                score += (1 - along) * mean[knot] + along * mean[knot + 1]
-            else:
-                bits, level = int(value), first
+            first, end = layout[axis, FIRST], layout[axis, FIRST] + layout[axis, COUNT]
+            missing = 0.0
+            for knot in range(first, end):
+                missing += grid[1, knot] * mean[knot]
+            if layout[axis, SITE] >= 0:
+                for item in range(len(block)):
+                    column[item] = block[item, axis]
+                    scores[item] += missing if math.isnan(column[item]) else mean[first]
+                _add_curve(grid[0][first:end], mean[first:end], column[: len(block)], scores)
+                continue
+            for item in range(len(block)):
+                if math.isnan(block[item, axis]):
+                    scores[item] += missing
+                    continue
+                bits = int(block[item, axis])
                 while bits:
-                    score += (bits & 1) * mean[level]
-                    bits, level = bits >> 1, level + 1
-        scores[item] = score
-    return scores
+                    scores[item] += mean[first + lowest_bit(bits)]
+                    bits &= bits - 1
+        listed, weight = rows[start : start + _BLOCK], mean[LAST]
+        for slot in range(RECENT_COUNT):
+            chosen = np.int32(state[RECENT + slot])
+            for item in range(len(listed)):
+                scores[item] += weight if listed[item] == chosen else 0.0
+            weight = mean[LATELY] * (1 - _FADE) if slot == 0 else weight * _FADE
+    return everything
