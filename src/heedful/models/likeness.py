@@ -29,7 +29,7 @@ def nearest(
 ) -> Ranked:
     """By cosine, shrunk where a row rests on so few links that its direction is mostly chance."""
     size = np.sqrt(dot(vector, 0, vector, 0, table.shape[1]))
-    n = min(n, np.count_nonzero(eligible))
+    n = min(n, int(np.count_nonzero(eligible)))
     best, scores = np.empty(n, np.int32), np.empty(n, np.float32)
     if n > 0:
         podium = new_podium(n)

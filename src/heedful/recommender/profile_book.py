@@ -51,6 +51,8 @@ class ProfileBook:
     `reference` holds the int32 rows of the items over which batch scores are standardised.
     """
 
+    _shared_utilities: Array | None
+
     def __init__(
         self,
         learner: Learner,
@@ -324,7 +326,7 @@ class ProfileBook:
     def _use(self, table: ItemValues, engine: Engine) -> None:
         self.table, self.engine, self._laid_out = table, engine, len(table.items)
         self._newcomer = engine.start if engine.informed else None
-        self._shared_utilities: Array | None = None
+        self._shared_utilities = None
         used = {axis.name for axis in table.space}
         # The one value of each attribute that has not varied yet.
         self._constants = {

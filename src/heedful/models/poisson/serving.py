@@ -83,8 +83,8 @@ class PoissonScorer(FactorScorer):
             self.arrays[name][idle] = self._blanks[name]
         if len(active):
             own = {name: self.arrays[name][active] for name in self.structure.people}
-            links = *extract(community.ratings, active), *extract(community.follows, active)
-            self._solve_people(own, *links)
+            rows = *extract(community.ratings, active), *extract(community.follows, active)
+            self._solve_people(own, *rows)
             for name, means in own.items():
                 self.arrays[name][active] = means
         if self.structure.attention:
