@@ -98,7 +98,8 @@ def time_commands(folder: Path, name: str, workers: int) -> None:
         seconds.append(time.perf_counter() - start)
     ratio = seconds[1] / seconds[0]
     print(
-        f"heedful fit, {name}: {seconds[0]:.1f} s; --cluster local {seconds[1]:.1f} s ({ratio:.2f}x)"
+        f"heedful fit, {name}: {seconds[0]:.1f} s; "
+        f"with --cluster local {seconds[1]:.1f} s ({ratio:.2f}x)"
     )
 
 

@@ -35,7 +35,8 @@ import heedful as hf
 
 recommender = hf.fit(sys.argv[1], hf.HPF(iterations=2), 2, look, cluster="local")
 alive = [one for one in processes if one.is_running() and "spawn_main" in str(one.cmdline())]
-changed = [name for name in ("OMP_NUM_THREADS", "PYTHONHASHSEED") if os.getenv(name) != used.get(name)]
+settings = "OMP_NUM_THREADS", "PYTHONHASHSEED"
+changed = [name for name in settings if os.getenv(name) != used.get(name)]
 items = recommender.recommend(3)["item"].to_list()
 print(json.dumps([sorted(hosts), len(processes), len(alive), changed, items]))
 """

@@ -8,7 +8,7 @@ import polars as pl
 import pytest
 
 import heedful as hf
-from heedful.cluster import shards, spool
+from heedful.cluster import portions, shards, spool
 from heedful.data.writing import tables as frames_of
 from tests.cluster.sites import assert_same_fit, fit_tables, local_cluster, write_parts
 
@@ -89,12 +89,13 @@ def test_a_killed_worker_costs_time_and_not_the_result(client, tables, data, mod
 
 def test_a_part_that_changed_is_not_read_again(client, tables, tmp_path):
     folder = write_parts(pl.read_parquet(tables["ratings"]), tmp_path / "ratings", 2)
-    victim = min(client.run(os.getpid).values())
+    victims = client.run(os.getpid).values()
 
     def change_and_kill(stage, done, total):
         if done == 1:
             pl.read_parquet(folder).head(9).write_parquet(folder / "part-0.parquet")
-            os.kill(victim, signal.SIGKILL)
+            for victim in victims:
+                os.kill(victim, signal.SIGKILL)
 
     with pytest.raises(hf.HeedfulError, match=r"part-0\.parquet changed while it was in use"):
         hf.fit(folder, hf.HPF(iterations=3), progress=change_and_kill, cluster=client)
@@ -117,26 +118,35 @@ def _ratings_held(dask_worker):
     return sum(owners.values())
 
 
-def test_neither_the_client_nor_one_of_four_workers_holds_half_of_the_ratings(
-    tmp_path, monkeypatch
-):
-    count = 2_000_000
-    ratings = frames_of(hf.generate(4000, 2000, count, popularity="flat"))["ratings"]
-    folder = write_parts(ratings.sample(fraction=1, shuffle=True, seed=0), tmp_path / "all", 8)
+MANY = 1_000_000
+
+
+@pytest.fixture(scope="module")
+def many(tmp_path_factory):
+    ratings = frames_of(hf.generate(2000, 2000, MANY, popularity="flat"))["ratings"]
+    shuffled = ratings.sample(fraction=1, shuffle=True, seed=0)
+    return write_parts(shuffled, tmp_path_factory.mktemp("many") / "ratings", 8)
+
+
+def test_the_client_never_holds_half_of_the_ratings(client, tables, many, monkeypatch):
     monkeypatch.setattr(spool, "FETCH_ENTRIES", 100_000)
-    model, held = hf.HPF(factors=8, iterations=2), {}
+    monkeypatch.setattr(portions, "_MOST_SAMPLE_ROWS", 10_000)
+    model = hf.HPF(factors=8, iterations=1)
+    hf.fit(tables["ratings"], model, cluster=client)  # What is imported is not counted.
+    tracemalloc.start()
+    hf.fit(many, model, cluster=client)
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    assert peak < 8 * MANY / 2
+
+
+def test_each_of_four_workers_holds_about_a_quarter_of_the_ratings(many):
+    held = {}
     with local_cluster(4) as client:
-        hf.fit(write_parts(ratings[:1000], tmp_path / "few", 1), model, cluster=client)
-        tracemalloc.start()
-        hf.fit(folder, model, cluster=client)
-        peak = tracemalloc.get_traced_memory()[1]
-        tracemalloc.stop()
-        hf.fit(
-            folder, model, None, lambda *_: held.update(client.run(_ratings_held)), cluster=client
-        )
-    assert peak < 8 * count / 2
+        model = hf.HPF(factors=8, iterations=1)
+        hf.fit(many, model, None, lambda *_: held.update(client.run(_ratings_held)), cluster=client)
     # Each rating is held by its user and by its item, with a four-byte column number in each.
-    shares = [size / (2 * 4 * count) for size in held.values()]
+    shares = [size / (2 * 4 * MANY) for size in held.values()]
     assert len(shares) == 4
     assert 0.2 < min(shares) <= max(shares) < 0.35
 

@@ -194,7 +194,7 @@ def _local_cluster(workers: int) -> Iterator[Any]:
 
 @contextmanager
 def _spawning() -> Iterator[None]:
-    """Keep new processes from running the caller's script, and undo Dask's edits to the environment."""
+    """Keep workers from running the caller's script, and undo Dask's edits to the environment."""
     main, environment = sys.modules["__main__"], os.environ.copy()
     spec, main.__spec__ = getattr(main, "__spec__", None), ModuleSpec("__main__", None)
     try:

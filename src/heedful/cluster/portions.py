@@ -21,7 +21,7 @@ from heedful.errors import HeedfulError
 
 PORTION_ROWS = 8_000_000
 _MOST_SAMPLE_ROWS = 200_000
-_ENOUGH_OF_A_KIND = 100
+_ENOUGH_AT_TOP = 100
 _TOP_GRADE = 201
 
 
@@ -116,7 +116,7 @@ class Sample:
 
     rows: pl.DataFrame
     places: list[str]
-    counts: Array
+    kinds: pl.DataFrame
 
     @classmethod
     def of(cls, portion: Portion, values: Array) -> Sample:
@@ -127,23 +127,33 @@ class Sample:
             pl.LazyFrame({"value": values})
             .with_row_index("row")
             .group_by(grade.alias("grade"))
-            .agg(pl.col("row").get(pl.col("value").arg_max()), pl.len())
+            .agg(_highest("row"), pl.col("value").max(), count=pl.len().cast(pl.Int64))
             .sort("row")
             .collect()
         )
         rows = kinds["row"].to_list()
         query = portion.query().with_row_index("\0row").filter(pl.col("\0row").is_in(rows))
         frame = query.drop("\0row").collect(engine="streaming")
-        return cls(frame, list(map(portion.place, rows)), kinds["len"].to_numpy().astype(np.int64))
+        return cls(frame, list(map(portion.place, rows)), kinds)
+
+
+def _highest(name: str) -> pl.Expr:
+    return pl.col(name).get(pl.col("value").arg_max())
 
 
 def whole_feedback(samples: Sequence[Sample], label: str, **options: Any) -> Feedback:
     """What the usual reader makes of a small table with the whole one's values, in proportion."""
-    counts = np.concatenate([sample.counts for sample in samples])
-    if counts.sum() > _MOST_SAMPLE_ROWS:
-        scaled = np.rint(counts * (_MOST_SAMPLE_ROWS / counts.sum())).astype(np.int64)
-        counts = np.maximum(scaled, np.minimum(counts, _ENOUGH_OF_A_KIND // len(samples) + 1))
-    chosen = np.repeat(np.arange(len(counts)), counts)
+    kinds = (
+        pl.concat([sample.kinds for sample in samples])
+        .with_row_index("place")
+        .group_by("grade")
+        .agg(_highest("place"), pl.col("value").max(), pl.col("count").sum())
+        .sort("value")
+    )
+    counts = kinds["count"].to_numpy()
+    scaled = np.ceil(counts * min(_MOST_SAMPLE_ROWS / counts.sum(), 1)).astype(np.int64)
+    scaled[-1] = max(scaled[-1], min(counts[-1], _ENOUGH_AT_TOP))
+    chosen = np.repeat(kinds["place"].to_numpy(), scaled)
     try:
         frame = pl.concat([sample.rows for sample in samples], how="diagonal_relaxed")
     except pl.exceptions.PolarsError:

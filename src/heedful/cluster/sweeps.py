@@ -8,7 +8,7 @@ always holds a whole state from which a lost sweep can be run again.
 from __future__ import annotations
 
 import time
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 from importlib import import_module
 from itertools import islice, pairwise
@@ -41,15 +41,6 @@ class ClusterExecutor(Executor):
         self, kernel: Callable[..., Any], links: Sequence[Csr], own: Sequence[Array]
     ) -> Callable[..., Any]:
         return Sweep(self, kernel, links, own)
-
-    def copy(self, pairs: Sequence[tuple[Array, Array]]) -> None:
-        """Copy into each pair's first array from its second."""
-        blocks = []
-        for target, source in pairs:
-            rows = _COPY_BYTES // max(target[:1].nbytes, 1) + 1
-            starts = range(0, len(target), rows)
-            blocks += [(target[lo : lo + rows], source[lo : lo + rows]) for lo in starts]
-        self.map(lambda block: np.copyto(*block), blocks)
 
 
 @dataclass(frozen=True)
@@ -85,12 +76,15 @@ class _Share:
     def __call__(self, executor: Executor, *pieces: Csr) -> Work:
         kernel = getattr(import_module(self.kernel[0]), self.kernel[1])
         first, end = self.ranges[0][0], self.ranges[-1][1]
+        # Tables are read at random, which is faster on the large pages of a worker's own memory.
+        tables = [aligned_zeros(*one) for one in self.layout[self.own_count :]]
         if isinstance(self.own, str):
             arrays = mailbox.attach(self.own, self.layout)
             own = [array[first:end] for array in arrays[: self.own_count]]
-            tables = arrays[self.own_count :]
+            posted = arrays[self.own_count :]
         else:
-            own, tables = list(map(_aligned, self.own)), []
+            own, posted = [aligned_zeros(array.shape, array.dtype) for array in self.own], []
+            _copy(executor, zip(own, self.own, strict=True))
         rest = iter(pieces)
         links = [[one] if isinstance(one, Csr) else list(islice(rest, one)) for one in self.links]
         jobs = [
@@ -103,8 +97,8 @@ class _Share:
         ]
 
         def work(call: _Call) -> tuple[list[Any], list[Array]]:
-            given = tables if call.tables is None else list(map(_aligned, call.tables))
-            shared = [given[a.place] if isinstance(a, _Table) else a for a in call.arguments]
+            _copy(executor, zip(tables, call.tables or posted, strict=True))
+            shared = [tables[a.place] if isinstance(a, _Table) else a for a in call.arguments]
             sums = executor.map(lambda job: kernel(0, *job, *shared), jobs)
             return sums, [] if call.tables is None else [own[place] for place in call.written]
 
@@ -149,14 +143,14 @@ class Sweep:
             if self._crew is None or workers != self._workers:
                 self._crew, self._workers = self._place(workers, tables), workers
         if self._box:
-            self.executor.copy(list(zip(self._box[len(self.own) :], tables, strict=True)))
+            _copy(self.executor, zip(self._box[len(self.own) :], tables, strict=True))
         calls = [_Call(arguments, None if near else tables, written) for near in self._near]
         answers = self._crew.ask("work", calls)
         copies = []
         for rows, near, (_, sent) in zip(self._spans, self._near, answers, strict=True):
             new = [self._box[place][rows] for place in written] if near else sent
             copies += zip((self.own[place][rows] for place in written), new, strict=True)
-        self.executor.copy(copies)
+        _copy(self.executor, copies)
         return sum(one for sums, _ in answers for one in sums)
 
     def _place(self, workers: dict[str, int], tables: list[Array]) -> Crew:
@@ -172,7 +166,7 @@ class Sweep:
             self._box: list[Array] = []
             if any(near) and mailbox.reserve(path, layout):
                 self._box = mailbox.attach(path, layout)
-                self.executor.copy(list(zip(self._box, self.own, strict=False)))
+                _copy(self.executor, zip(self._box, self.own, strict=False))
             self._near = [seen and bool(self._box) for seen in near]
             owns = [
                 path if near else [array[rows] for array in self.own]
@@ -199,7 +193,11 @@ def _rows(blocks: list[Csr], lo: int, hi: int) -> Csr:
     return Csr.stacked([blocks[block].rows(*rows) for block, *rows in overlaps(bounds, lo, hi)])
 
 
-def _aligned(array: Array) -> Array:
-    copy = aligned_zeros(array.shape, array.dtype)
-    copy[:] = array
-    return copy
+def _copy(executor: Executor, pairs: Iterable[tuple[Array, Array]]) -> None:
+    """Copy into each pair's first array from its second."""
+    blocks = []
+    for target, source in pairs:
+        rows = _COPY_BYTES // max(target[:1].nbytes, 1) + 1
+        starts = range(0, len(target), rows)
+        blocks += [(target[lo : lo + rows], source[lo : lo + rows]) for lo in starts]
+    executor.map(lambda block: np.copyto(*block), blocks)
