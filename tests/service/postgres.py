@@ -32,7 +32,7 @@ class Cluster:
         self.start()
 
     def start(self):
-        options = f"-h 127.0.0.1 -p {self.port} -c unix_socket_directories=''"
+        options = f"-h 127.0.0.1 -p {self.port} -F -c unix_socket_directories=''"
         self._run("pg_ctl", "-w", "-l", "log", "-o", options, "start")
 
     def stop(self):

@@ -67,9 +67,7 @@ class Service(Client):
 def start_process(*arguments):
     """`heedful serve` in a process of its own, forked with the libraries already imported."""
     context = multiprocessing.get_context("forkserver")
-    context.set_forkserver_preload(
-        ["heedful.service.server", "heedful.cli.main", "psycopg", __name__]
-    )
+    context.set_forkserver_preload(["tests.service.preloaded", "psycopg", "pytest", __name__])
     process = context.Process(target=_command, args=[["serve", *map(str, arguments)]])
     process.start()
     return process

@@ -1,4 +1,5 @@
 import shutil
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
 
 import pytest
@@ -118,6 +119,30 @@ def test_a_replica_with_its_own_files_clears_them(serve, site, cluster, tmp_path
     service.erase(PERSON)
     assert_gone(remote)
     eventually(lambda: not files_naming(copy.parent))
+
+
+def test_the_forget_command_reaches_the_events_and_the_snapshot(serve, site, db):
+    first, running = serve(site, db), serve(site, db)
+    first.tell(*their_events())
+    first.stop()
+    assert "Erased" in run("forget", site, "--user", PERSON, *(["--db", db] if db else [])).stderr
+    assert files_naming(site.parent) == []
+    assert_gone(running)
+
+
+def test_erasures_at_two_workers_amid_writes_all_succeed(serve, plays, db):
+    services = serve(plays, db), serve(plays, db)
+
+    def come_and_go(number):
+        here, there = services[number % 2], services[1 - number % 2]
+        here.tell(rating(f"{PERSON}{number}", "s1"), rating("stayer", "s1", 1))
+        assert there.erase(f"{PERSON}{number}") == {"erased": True, "events": 1}
+        assert files_naming(plays.parent, f"{PERSON}{number}") == []
+
+    with ThreadPoolExecutor(4) as pool:
+        list(pool.map(come_and_go, range(10, 26)))
+    for service in (*services, serve(plays, db)):
+        assert service.ratings("stayer") == {"s1": 16}
 
 
 def test_an_erasure_cut_short_is_finished_at_the_next_start(serve, site):

@@ -3,6 +3,7 @@
 import random
 import shutil
 import threading
+import time
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from pathlib import Path
@@ -11,6 +12,7 @@ import polars as pl
 import pytest
 
 import heedful as hf
+from heedful.files import editing
 from heedful.service import keeper
 from heedful.service.store import Store
 from tests.cli.running import run
@@ -103,6 +105,18 @@ def test_a_restart_reads_only_the_events_after_the_snapshot(serve, plays, db, mo
     assert serve(plays, db).ratings("zed") == {"s1": 51}
     assert min(starts) == 50
     assert plays.read_bytes() == original
+
+
+def test_events_are_taken_while_a_command_holds_the_model_file(serve, plays, monkeypatch):
+    monkeypatch.setattr(keeper, "_REPLAY_SECONDS", 0)
+    service = serve(plays)
+    with editing(plays):
+        service.tell(rating("zed", "s1", 1))
+        eventually(service.worker.keeper.busy.locked)
+        time.sleep(0.3)
+        service.tell(rating("zed", "s1", 1))
+        assert not snapshot_of(plays).exists()
+    eventually(snapshot_of(plays).exists)
 
 
 def test_a_damaged_snapshot_costs_only_time(serve, plays):

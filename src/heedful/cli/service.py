@@ -31,6 +31,11 @@ def require_service() -> None:
     require_extra("serve", *modules)
 
 
+def is_served(file: Path, db: str | None) -> bool:
+    """Whether a service keeps more on this file's people than the file does."""
+    return bool(db) or any(Path(f"{file}.{end}").exists() for end in ("db", "snapshot"))
+
+
 @contextmanager
 def open_store(file: Path, db: str | None, create: bool = False) -> Iterator[Store]:
     """The event store of a model file. A wrong file leaves no new database behind."""

@@ -21,6 +21,7 @@ MAX_FILTER_LENGTH = 10_000
 
 _FILTER = re.compile(r"([^<>=!≤≥≠]+)(<=|>=|!=|<>|==|[<>=≤≥≠])([^<>=].*)", re.DOTALL)
 _JOINED = re.compile(r"[ ,;&|][^<>= ,;&|]+ *(?:[<>]|!?=)")
+_QUOTED = re.compile("\"[^\"]*\"|'[^']*'")
 _SPELLINGS = {"==": "=", "<>": "!=", "≠": "!=", "≤": "<=", "≥": ">="}
 _ORDERS = {"<": operator.lt, "<=": operator.le, ">": operator.gt, ">=": operator.ge}
 
@@ -57,7 +58,7 @@ def _parse(text: str) -> tuple[str, str, tuple[str, ...]]:
         raise HeedfulError(
             'write an attribute, one of = != < <= > >=, and a value, as in "price<=200"'
         )
-    if _JOINED.search(parts[3]):
+    if _JOINED.search(parts[3]) and not _QUOTED.fullmatch(parts[3].strip()):
         raise HeedfulError("give one filter at a time; an item must pass them all")
     values = tuple(map(_unquoted, parts[3].split("|")))
     if not all(values):

@@ -6,9 +6,13 @@ import asyncio
 import logging
 import time
 from asyncio import to_thread
-from collections.abc import Awaitable, Callable
+from collections.abc import AsyncIterator, Awaitable, Callable
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import ExitStack, asynccontextmanager
+from typing import Any
 
 from heedful.errors import HeedfulError
+from heedful.files import editing
 from heedful.service.faults import Unavailable
 from heedful.service.follower import Follower
 from heedful.service.saves import Saves
@@ -18,7 +22,8 @@ logger = logging.getLogger("heedful")
 _POLL_SECONDS = 0.25
 _RETRY_SECONDS = 30.0
 _REPLAY_SECONDS = 2.0
-_REPLAYS_PER_SAVE = 10
+_SCRUB_TRIES = 3
+_REPLAYS_PER_SAVE = 20
 """A slow save waits for this many times its own time in events, so that saving stays cheap."""
 
 
@@ -26,8 +31,12 @@ class Keeper:
     def __init__(self, follower: Follower, saves: Saves) -> None:
         self._follower, self._saves, self._store = follower, saves, follower.store
         self._signature: tuple[int, ...] | None = None
-        self._busy = asyncio.Lock()
+        self.busy = asyncio.Lock()
+        """Held for a whole duty. Locks are taken in the order: this, the file's, the turn."""
+        # The allocator keeps what a thread has freed, so loads and saves all use the same one.
+        self._files = ThreadPoolExecutor(1, "heedful-files")
         self._last_erasure = self._scrubbed = 0
+        self._saved = follower.replica.position
         self._retry_at: dict[object, float] = {}
 
     async def poll(self) -> None:
@@ -45,7 +54,7 @@ class Keeper:
 
     async def tend(self) -> None:
         while True:
-            async with self._busy:
+            async with self.busy:
                 if self._follower.database_up:
                     await self._attempt(self._watch, self._saves.signature())
                     await self._attempt(self._finish_erasures, "erasures")
@@ -55,7 +64,7 @@ class Keeper:
     async def erase(self, user: str) -> tuple[bool, int]:
         """Whether anything was held on the person, and how many events named them."""
         follower = self._follower
-        async with self._busy:
+        async with self.busy:
             async with follower.turn:
                 events, position = await to_thread(self._store.erase, user)
                 await follower.catch_up(position)
@@ -69,10 +78,31 @@ class Keeper:
                 raise Unavailable(problem) from None
         return held or events > 0, events
 
-    async def snapshot(self) -> None:
-        async with self._follower.turn:
-            await to_thread(self._saves.save_snapshot, self._follower.replica)
-            self._follower.replica.replay_seconds = 0
+    async def snapshot(self, lazily: bool = False) -> None:
+        """Save what the files lack. `lazily`, another worker's recent snapshot will do."""
+        replica = self._follower.replica
+        async with self._editing():
+            saved = await self._on_files(self._saves.saved_position, replica.lineage)
+            if saved is None:
+                return
+            if saved < replica.position and not (lazily and saved > self._saved):
+                async with self._follower.turn:
+                    await self._on_files(self._saves.save_snapshot, replica)
+                    saved = replica.position
+        self._saved, replica.replay_seconds = saved, 0
+
+    async def _on_files(self, work: Callable[..., Any], *arguments: Any) -> Any:
+        return await asyncio.get_running_loop().run_in_executor(self._files, work, *arguments)
+
+    @asynccontextmanager
+    async def _editing(self) -> AsyncIterator[None]:
+        """The model file's lock. Events are still taken while another process holds it."""
+        with ExitStack() as stack:
+            try:
+                await self._on_files(stack.enter_context, editing(self._saves.model))
+            except OSError as error:
+                raise Unavailable(f"cannot lock {self._saves.model}: {error.strerror}") from None
+            yield
 
     async def _attempt(self, duty: Callable[[], Awaitable[None]], subject: object) -> None:
         """A duty that fails is not tried on the same subject again for a while."""
@@ -88,7 +118,7 @@ class Keeper:
     async def _snapshot_if_due(self) -> None:
         due = max(_REPLAY_SECONDS, _REPLAYS_PER_SAVE * self._saves.save_seconds)
         if self._follower.replica.replay_seconds > due:
-            await self.snapshot()
+            await self.snapshot(lazily=True)
 
     async def _finish_erasures(self) -> None:
         """The worker that took an erasure may have died, or may have files of its own."""
@@ -96,13 +126,14 @@ class Keeper:
             await self._scrub(self._last_erasure)
 
     async def _scrub(self, erasure: int) -> None:
-        while True:
-            async with self._follower.turn:
-                if await to_thread(self._saves.scrub, self._follower.replica, erasure):
-                    break
-            await self._swap()
         await to_thread(self._store.purge)
-        self._scrubbed = erasure
+        for _ in range(_SCRUB_TRIES):
+            async with self._editing(), self._follower.turn:
+                if await self._on_files(self._saves.scrub, self._follower.replica, erasure):
+                    self._scrubbed = erasure
+                    return
+            await self._swap()
+        raise Unavailable(f"{self._saves.model} keeps changing")
 
     async def _watch(self) -> None:
         signature, replica = self._saves.signature(), self._follower.replica
@@ -121,9 +152,9 @@ class Keeper:
 
     async def _swap(self) -> None:
         """The old replica serves, and takes events, until the new one is warm and level."""
-        replica = await to_thread(self._saves.open)
+        replica = await self._on_files(self._saves.open)
         async with self._follower.turn:
             await to_thread(replica.catch_up)
-            self._follower.replica = replica
+            self._follower.replica, self._saved = replica, replica.position
             self._follower.announce()
         logger.info(f"Now serving {replica.rec!r}")

@@ -8,10 +8,12 @@ from __future__ import annotations
 
 import logging
 import time
+from collections.abc import Iterable
 from contextlib import suppress
 from pathlib import Path
 from typing import Any, NamedTuple
 
+from heedful.data.vocabulary import id_text
 from heedful.errors import HeedfulError
 from heedful.files import editing, remove_drafts
 from heedful.recommender import archive
@@ -68,34 +70,51 @@ class Saves:
         replica.missed = 0
         return replica
 
+    def saved_position(self, lineage: str) -> int | None:
+        """How far the files reach, or None if the model file is now another."""
+        stamp = self.stamp()
+        if stamp.lineage != lineage:
+            return None
+        return max(stamp.position, self._snapshot_position(lineage))
+
     def save_snapshot(self, replica: Replica) -> None:
-        """Do nothing if another worker has saved as much, or the model file has moved on."""
-        with editing(self.model):
-            stamp = self.stamp()
-            saved = max(stamp.position, self._snapshot_position(stamp.lineage))
-            if stamp.lineage == replica.lineage and replica.position > saved:
-                started = time.perf_counter()
-                remove_drafts(self.snapshot)
-                with suppress(OSError):  # The save says why.
-                    self.snapshot.touch(0o600)
-                replica.rec.save(self.snapshot, lineage=replica.lineage)
-                self.save_seconds = time.perf_counter() - started
+        """The caller holds the model file's lock."""
+        started = time.perf_counter()
+        remove_drafts(self.snapshot)
+        with suppress(OSError):  # The save says why.
+            self.snapshot.touch(0o600)
+        replica.rec.save(self.snapshot, lineage=replica.lineage)
+        self.save_seconds = time.perf_counter() - started
 
     def scrub(self, replica: Replica, erasure: int) -> bool:
-        """See that no file predates the erasure at this position. False if the model is another."""
-        with editing(self.model):
-            stamp = self.stamp()
-            if stamp.position >= erasure and stamp.lineage != replica.lineage:
-                self._remove_older_files(erasure)
-                return True
-            if stamp.lineage != replica.lineage or replica.position < erasure:
-                return False
-            self._remove_older_files(erasure)
-            if stamp.position < erasure:
-                remove_drafts(self.model)
-                replica.rec.save(self.model, lineage=replica.lineage)
-                replica.replay_seconds = 0
+        """See that no file predates the erasure at this position. False if the model is another.
+
+        The caller holds the model file's lock.
+        """
+        stamp = self.stamp()
+        self._remove_older_snapshots(erasure)
+        if stamp.position >= erasure:
             return True
+        if stamp.lineage != replica.lineage or replica.position < erasure:
+            return False
+        remove_drafts(self.model)
+        replica.rec.save(self.model, lineage=replica.lineage)
+        replica.replay_seconds = 0
+        return True
+
+    def erase(self, users: Iterable[str]) -> dict[str, bool]:
+        """Erase people from outside a service. Returns whether anything was held on each."""
+        with editing(self.model):
+            replica = self.open()
+            held = {user: replica.rec.knows(user) for user in users}
+            for user in held:
+                events, erasure = self._store.erase(id_text(user))
+                held[user] |= events > 0
+            replica.catch_up()
+            self._store.purge()
+            if not self.scrub(replica, erasure):
+                raise HeedfulError(f"{self.model} was replaced meanwhile; run this again")
+        return held
 
     def refit(self, **options: Any) -> Replica:
         """Fit afresh on all the events, and replace the model file. Running services follow."""
@@ -111,7 +130,7 @@ class Saves:
             rec.save(self.model)
         return new
 
-    def _remove_older_files(self, erasure: int) -> None:
+    def _remove_older_snapshots(self, erasure: int) -> None:
         remove_drafts(self.snapshot)
         if self.snapshot.exists() and self._snapshot_position(None) < erasure:
             try:

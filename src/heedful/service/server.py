@@ -52,7 +52,8 @@ _OPTIONS: dict[str, Any] = {
 
 def bind(host: str, port: int) -> socket.socket:
     """A socket that refuses connections until a warm worker listens on it."""
-    listener = socket.socket(socket.AF_INET6 if ":" in host else socket.AF_INET)
+    family = socket.AF_INET6 if ":" in host else socket.AF_INET
+    listener = socket.socket(family, socket.SOCK_STREAM, socket.IPPROTO_TCP)
     try:
         if not host:
             raise OSError("name an address, such as 0.0.0.0 for all of them")

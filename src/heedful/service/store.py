@@ -18,7 +18,7 @@ from typing import Any, NamedTuple
 
 import sqlalchemy as sa
 
-from heedful.service.database import EVENTS, HEAD, MODELS, connect, translated
+from heedful.service.database import EVENTS, HEAD, MODELS, PATIENCE_SECONDS, connect, translated
 from heedful.service.entries import ERASURE, Entry, decoded, encoded, entries_for, same
 from heedful.service.events import Record
 from heedful.service.faults import Refused, Unavailable
@@ -84,7 +84,11 @@ class Store:
     def page(self, after: int) -> list[Entry]:
         """The next whole steps. None are left when it is empty."""
         rows = self._rows(_PAGE, {"first": after + 1, "last": after + PAGE})
-        return [Entry(*row[:3], decoded(row[3])) for row in rows if row[1] <= after + PAGE]
+        return [
+            Entry(position, step, received, decoded(body))
+            for position, step, received, body in rows
+            if step <= after + PAGE
+        ]
 
     def entries(self, after: int, until: int) -> Iterator[Entry]:
         while after < until and (page := self.page(after)):
@@ -111,6 +115,8 @@ class Store:
         """
         digests = {event["id"]: self.digest(event["id"]) for batch in batches for event in batch}
         with self._writing() as (database, head):
+            if head.position < checked_at:
+                raise Unavailable("the database has gone back to an earlier state")
             if head.last_item > checked_at and any(map(has_items, batches)):
                 raise Stale
             found = database.execute(_HELD, {"digests": list(digests.values())})
@@ -154,11 +160,16 @@ class Store:
 
     def purge(self) -> None:
         """Drop the earlier versions of erased rows from the database's own files."""
+        deadline = time.monotonic() + PATIENCE_SECONDS
         with translated(), self._autocommit.connect() as database:
             if not self.embedded:
-                database.exec_driver_sql(f"VACUUM {EVENTS.name}")
-            elif database.exec_driver_sql("PRAGMA wal_checkpoint(TRUNCATE)").one()[0]:
-                raise Unavailable("another program is holding the database's write-ahead log")
+                database.exec_driver_sql(f"VACUUM (SKIP_LOCKED, TRUNCATE false) {EVENTS.name}")
+                return
+            # SQLite does not wait for another worker's checkpoint.
+            while database.exec_driver_sql("PRAGMA wal_checkpoint(TRUNCATE)").one()[0]:
+                if time.monotonic() > deadline:
+                    raise Unavailable("another program is holding the database's write-ahead log")
+                time.sleep(0.01)
 
     def set_key(self, digest: bytes, replace: bool) -> bool:
         """False if there is a key already, and it is to stay."""
@@ -206,7 +217,9 @@ class Store:
     @contextmanager
     def _writing(self) -> Iterator[tuple[sa.Connection, Head]]:
         with translated(), self.engine.begin() as database:
-            head = Head(*database.execute(_LOCK_HEAD).one())
+            head = Head._make(database.execute(_LOCK_HEAD).one())
+            if head.log != self.log:
+                raise Unavailable("the database is not the one that was opened; restart")
             yield database, head
 
     def _rows(self, statement: Any, values: dict[str, Any] | None = None) -> Sequence[Any]:

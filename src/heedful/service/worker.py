@@ -66,7 +66,7 @@ class Worker:
             yield
         finally:
             # With the turn held, no step is half applied when the tasks stop.
-            async with self.follower.turn:
+            async with self.keeper.busy, self.follower.turn:
                 for task in tasks:
                     task.cancel()
                 await asyncio.wait(tasks)

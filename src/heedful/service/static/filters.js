@@ -6,6 +6,8 @@ const MOST_CONTROLS = 9;
 const MOST_LEVELS = 200;
 let readers = [];
 
+const quoted = (text) => (text.includes('"') ? `'${text}'` : `"${text}"`);
+
 function control({ name, kind, low, high, levels }) {
   const caption = el("span", {}, label(name));
   if (kind === "number") {
@@ -22,7 +24,7 @@ function control({ name, kind, low, high, levels }) {
     ? el("input", { placeholder: "any" })
     : el("select", {}, [["any", ""], ...options].map((pair) => new Option(...pair)));
   input.ariaLabel = label(name);
-  readers.push(() => input.value && `${name}=${input.value}`);
+  readers.push(() => input.value && `${name}=${quoted(input.value)}`);
   return el("div.field", {}, caption, input);
 }
 

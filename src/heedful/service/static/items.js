@@ -22,12 +22,6 @@ function reasonRows(reasons) {
   });
 }
 
-// Reasons that name people or items say most, so the strongest of those leads.
-function headline(reasons) {
-  const helping = reasons.filter((reason) => reason.contribution > 0);
-  return (helping.find((reason) => reason.users.length || reason.items.length) ?? helping[0] ?? reasons[0])?.reason;
-}
-
 function movement(rank, before) {
   if (before === null || before === rank) return null;
   if (before < 0) return el("span.move.up", {}, "new");
@@ -37,7 +31,7 @@ function movement(rank, before) {
 export function listRow(item, rank, before, actions) {
   const why = el(
     "details", {},
-    el("summary", {}, el("span", {}, headline(item.reasons))),
+    el("summary", {}, el("span", {}, item.reasons[0]?.reason)),
     el("ul.reasons", {}, reasonRows(item.reasons)),
     el("p.muted", {}, `These add up to its score, ${item.score.toFixed(2)}.`),
   );

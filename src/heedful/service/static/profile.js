@@ -5,6 +5,12 @@ import { $, counted, el, label, number, place } from "./dom.js";
 const rows = new Map();
 const WORDS = { true: "yes", false: "no" };
 
+// Prices and distances crowd at the low end, so a wide range of positive values is drawn in logs.
+function along({ low, high }, value) {
+  const scaled = low > 0 && high > 10 * low ? Math.log : Number;
+  return (scaled(Math.min(Math.max(value, low), high)) - scaled(low)) / (scaled(high) - scaled(low));
+}
+
 function makeRow(trait, range) {
   const row = { wish: el("strong"), weight: el("i"), share: el("span.muted") };
   if (trait.kind === "number" && range?.high > range?.low) {
@@ -34,7 +40,7 @@ export function showProfile(traits, attributes) {
     const sure = trait.confidence ? `, ${Math.round(100 * trait.confidence)}% sure` : "";
     row.share.textContent = `weight ${trait.weight.toFixed(2)}${sure}`;
     if (row.scale) {
-      const at = (value) => Math.min(Math.max((value - range.low) / (range.high - range.low), 0), 1);
+      const at = (value) => along(range, value);
       const [low, high] = [trait.low ?? trait.ideal, trait.high ?? trait.ideal].map(at);
       row.mark.hidden = row.band.hidden = trait.ideal === null;
       place(row.mark, at(trait.ideal));
