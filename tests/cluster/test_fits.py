@@ -8,7 +8,7 @@ import polars as pl
 import pytest
 
 import heedful as hf
-from heedful.cluster import portions, shards, spool
+from heedful.cluster import portions, relay, shards, spool
 from heedful.data.writing import tables as frames_of
 from tests.cluster.sites import assert_same_fit, fit_tables, local_cluster, write_parts
 
@@ -84,6 +84,27 @@ def test_a_killed_worker_costs_time_and_not_the_result(client, tables, data, mod
     spread = fit_tables(tables, model, progress=kill, cluster=client)
     assert victim[0] not in client.nthreads()
     assert_same_fit(spread, hf.fit(data, model))
+    client.wait_for_workers(2)
+
+
+def test_workers_pass_the_factors_on_to_each_other_even_when_one_is_killed(
+    client, tables, data, apart, monkeypatch
+):
+    monkeypatch.setattr(relay, "FEWEST_WORKERS", 1)
+    victims, scatter, model = list(client.run(os.getpid).values()), relay.Relay.of, MODELS[1]
+    relays = []
+
+    def scatter_and_kill(*arguments):
+        stripes = scatter(*arguments)
+        relays.append(len(stripes.members))
+        if len(relays) == 4:
+            os.kill(victims[0], signal.SIGKILL)
+        return stripes
+
+    monkeypatch.setattr(relay.Relay, "of", scatter_and_kill)
+    assert_same_fit(fit_tables(tables, model, cluster=client), hf.fit(data, model))
+    assert relays[0] == 2
+    assert len(relays) > 3 * model.iterations
     client.wait_for_workers(2)
 
 

@@ -68,6 +68,10 @@ class Member:
     def sees(self, path: str) -> bool:
         return os.access(path, os.R_OK | os.W_OK)
 
+    def show(self, value: Any) -> None:
+        """Keep a value for other workers to fetch."""
+        self.shown = _Parcel.of(value)
+
     def prepare(self, build: Callable[..., Work]) -> None:
         self.work = build(self.executor, *self.inputs)
 
@@ -83,7 +87,7 @@ class Crew:
         self.cluster, self.workers = cluster, list(workers)
         start = partial(cluster.client.submit, Member, actor=True, pure=False)
         cluster.wait([one for own in inputs for one in own])
-        self._futures = futures = [
+        self.futures = futures = [
             start(threads, *(inputs[place] if inputs else ()), workers=[worker])
             for place, (worker, threads) in enumerate(workers.items())
         ]
@@ -96,7 +100,7 @@ class Crew:
 
     def check(self) -> None:
         """Raise if a member has gone. A call to it might never end."""
-        gone = any(one.status not in ("pending", "finished") for one in self._futures)
+        gone = any(one.status not in ("pending", "finished") for one in self.futures)
         if not self.cluster.workers().keys() >= set(self.workers) or gone:
             raise WorkerLostError
 

@@ -16,7 +16,7 @@ from typing import Any
 
 import numpy as np
 
-from heedful.cluster import mailbox
+from heedful.cluster import mailbox, relay
 from heedful.cluster.connection import Cluster, dying_workers
 from heedful.cluster.crew import ATTEMPTS, Crew, Work, WorkerLostError
 from heedful.cluster.shards import Sharded, overlaps
@@ -55,7 +55,7 @@ class _Call:
     """`tables` is None for a worker that finds them, and leaves its rows, in the mailbox."""
 
     arguments: list[Any]
-    tables: list[Array] | None
+    tables: list[Array] | relay.Relay | None
     written: list[int]
 
 
@@ -97,7 +97,10 @@ class _Share:
         ]
 
         def work(call: _Call) -> tuple[list[Any], list[Array]]:
-            _copy(executor, zip(tables, call.tables or posted, strict=True))
+            if isinstance(call.tables, relay.Relay):
+                _copy(executor, call.tables.fetch(tables))
+            else:
+                _copy(executor, zip(tables, call.tables or posted, strict=True))
             shared = [tables[a.place] if isinstance(a, _Table) else a for a in call.arguments]
             sums = executor.map(lambda job: kernel(0, *job, *shared), jobs)
             return sums, [] if call.tables is None else [own[place] for place in call.written]
@@ -144,7 +147,10 @@ class Sweep:
                 self._crew, self._workers = self._place(workers, tables), workers
         if self._box:
             _copy(self.executor, zip(self._box[len(self.own) :], tables, strict=True))
-        calls = [_Call(arguments, None if near else tables, written) for near in self._near]
+        far = [place for place, near in enumerate(self._near) if not near]
+        many = len(far) >= relay.FEWEST_WORKERS
+        given = relay.Relay.of(self._crew, far, tables) if many else tables
+        calls = [_Call(arguments, None if near else given, written) for near in self._near]
         answers = self._crew.ask("work", calls)
         copies = []
         for rows, near, (_, sent) in zip(self._spans, self._near, answers, strict=True):
