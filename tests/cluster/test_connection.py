@@ -1,4 +1,6 @@
 import json
+import os
+import signal
 import socket
 import subprocess
 import sys
@@ -8,7 +10,7 @@ import pytest
 
 import heedful as hf
 from heedful.cluster import connection
-from tests.cli.running import refusal, run
+from tests.cli.running import refusal, run, start
 
 # It has no `if __name__ == "__main__"`, like most people's scripts.
 WATCHED_SCRIPT = """
@@ -53,6 +55,28 @@ def test_a_local_cluster_stays_on_loopback_and_leaves_nothing_behind(tables, tmp
     assert started >= 2
     assert (alive, changed) == (0, [])
     assert items == hf.fit(tables["ratings"], hf.HPF(iterations=2)).recommend(3)["item"].to_list()
+
+
+def test_ctrl_c_stops_a_local_cluster_without_a_traceback(tmp_path):
+    pytest.importorskip("distributed")
+    model = "--model", "hpf", "--set", "iterations=1000000"
+    command = (
+        "fit",
+        "example",
+        *model,
+        "--cluster",
+        "local",
+        "--threads",
+        1,
+        "-o",
+        tmp_path / "site",
+    )
+    with start(*command, start_new_session=True, text=True) as process:
+        assert process.stderr.readline().startswith("ratings:")
+        os.killpg(process.pid, signal.SIGINT)
+        assert "Traceback" not in process.communicate(timeout=60)[1]
+    assert process.returncode == 130
+    assert list(tmp_path.iterdir()) == []
 
 
 def test_the_commands_give_one_machines_results(client, tables, tmp_path):

@@ -1,1 +1,1 @@
-"""Work on a Dask cluster. Only `connection` imports Dask, and only once it is asked to connect."""
+"""Work on a Dask cluster. Dask is optional, so it is imported only where it is used."""

@@ -2,21 +2,17 @@
 
 from __future__ import annotations
 
-import logging
-import os
 import pickle
 import re
-import sys
-import tempfile
 import time
 import warnings
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager
 from importlib import metadata
-from importlib.machinery import ModuleSpec
 from typing import Any
 
 from heedful import __version__
+from heedful.cluster.local import local_cluster
 from heedful.compute.executor import Executor
 from heedful.errors import HeedfulError, require_extra
 
@@ -26,15 +22,7 @@ PATIENCE_SECONDS = 120
 """How long a cluster may have no worker at all."""
 
 _ADDRESS = re.compile(r"([a-z]+://)?[\w.\-\[\]:]+:\d{1,5}")
-_LOOPBACK = "127.0.0.1"
 _POLL_SECONDS = 0.002
-_LOCAL_SETTINGS = {
-    "distributed.scheduler.work-stealing": False,
-    "distributed.worker.profile.enabled": False,
-    "distributed.admin.tick.interval": "500ms",
-    # Dask would have each large array mapped afresh, and its pages faulted in again.
-    "distributed.nanny.pre-spawn-environ.MALLOC_TRIM_THRESHOLD_": None,
-}
 
 
 class Cluster:
@@ -126,7 +114,7 @@ def connected(cluster: Any, threads: int | None = None) -> Iterator[Cluster | No
 
     with ExitStack() as stack:
         if cluster == "local":
-            cluster = stack.enter_context(_local_cluster(Executor(threads).threads))
+            cluster = stack.enter_context(local_cluster(Executor(threads).threads))
         address = _address(cluster)
         options = {
             "security": getattr(cluster, "security", None),
@@ -164,43 +152,3 @@ def _check_versions(client: Any) -> None:
         if version != __version__ and not isinstance(version, OSError):
             has = f"heedful {version}" if isinstance(version, str) else "no heedful"
             raise HeedfulError(f"the worker {worker} has {has}; install {__version__} there")
-
-
-@contextmanager
-def _local_cluster(workers: int) -> Iterator[Any]:
-    """Processes of one thread each. With threads or a wildcard host, Dask looks past loopback."""
-    import dask
-    from distributed import LocalCluster
-
-    with (
-        dask.config.set(_LOCAL_SETTINGS),
-        _spawning(),
-        tempfile.TemporaryDirectory(prefix="heedful-", ignore_cleanup_errors=True) as scratch,
-        dask.config.set({"temporary-directory": scratch}),
-        LocalCluster(
-            n_workers=workers,
-            threads_per_worker=1,
-            processes=True,
-            host=_LOOPBACK,
-            protocol="tcp://",
-            dashboard_address=f"{_LOOPBACK}:0",
-            scheduler_kwargs={"dashboard": False},
-            memory_limit=0,
-            silence_logs=logging.CRITICAL,
-        ) as cluster,
-    ):
-        yield cluster
-
-
-@contextmanager
-def _spawning() -> Iterator[None]:
-    """Keep workers from running the caller's script, and undo Dask's edits to the environment."""
-    main, environment = sys.modules["__main__"], os.environ.copy()
-    spec, main.__spec__ = getattr(main, "__spec__", None), ModuleSpec("__main__", None)
-    try:
-        yield
-    finally:
-        main.__spec__ = spec
-        for name in os.environ.keys() - environment.keys():
-            del os.environ[name]
-        os.environ.update(environment)

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import operator
-from dataclasses import dataclass, fields, replace
+from dataclasses import dataclass, replace
 from itertools import pairwise
 from typing import Any
 
@@ -90,7 +90,7 @@ def read_sharded(cluster: Cluster | None, ratings: Any, **options: Any) -> Shard
         no_value=sum(one.no_value for one in found),
     )
     whole = replace(data, ratings=matrix, times=entry_times, report=report)
-    return ShardedDataset(*(getattr(whole, one.name) for one in fields(Dataset)), shards=shards)
+    return ShardedDataset(**vars(whole), shards=shards)
 
 
 def _outline(portion: Portion, table: Ratings) -> _Outline:

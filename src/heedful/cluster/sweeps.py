@@ -152,7 +152,7 @@ class Sweep:
         given = relay.Relay.of(self._crew, far, tables) if many else tables
         calls = [_Call(arguments, None if near else given, written) for near in self._near]
         answers = self._crew.ask("work", calls)
-        copies = []
+        copies: list[tuple[Array, Array]] = []
         for rows, near, (_, sent) in zip(self._spans, self._near, answers, strict=True):
             new = [self._box[place][rows] for place in written] if near else sent
             copies += zip((self.own[place][rows] for place in written), new, strict=True)

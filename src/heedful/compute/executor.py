@@ -63,7 +63,7 @@ class Executor:
                 f"threads must be a whole number from 1 to {MAX_THREADS}, not {threads!r}"
             )
         self.threads: int = int(threads)
-        self.journal = Journal()
+        self.journal: Journal = Journal()
         self.progress: Progress = progress or (lambda stage, done, total: None)
 
     def with_journal(self, journal: Journal) -> Executor:

@@ -96,7 +96,7 @@ class _Kept(Journal):
         facts = __version__, model.name, settings_of(model), asdict(data.feedback)
         digest = hashlib.sha256(json.dumps([facts, list(map(len, arrays))]).encode())
         for array in arrays:
-            digest.update(np.ascontiguousarray(array))
+            digest.update(np.ascontiguousarray(array).data)
         return digest.hexdigest()
 
     def repeat(self, step: Step, most: int, state: Mapping[str, Array]) -> int:
