@@ -69,6 +69,7 @@ def traffic(service):
 
 
 def test_replicas_and_restarts_give_the_same_lists(serve, stays, db):
+    hf.load(stays).refitted(hf.Blend()).save(stays)
     replicas = serve(stays, db), serve(stays, db)
     with ThreadPoolExecutor(6) as pool:
         list(pool.map(lambda seed: replicas[seed % 2].tell(*mixed_batch(seed)), range(40)))

@@ -35,12 +35,14 @@ export function listRow(item, rank, before, actions) {
     el("ul.reasons", {}, reasonRows(item.reasons)),
     el("p.muted", {}, `These add up to its score, ${item.score.toFixed(2)}.`),
   );
+  const friends = item.reasons.find(({ signal }) => signal === "followees")?.users ?? [];
+  const social = friends.length > 0 && el("span.friends", {}, `picked by ${friends.join(", ")}`);
   const buttons = Object.entries(actions).map(([text, act]) =>
     el("button", { onclick: () => act(item), ariaLabel: `${text} ${nameOf(item)}` }, text));
   const row = el(
     "li", {},
     el("span.rank", {}, rank + 1),
-    el("div.what", {}, el("h3", {}, el("span.name", {}, nameOf(item)), movement(rank, before)), facts(item, 8)),
+    el("div.what", {}, el("h3", {}, el("span.name", {}, nameOf(item)), movement(rank, before), social), facts(item, 8)),
     el("div.actions", {}, buttons),
     why,
   );
