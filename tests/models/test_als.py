@@ -7,6 +7,7 @@ import heedful as hf
 from heedful.compute.executor import Executor
 from heedful.compute.sparse import Csr
 from heedful.compute.vectors import pad_rows
+from heedful.data.feedback import Feedback
 from heedful.models.als.kernels import solve_rows
 from heedful.models.community import Community
 from heedful.models.homophily import follow_worth
@@ -101,3 +102,12 @@ def test_a_much_followed_user_is_solved_again_only_once_their_links_have_drifted
         return scorer.arrays["taste"][0].any()
 
     assert [moves(3000), moves(1), moves(40)] == [True, False, True]
+
+
+def test_a_persons_larger_counts_weigh_more_in_their_taste():
+    counts = (STARS > 0) * 3
+    counts[0] = 0
+    counts[0, 1:40:4], counts[0, 2:40:4] = 900, 1
+    data, model = dataset(counts, feedback=Feedback("counts")), hf.ALS()
+    scorer = model.scorer(model.fit(data, Executor(1)), Community(data))
+    assert (scorer.top(scorer.community.query(0), 10)[0] % 4 == 1).all()

@@ -16,6 +16,7 @@ KINDS = ("ratings", "follows", "followers")
 
 _SHARES = {"ratings": 1.0, "follows": 0.25, "followers": 0.9}
 NOT_LIKED = 0.6
+COUNT_POWER = 0.35
 _USUAL_DEGREE = 20
 _PENALTY_PER_ALPHA = 3.5
 _LEAST_PENALTY = 10.0
@@ -88,15 +89,20 @@ def _typical(degrees: Array) -> float:
     return float(np.exp(np.average(np.log(degrees), weights=degrees))) if len(degrees) else 1.0
 
 
-def interest(values: Array, feedback: Feedback) -> Array:
-    """1 for a like, and less for a rating that only shows attention."""
-    return np.where(feedback.liked(values), np.float32(1), np.float32(NOT_LIKED))
+def _interest(ratings: Csr, feedback: Feedback) -> Array:
+    """1 for a like and less for other stars. A count is damped, and set against its row's mean."""
+    if feedback.kind == "stars":
+        return np.where(feedback.liked(ratings.values), np.float32(1), np.float32(NOT_LIKED))
+    damped = (1 + np.maximum(ratings.values, 0)) ** np.float32(COUNT_POWER)
+    degrees = ratings.degrees[ratings.degrees > 0]
+    means = np.add.reduceat(damped, np.cumsum(degrees) - degrees) / degrees
+    return damped / np.repeat(means.astype(np.float32), degrees)
 
 
 def _confident(
     rows: Array, columns: Array, feedback: Feedback | None, block: Csr, first_row: int
 ) -> Csr:
-    values = interest(block.values, feedback) if feedback else block.values.copy()
+    values = _interest(block, feedback) if feedback else block.values.copy()
     _scale(block.indptr, block.indices, values, rows[first_row:], columns)
     return block.with_values(values)
 

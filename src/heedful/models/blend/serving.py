@@ -72,6 +72,7 @@ class BlendScorer(ListScorer):
             self.related.arrays,
             community.users.ties,
             np.float32(community.feedback.liked_above),
+            community.feedback.kind != "stars",
             self.taste.weighting.social > 0,
         )
         self._items = scoring.Items(

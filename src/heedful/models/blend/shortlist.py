@@ -13,7 +13,7 @@ from heedful.compute.arrays import Array, Real, Whole
 from heedful.compute.kernel import inline, kernel
 from heedful.compute.lanes import LANES, fma, larger, load, load8, splat, store, total
 from heedful.compute.selection import drain, floor, new_podium, offer
-from heedful.models.als.weighting import NOT_LIKED
+from heedful.models.als.weighting import COUNT_POWER, NOT_LIKED
 from heedful.models.blend.standing import DAMPER, RATERS
 from heedful.models.blend.walks import Links, spread, two_steps, window, wrapped
 
@@ -43,6 +43,7 @@ class Graph(NamedTuple):
     related: Links
     user_ties: Array
     liked_above: Real
+    counted: bool
     social: bool
 
 
@@ -140,7 +141,7 @@ def walk(
     graph: Graph,
 ) -> None:
     """Fill in the walk signals of one person, whose `row` is −1 for a guest."""
-    ratings, _, followers, related, _, liked_above, social = graph
+    ratings, _, followers, related, _, liked_above, counted, social = graph
     used = 1
     for item in history:
         used = _add(bench, used, item, RELATED, np.float32(0))
@@ -148,6 +149,8 @@ def walk(
     for place in range(0, len(history), len(history) // _MOST_HISTORY + 1):
         item = history[place]
         interest = np.float32(1 if values[place] > liked_above else NOT_LIKED)
+        if counted:
+            interest = np.float32((1 + max(values[place], 0)) ** COUNT_POWER)
         for entry in range(spans[item, 0], spans[item, 1]):
             used = _add(bench, used, others[entry], RELATED, interest * weights[entry])
     nearest, likeness = nearest_people(bench, row, history, graph)
