@@ -71,18 +71,19 @@ def test_the_recommender_outlives_the_cluster_and_leaves_nothing_on_it(
     assert (tmp_path / "spread").read_bytes() == (tmp_path / "alone").read_bytes()
 
 
-@pytest.mark.parametrize("model", [hf.HTPF(iterations=12), hf.ALS(32, 4)], ids=["htpf", "als"])
-def test_a_killed_worker_costs_time_and_not_the_result(client, tables, data, model):
+@pytest.mark.parametrize(("model", "deaths"), [(MODELS[0], 1), (MODELS[3], 2)], ids=["one", "all"])
+def test_killed_workers_cost_time_and_not_the_result(client, tables, data, model, deaths):
     client.wait_for_workers(2)
-    victim, steps = min(client.run(os.getpid).items()), []
+    victims, steps = dict(list(client.run(os.getpid).items())[:deaths]), []
 
     def kill(stage, done, total):
         steps.append(done)
         if len(steps) == 2:
-            os.kill(victim[1], signal.SIGKILL)
+            for victim in victims.values():
+                os.kill(victim, signal.SIGKILL)
 
     spread = fit_tables(tables, model, progress=kill, cluster=client)
-    assert victim[0] not in client.nthreads()
+    assert victims.keys().isdisjoint(client.nthreads())
     assert_same_fit(spread, hf.fit(data, model))
     client.wait_for_workers(2)
 

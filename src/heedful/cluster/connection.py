@@ -30,6 +30,7 @@ class Cluster:
 
     def __init__(self, client: Any) -> None:
         self.client = client
+        self._preferred: set[str | None] = set()
 
     def workers(self) -> dict[str, int]:
         """Each worker's address and threads, in a steady order. Waits until there is one."""
@@ -44,6 +45,7 @@ class Cluster:
 
     def submit(self, task: Callable[..., Any], *inputs: Any, on: str | None = None) -> Any:
         """A future. If its worker dies, Dask runs the task again elsewhere, from its inputs."""
+        self._preferred.add(on)
         place = {} if on is None else {"workers": [on], "allow_other_workers": True}
         with self._reaching(), warnings.catch_warnings():
             warnings.filterwarnings("ignore", "Sending large graph")
@@ -62,7 +64,7 @@ class Cluster:
         """Wait for tasks, and raise what the first one to fail raised."""
         from distributed import KilledWorker
 
-        self.wait_until(lambda: all(future.done() for future in futures), self.workers)
+        self.wait_until(lambda: all(future.done() for future in futures), self._unstick)
         for future in futures:
             if future.status == "error":
                 failure = future.exception()
@@ -79,6 +81,12 @@ class Cluster:
                 check()
                 checked = time.monotonic()
 
+    def _unstick(self) -> None:
+        """If all workers go at once, Dask leaves tasks waiting for the ones that they preferred."""
+        if self._preferred - self.workers().keys() - {None}:
+            with self._reaching():
+                self.client.run_on_scheduler(_run_anywhere)
+
     @contextmanager
     def _reaching(self) -> Iterator[None]:
         from distributed.client import FutureCancelledError
@@ -91,6 +99,11 @@ class Cluster:
             raise HeedfulError(
                 "the cluster's scheduler has gone; start it, and run again"
             ) from error
+
+
+def _run_anywhere(dask_scheduler: Any) -> None:
+    stuck = [task.key for task in dask_scheduler.unrunnable if task.loose_restrictions]
+    dask_scheduler.transitions(dict.fromkeys(stuck, "processing"), "heedful-run-anywhere")
 
 
 def dying_workers() -> HeedfulError:
