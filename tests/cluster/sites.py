@@ -15,6 +15,7 @@ from heedful.data.writing import tables
 def local_cluster(workers):
     distributed = pytest.importorskip("distributed")
     with (
+        pytest.importorskip("dask").config.set({"distributed.deploy.lost-worker-timeout": "1h"}),
         distributed.LocalCluster(
             n_workers=workers,
             threads_per_worker=1,

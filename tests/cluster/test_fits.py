@@ -73,7 +73,7 @@ def test_the_recommender_outlives_the_cluster_and_leaves_nothing_on_it(
 
 @pytest.mark.parametrize(("model", "deaths"), [(MODELS[0], 1), (MODELS[3], 2)], ids=["one", "all"])
 def test_killed_workers_cost_time_and_not_the_result(client, tables, data, model, deaths):
-    client.wait_for_workers(2)
+    client.wait_for_workers(2, timeout=120)
     victims, steps = dict(list(client.run(os.getpid).items())[:deaths]), []
 
     def kill(stage, done, total):
@@ -85,7 +85,7 @@ def test_killed_workers_cost_time_and_not_the_result(client, tables, data, model
     spread = fit_tables(tables, model, progress=kill, cluster=client)
     assert victims.keys().isdisjoint(client.nthreads())
     assert_same_fit(spread, hf.fit(data, model))
-    client.wait_for_workers(2)
+    client.wait_for_workers(2, timeout=120)
 
 
 def test_workers_pass_the_factors_on_to_each_other_even_when_one_is_killed(
@@ -106,7 +106,7 @@ def test_workers_pass_the_factors_on_to_each_other_even_when_one_is_killed(
     assert_same_fit(fit_tables(tables, model, cluster=client), hf.fit(data, model))
     assert relays[0] == 2
     assert len(relays) > 3 * model.iterations
-    client.wait_for_workers(2)
+    client.wait_for_workers(2, timeout=120)
 
 
 def test_a_part_that_changed_is_not_read_again(client, tables, tmp_path):
@@ -121,7 +121,7 @@ def test_a_part_that_changed_is_not_read_again(client, tables, tmp_path):
 
     with pytest.raises(hf.HeedfulError, match=r"part-0\.parquet changed while it was in use"):
         hf.fit(folder, hf.HPF(iterations=3), progress=change_and_kill, cluster=client)
-    client.wait_for_workers(2)
+    client.wait_for_workers(2, timeout=120)
 
 
 def _ratings_held(dask_worker):

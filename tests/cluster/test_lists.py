@@ -71,7 +71,7 @@ def test_a_killed_worker_loses_and_doubles_no_list(client, recommender, tmp_path
 
     recommender.write_lists(tmp_path / "lists", progress=kill, cluster=client)
     assert pl.read_parquet(tmp_path / "lists").equals(recommender.recommend())
-    client.wait_for_workers(2)
+    client.wait_for_workers(2, timeout=120)
 
 
 def test_an_evaluation_equals_one_machines(client, data):

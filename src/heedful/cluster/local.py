@@ -13,6 +13,8 @@ from typing import Any
 
 _LOOPBACK = "127.0.0.1"
 _SETTINGS = {
+    # After 15 s, Dask would give up on a worker that is being started again.
+    "distributed.deploy.lost-worker-timeout": "1h",
     "distributed.scheduler.work-stealing": False,
     "distributed.worker.profile.enabled": False,
     "distributed.admin.tick.interval": "500ms",
