@@ -25,9 +25,9 @@ _FEWEST_FACTORS = 32
 class ALS(Model):
     """Hu, Koren and Volinsky's model (2008), extended to follows and weighted by degree.
 
-    Settings left out are worked out from the data. `social` scales the follows' confidence. With
-    `damping=0` and `social=0` this is the textbook model on stars, a rating that is not liked having 0.6
-    of the extra confidence of one that is.
+    Settings left out are worked out from the data. `social` scales the follows' confidence. On
+    stars, `damping=0` and `social=0` give the textbook model, in which a rating that is not liked
+    has 0.6 of the extra confidence of one that is.
     """
 
     factors: int | None = None
