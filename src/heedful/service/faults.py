@@ -13,3 +13,7 @@ class Refused(HeedfulError):
 
 class Unavailable(HeedfulError):
     """The database or the disk is at fault. The same request can be sent again."""
+
+
+class Broken(HeedfulError):
+    """Stored events met an internal error, and may have left their replica half updated."""

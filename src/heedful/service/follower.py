@@ -8,11 +8,11 @@ from __future__ import annotations
 
 import asyncio
 import logging
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from contextlib import suppress
 
 from heedful.service.entries import ERASURE, Entry, steps
-from heedful.service.faults import Unavailable
+from heedful.service.faults import Broken, Unavailable
 from heedful.service.replica import Replica
 from heedful.service.store import Store
 
@@ -23,8 +23,8 @@ _CATCH_UP_SECONDS = 5.0
 
 
 class Follower:
-    def __init__(self, store: Store, replica: Replica) -> None:
-        self.store, self.replica = store, replica
+    def __init__(self, store: Store, replica: Replica, rebuilt: Callable[[], Replica]) -> None:
+        self.store, self.replica, self._rebuilt = store, replica, rebuilt
         self.turn = asyncio.Lock()
         """Held by whoever changes, saves or swaps the replica."""
         self.head, self.database_up = replica.position, True
@@ -72,7 +72,14 @@ class Follower:
                 # Finding the person takes a pass over everyone.
                 await asyncio.to_thread(self.replica.apply, step)
             else:
-                self.replica.apply(step)
+                try:
+                    self.replica.apply(step)
+                except Broken:
+                    # On the event loop, so that no read sees the half-updated replica. The new
+                    # one is level with the log, so it holds the remaining entries too.
+                    self.replica = self._rebuilt()
+                    self.announce()
+                    return
             self.announce()
 
     def announce(self) -> None:

@@ -87,6 +87,8 @@ class Keeper:
                 return
             if saved < replica.position and not (lazily and saved > self._saved):
                 async with self._follower.turn:
+                    if replica is not self._follower.replica:  # It broke meanwhile.
+                        return
                     await self._on_files(self._saves.save_snapshot, replica)
                     saved = replica.position
         self._saved, replica.replay_seconds = saved, 0

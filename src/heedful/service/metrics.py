@@ -51,6 +51,7 @@ class Metrics(Collector):
             ("log_position", "The last event applied.", replica.position),
             ("log_lag", "Stored events not yet applied.", max(follower.head - replica.position, 0)),
             ("events_passed_over", "Stored events that do not fit the model.", replica.passed_over),
+            ("events_set_aside", "Stored events that keep failing.", len(replica.set_aside)),
             ("replay_seconds", "Time spent on events since the snapshot.", replica.replay_seconds),
         ):
             yield GaugeMetricFamily(f"heedful_{name}", meaning, float(value))

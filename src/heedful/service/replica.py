@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import logging
 import time
+from collections import Counter
 from collections.abc import Sequence
 
 from heedful.errors import HeedfulError
@@ -11,10 +12,17 @@ from heedful.recommender.recommender import Recommender
 from heedful.recommender.times import NEVER
 from heedful.service.entries import ERASURE, Entry, steps
 from heedful.service.events import Record
+from heedful.service.faults import Broken
 from heedful.service.store import Store
 from heedful.service.updates import changes_of
 
 logger = logging.getLogger("heedful")
+
+Failures = Counter[tuple[int, ...]]
+"""How often the events at these positions have failed together."""
+
+_TRIES = 2
+_MOST_ASIDE_SINGLY = 3
 
 
 class Replica:
@@ -25,7 +33,13 @@ class Replica:
     """
 
     def __init__(
-        self, rec: Recommender, store: Store, lineage: str, position: int, overlap: int
+        self,
+        rec: Recommender,
+        store: Store,
+        lineage: str,
+        position: int,
+        overlap: int,
+        failures: Failures | None = None,
     ) -> None:
         self.rec, self.lineage, self.position = rec, lineage, position
         self._store, self._overlap = store, overlap
@@ -37,23 +51,63 @@ class Replica:
         self.last_found = 0
         """The last erasure that found its person here."""
         self._erased: set[str] = set()
+        self._failures: Failures = Counter() if failures is None else failures
+
+    @property
+    def set_aside(self) -> list[int]:
+        """The positions of the events that were left out because they kept failing."""
+        return self.rec.marks.get("set_aside", [])
 
     def catch_up(self) -> None:
         for step in steps(self._store.entries(self.position, self._store.head().position)):
             self.apply(step)
 
     def apply(self, step: Sequence[Entry]) -> None:
+        """After `Broken`, this replica must not be used again."""
         started, last = time.perf_counter(), step[-1]
         if last.event is not None and last.event["type"] == ERASURE:
             self._forget(bytes.fromhex(last.event["person"]), last.position)
         else:
             if any(entry.event is None for entry in step):
                 self.missed = last.position
-            self._learn(self._due([entry for entry in step if entry.event is not None]))
+            self._take([entry for entry in step if entry.event is not None])
         self.position = last.position
         bookmark = {self._store.log: [last.position, last.received]}
         self.rec.marks["logs"] = self.rec.marks.get("logs", {}) | bookmark
         self.replay_seconds += time.perf_counter() - started
+
+    def _take(self, entries: list[Entry]) -> None:
+        """Together, else one by one, else not at all: every replica comes to the same choice."""
+        if not self._keep_failing(entries):
+            self._attempt(entries)
+            return
+        aside: list[int] = []
+        for entry in entries:
+            # Each culprit costs reloads, so after a few the rest of the step goes with them.
+            if len(aside) >= _MOST_ASIDE_SINGLY or self._keep_failing([entry]):
+                aside.append(entry.position)
+            else:
+                self._attempt([entry])
+        if aside:
+            self.rec.marks["set_aside"] = self.set_aside + aside
+
+    def _keep_failing(self, entries: list[Entry]) -> bool:
+        return bool(self._failures) and self._failures[_positions(entries)] >= _TRIES
+
+    def _attempt(self, entries: list[Entry]) -> None:
+        if not entries:
+            return
+        try:
+            self._learn(self._due(entries))
+        except (MemoryError, OSError):  # The machine is at fault, and other replicas may be well.
+            raise
+        except Exception as error:
+            positions = _positions(entries)
+            self._failures[positions] += 1
+            problem = f"an internal error in the events at {positions[0]} to {positions[-1]}"
+            if self._failures[positions] == 1:
+                logger.error(f"The model is not used further after {problem}", exc_info=error)
+            raise Broken(f"{problem}; try again") from error
 
     def _forget(self, digest: bytes, position: int) -> None:
         for person in self.rec.plain.people():
@@ -107,3 +161,7 @@ class Replica:
                         f"Stored events that do not fit this model: {self.passed_over:,}, the last "
                         f"a {event['type']} ({problem}). They stay in the database."
                     )
+
+
+def _positions(entries: list[Entry]) -> tuple[int, ...]:
+    return tuple(entry.position for entry in entries)

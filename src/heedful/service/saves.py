@@ -8,6 +8,7 @@ from __future__ import annotations
 
 import logging
 import time
+from collections import Counter
 from collections.abc import Iterable
 from contextlib import suppress
 from pathlib import Path
@@ -18,8 +19,8 @@ from heedful.errors import HeedfulError
 from heedful.files import editing, remove_drafts
 from heedful.recommender import archive
 from heedful.recommender.loading import load_recommender
-from heedful.service.faults import Unavailable
-from heedful.service.replica import Replica
+from heedful.service.faults import Broken, Unavailable
+from heedful.service.replica import Failures, Replica
 from heedful.service.store import Store
 
 logger = logging.getLogger("heedful")
@@ -37,6 +38,7 @@ class Saves:
         self.model, self.snapshot = model, Path(f"{model}.snapshot")
         self._store, self._threads = store, threads
         self.save_seconds = 0.0
+        self._failures: dict[str, Failures] = {}
 
     def signature(self) -> tuple[int, ...] | None:
         """What changes whenever the model file does."""
@@ -52,7 +54,22 @@ class Saves:
             return Stamp(meta.get("lineage", checksum), self._reach(meta.get("marks", {})) or 0)
 
     def open(self) -> Replica:
-        """The latest saved state, brought up to the head of the log."""
+        """The latest saved state, brought up to the head of the log.
+
+        A failure starts it again from the files, until the events at fault are set aside.
+        """
+        while True:
+            with suppress(Broken):
+                replica = self._replayed()
+                break
+        if replica.set_aside:
+            logger.warning(
+                f"Stored events set aside after internal errors: {len(replica.set_aside):,}, the "
+                f"latest at positions {replica.set_aside[-10:]}. They stay in the database."
+            )
+        return replica
+
+    def _replayed(self) -> Replica:
         stamp, rec = self.stamp(), None
         if self._snapshot_position(stamp.lineage) > stamp.position:
             try:
@@ -65,7 +82,8 @@ class Saves:
         reach, arrival = self._reach(rec.marks), self._store.arrival(stamp.lineage)
         rec.warm()
         overlap = arrival if reach is None else 0
-        replica = Replica(rec, self._store, stamp.lineage, reach or 0, overlap)
+        failures = self._failures.setdefault(stamp.lineage, Counter())
+        replica = Replica(rec, self._store, stamp.lineage, reach or 0, overlap, failures)
         replica.catch_up()
         replica.missed = 0
         return replica

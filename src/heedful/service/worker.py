@@ -18,6 +18,7 @@ from heedful.service.evaluating import Evaluator
 from heedful.service.follower import Follower
 from heedful.service.keeper import Keeper
 from heedful.service.metrics import Metrics
+from heedful.service.replica import Replica
 from heedful.service.saves import Saves
 from heedful.service.store import Store
 from heedful.service.writer import Writer
@@ -41,7 +42,7 @@ class Worker:
         self.settings = settings
         self.store = Store(settings.db, settings.model)
         saves = Saves(settings.model, self.store, threads=1)
-        self.follower = Follower(self.store, saves.open())
+        self.follower = Follower(self.store, saves.open(), partial(self._rebuilt, saves))
         self.writer, self.keeper = Writer(self.follower), Keeper(self.follower, saves)
         self.metrics, self.evaluator = Metrics(self.follower), Evaluator(self.store)
         self.failed = False
@@ -76,6 +77,15 @@ class Worker:
             except HeedfulError as error:
                 logger.warning(f"The next start will replay more events: {error}")
             self.store.close()
+
+    def _rebuilt(self, saves: Saves) -> Replica:
+        """A sound replica in place of a broken one. Without one, the worker must stop."""
+        try:
+            return saves.open()
+        except Exception as error:
+            self.failed = True
+            self.stop()
+            raise RuntimeError("the model could not be loaded again") from error
 
     def _stop_on_failure(self, task: asyncio.Task[None]) -> None:
         """The replica may be half updated, and a restart rebuilds it from what was committed."""

@@ -96,6 +96,14 @@ class Writer:
         if self._placed and self._placed[0].position == follower.replica.position + 1:
             await follower.apply(self._placed)
         await follower.catch_up(head)
+        if aside := set(follower.replica.set_aside):
+            ids = {e.event["id"] for e in self._placed if e.event and e.position in aside}
+            for batch in group:
+                batch.notes += [
+                    f"events[{place}]: stored, but set aside after an internal error"
+                    for place, event in enumerate(batch.events)
+                    if event["id"] in ids
+                ]
 
     async def _catch_up(self) -> None:
         await self._follower.catch_up((await asyncio.to_thread(self._store.head)).position)
