@@ -90,6 +90,14 @@ def test_people_in_the_example_choose_near_their_own_price():
     assert chosen < 0.7 * passed
 
 
+def test_reasons_in_the_example_come_from_both_taste_and_attributes():
+    rec = hf.fit(hf.example())
+    for user in ("ann", "bob"):
+        reasons = rec.explain(user, rec.recommend(user)["item"][0])
+        parts = dict(reasons.select("signal", "contribution").rows())
+        assert 0.25 < parts["taste"] / parts["price"] < 4
+
+
 @pytest.mark.parametrize("format", ["csv", "parquet"])
 def test_written_tables_read_back_equal(tmp_path, format):
     data = hf.example()

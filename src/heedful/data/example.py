@@ -88,7 +88,7 @@ def _places(planted: Planted, random: np.random.Generator) -> dict[str, Any]:
 def _choices(
     planted: Planted, handles: Array, places: dict[str, Any], random: np.random.Generator
 ) -> dict[str, Any]:
-    """Each person picks what is nearest their ideal price and distance, by their own weights."""
+    """Each person weighs nearness to their ideal price and distance against their taste."""
     people = np.argsort(np.char.str_len(handles), kind="stable")[:_CHOOSERS]
     main = planted.tastes[people, 0]
     traits = np.log(np.column_stack((places["price"], places["distance"])))
@@ -100,7 +100,8 @@ def _choices(
     gaps = np.abs(traits[shown] - ideals[who, None]) / traits.std(axis=0)
     merits = np.dstack((-gaps, 0.7 * places["review_score"][shown]))
     utility = 4 * (merits * weights[who, None]).sum(axis=2)
-    utility += 0.6 * (planted.topics[shown] == main[who, None]) - 0.3 * np.log1p(np.arange(_SHOWN))
+    utility += _appeal(planted, people)[who[:, None], shown]
+    utility -= 0.3 * np.log1p(np.arange(_SHOWN))
     picked = (utility + random.gumbel(0, 0.35, utility.shape)).argmax(axis=1)
     times = np.datetime64("2025-01-01T08:00") + 23 * np.arange(len(who))
     return {
@@ -111,3 +112,17 @@ def _choices(
         "position": np.tile(np.arange(_SHOWN), len(who)),
         "time": times.repeat(_SHOWN),
     }
+
+
+def _appeal(planted: Planted, people: Array) -> Array:
+    """What draws each person to each place, apart from its attributes, in standard deviations.
+
+    It is what drives their ratings too: their topics, the people they follow, and a place's fame.
+    """
+    ratings, follows = planted.data.ratings, planted.data.follows
+    liked, followed = np.zeros((_USERS, _ITEMS)), np.zeros((_USERS, _USERS))
+    liked[ratings.entry_rows(), ratings.indices] = ratings.values > 3
+    followed[follows.entry_rows(), follows.indices] = 1
+    main, second = (planted.topics == planted.tastes[people, rank, None] for rank in (0, 1))
+    appeal = 2 * main + second + np.log1p(followed[people] @ liked) + np.log1p(liked.sum(axis=0))
+    return appeal / appeal.std()
