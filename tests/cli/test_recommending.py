@@ -146,7 +146,7 @@ def test_inspect_describes_a_file():
         ("recommend ratings.csv --set factors", "KEY=VALUE"),
         ("recommend ratings.csv --threads 0", "threads must be"),
         ("explain site.heedful", "name one person"),
-        ("explain ratings.csv --user u0", "not a heedful model file"),
+        ("update ratings.csv --refit", "not a heedful model file"),
         ("similar site.heedful", "--item or --user"),
         ("update site.heedful", "give --ratings"),
     ],
@@ -193,3 +193,13 @@ def test_titles_stay_text_in_a_pipe_and_on_a_terminal():
     assert "\x07" not in shown
     assert "fitting Popular" in shown
     assert "user,rank" not in shown
+
+
+@pytest.mark.parametrize("command", ["explain", "similar", "suggest-follows"])
+def test_commands_that_only_read_take_a_data_sets_name(command):
+    assert rows(command, "example", "--user", "ann")
+
+
+def test_explaining_from_a_table_is_explaining_from_its_model_file():
+    run("fit", "ratings.csv", "-o", "new.heedful")
+    assert rows("explain", "ratings.csv", "-u", "u0") == rows("explain", "new.heedful", "-u", "u0")

@@ -100,6 +100,12 @@ def opened(
         )
 
 
+def open_source(source: Path) -> Recommender:
+    """A model file, or the default model fitted on a ratings table or a named data set."""
+    with opened(source, Fitting(), None) as (recommender, _):
+        return recommender
+
+
 def open_model(path: Path, threads: int | None = None) -> Recommender:
     from heedful.recommender.loading import load_recommender
 

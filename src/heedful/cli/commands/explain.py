@@ -4,22 +4,23 @@ from typing import Annotated
 
 from typer import Option
 
-from heedful.cli.options import ModelFile, Output
+from heedful.cli.options import Output
 from heedful.cli.output import check_output, emit
 from heedful.cli.printing import note
 from heedful.cli.sources import (
     GuestFollows,
     GuestRatings,
+    Source,
     User,
     note_unknown,
     one_person,
-    open_model,
+    open_source,
 )
 from heedful.errors import HeedfulError
 
 
 def command(
-    file: ModelFile,
+    source: Source,
     user: User = None,
     item: Annotated[
         str | None, Option(metavar="ID", help="By default, the first of the person's list.")
@@ -29,9 +30,9 @@ def command(
     output: Output = None,
 ) -> None:
     """Say why an item has its score for a person."""
-    check_output(output, file)
+    check_output(output, source)
     person = one_person(user, rated, followed)
-    recommender = open_model(file)
+    recommender = open_source(source)
     note_unknown(recommender, [user] if user else [])
     if item is None:
         first = recommender.plain.recommend(person, 1).ids

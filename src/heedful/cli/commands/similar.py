@@ -4,14 +4,14 @@ from typing import Annotated
 
 from typer import Option
 
-from heedful.cli.options import ModelFile, Output
+from heedful.cli.options import Output
 from heedful.cli.output import check_output, emit
-from heedful.cli.sources import Count, User, Where, open_model
+from heedful.cli.sources import Count, Source, User, Where, open_source
 from heedful.errors import HeedfulError
 
 
 def command(
-    file: ModelFile,
+    source: Source,
     item: Annotated[str | None, Option(metavar="ID", help="The item.")] = None,
     user: User = None,
     n: Count = 10,
@@ -23,8 +23,8 @@ def command(
         raise HeedfulError("give either --item or --user")
     if user is not None and where:
         raise HeedfulError("--where filters items, so it goes with --item")
-    check_output(output, file)
-    recommender = open_model(file)
+    check_output(output, source)
+    recommender = open_source(source)
     if item is not None:
         emit(recommender.similar_items(item, n, where), output)
     else:

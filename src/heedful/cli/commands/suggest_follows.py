@@ -1,12 +1,20 @@
 """`heedful suggest-follows`."""
 
-from heedful.cli.options import ModelFile, Output
+from heedful.cli.options import Output
 from heedful.cli.output import check_output, emit
-from heedful.cli.sources import Count, GuestFollows, GuestRatings, User, one_person, open_model
+from heedful.cli.sources import (
+    Count,
+    GuestFollows,
+    GuestRatings,
+    Source,
+    User,
+    one_person,
+    open_source,
+)
 
 
 def command(
-    file: ModelFile,
+    source: Source,
     user: User = None,
     n: Count = 10,
     rated: GuestRatings = None,
@@ -14,6 +22,6 @@ def command(
     output: Output = None,
 ) -> None:
     """List the users whom a person is likeliest to follow."""
-    check_output(output, file)
+    check_output(output, source)
     person = one_person(user, rated, followed)
-    emit(open_model(file).suggest_follows(person, n), output)
+    emit(open_source(source).suggest_follows(person, n), output)
