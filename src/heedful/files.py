@@ -72,6 +72,8 @@ def remove_drafts(path: PathLike) -> None:
 
 
 def _target(path: PathLike) -> Path:
+    if not isinstance(path, str | os.PathLike):
+        raise HeedfulError(f"a file is named by its path, not by {type(path).__name__}")
     target = Path(path).expanduser().resolve()
     if target.exists() and not target.is_file():
         raise HeedfulError(f"cannot write {path}: it is a folder or a device; name a file")

@@ -7,6 +7,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import heedful as hf
+from heedful.models.registry import configure
 from heedful.recommender import archive
 from tests.recommender import town
 
@@ -69,3 +70,16 @@ def test_a_copy_is_independent(each, copied):
 def test_saving_into_a_missing_folder_says_so(rec, tmp_path):
     with pytest.raises(hf.HeedfulError, match="does not exist"):
         rec.save(tmp_path / "absent" / "site.heedful")
+
+
+@pytest.mark.parametrize("name", ["htpf", "als", "spf", "trustsvd"])
+def test_settings_that_are_numpy_scalars_can_be_saved(tmp_path, name):
+    settings = {"factors": np.int32(4), "iterations": np.int64(2), "seed": np.uint8(1)}
+    rec = hf.fit(town.RATINGS, configure(name, settings))
+    rec.save(tmp_path / "site.heedful")
+    assert hf.load(tmp_path / "site.heedful").summary() == rec.summary()
+
+
+def test_saving_needs_a_path(rec):
+    with pytest.raises(hf.HeedfulError, match="path"):
+        rec.save(None)

@@ -95,11 +95,13 @@ class Model(ABC):
     def check(
         self, setting: str, low: float, high: float, whole: bool = False, optional: bool = False
     ) -> None:
-        """Refuse a numeric setting outside `low` to `high`."""
+        """Refuse a numeric setting outside `low` to `high`, and make a NumPy scalar plain."""
         value = getattr(self, setting)
         if optional and value is None:
             return
         check_number(f"{self.label}: {setting}", value, low, high, whole)
+        if isinstance(value, np.generic):
+            object.__setattr__(self, setting, value.item())
 
 
 class Scorer(ABC):
