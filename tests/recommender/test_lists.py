@@ -235,3 +235,13 @@ def test_suggested_follows_are_new_and_from_the_same_camp(rec):
     assert rec.suggest_follows("stranger", n=5).height == 5
     with pytest.raises(hf.HeedfulError, match="needs blend"):
         town.fresh("popular").suggest_follows("u31")
+
+
+def test_a_guests_ratings_are_never_taken_for_item_ids():
+    pd = pytest.importorskip("pandas")
+    rec = hf.fit([(user, item, 5) for user in range(3) for item in range(user, 9)], "popular")
+    expected = rec.recommend(hf.Guest({7: 5}))
+    assert rec.recommend(hf.Guest([(7, 5)])).equals(expected)
+    assert rec.recommend(hf.Guest(pd.Series([7], name="item"))).equals(expected)
+    with pytest.raises(hf.HeedfulError, match="to_dict"):
+        rec.recommend(hf.Guest(pd.Series({7: 5})))

@@ -312,3 +312,12 @@ def test_it_serves_in_a_forked_child(bayes):
     process.start()
     process.join(60)
     assert process.exitcode == 0
+
+
+def test_a_list_can_be_a_dict_of_columns():
+    profiles = hf.Profiles({"item": ["a", "b", "c"], "price": [10, 50, 90]})
+    profiles.observe("ann", {"item": ["a", "b"], "price": [95, 12]}, "b")
+    profiles.observe("bob", [{"item": "a", "price": 95}, {"item": "b", "price": 12}], "b")
+    assert profiles.profile("ann").equals(profiles.profile("bob"))
+    with pytest.raises(hf.HeedfulError, match="one length"):
+        profiles.rerank("ann", {"item": ["a", "b"], "price": [95]})

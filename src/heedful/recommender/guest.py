@@ -9,8 +9,8 @@ from typing import Any
 class Guest:
     """A visitor's ratings and the users they follow. Serving a guest stores nothing.
 
-    `ratings` maps items to values on the model's own scale, or just lists the items seen. A frame
-    has the columns item and rating.
+    `ratings` maps items to values on the model's own scale, as a dict or as pairs, or just lists
+    the items seen. A frame has the columns item and rating.
     """
 
     ratings: Mapping[Any, Any] | Iterable[Any] | None = None

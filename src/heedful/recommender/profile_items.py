@@ -17,7 +17,7 @@ from heedful.data.tables.schemas import plain
 from heedful.data.vocabulary import Ids, Vocabulary, id_text
 from heedful.errors import HeedfulError
 from heedful.profiles.space import Axis, Space
-from heedful.recommender.selection import id_list, known_rows
+from heedful.recommender.selection import id_list, is_many, known_rows
 
 MAX_SHOWN = 1000
 
@@ -169,7 +169,12 @@ def too_long(place: str, length: int) -> HeedfulError:
 def _entries(shown: Any) -> list[Any]:
     """Ids or records, from any collection or frame."""
     if isinstance(shown, Mapping):
-        return [shown]
+        if not is_many(_id_of(shown)):
+            return [shown]
+        try:
+            return [dict(zip(shown, row, strict=True)) for row in zip(*shown.values(), strict=True)]
+        except (TypeError, ValueError):
+            raise HeedfulError("shown: a dict must hold columns of one length") from None
     if hasattr(shown, "to_pylist"):
         return shown.to_pylist()
     if not hasattr(shown, "columns") or _LIST_COLUMNS.issubset(shown.columns):

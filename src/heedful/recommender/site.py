@@ -163,11 +163,7 @@ class Site:
         follows = NO_ROWS
         if guest.follows is not None:
             follows = np.unique(known_rows(self.users, guest.follows, "user", "a guest's follows"))
-        feedback, given = self.community.feedback, guest.ratings
-        if len(getattr(given, "columns", ())) > 1:
-            given = dict(zip(id_list(given, "item"), id_list(given, "rating"), strict=True))
-        elif not isinstance(given, Mapping):
-            given = dict.fromkeys(map(id_text, [] if given is None else id_list(given, "item")))
+        feedback, given = self.community.feedback, _values_by_item(guest.ratings)
         name, unstated = ("rating", None) if feedback.kind == "stars" else ("count", 1)
         records = [
             {"user": "guest", "item": item, name: unstated if value is None else value}
@@ -182,3 +178,22 @@ class Site:
         items = known_rows(self.items, ratings.items.tolist(), "item", "a guest's ratings")
         order = np.argsort(items)
         return Query(GUEST, items[order], ratings.values[order], follows)
+
+
+def _values_by_item(ratings: Any) -> Mapping[Any, Any]:
+    """A guest's ratings, from any of their forms. None stands for seen, with no value."""
+    if ratings is None or isinstance(ratings, Mapping):
+        return ratings or {}
+    if len(getattr(ratings, "columns", ())) > 1:
+        return dict(zip(id_list(ratings, "item"), id_list(ratings, "rating"), strict=True))
+    indexed = hasattr(ratings, "index") and hasattr(ratings, "dtype")
+    if indexed and ratings.dtype.kind in "iuf" and ratings.name != "item":
+        raise HeedfulError(
+            "a guest's ratings: a Series of numbers could hold ratings or item ids; "
+            "pass its .to_dict() for ratings, or its .tolist() for ids"
+        )
+    pairs = (
+        entry if isinstance(entry, tuple | list) and len(entry) == 2 else (entry, None)
+        for entry in id_list(ratings, "item")
+    )
+    return {id_text(item): value for item, value in pairs}

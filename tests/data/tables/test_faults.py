@@ -122,6 +122,7 @@ def test_a_bad_option_is_refused(write, options, words):
         ([], "no rows"),
         (["ann", "h1"], "not a row"),
         ({"user": "ann", "item": "h1"}, "single record in a list"),
+        ({1: [2, 3], 2: [3, 4]}, "column names, not ids"),
         ([("ann", "h1", 4), ("bob", "h1", 4), ("cai", "h1")], "row 3"),
         ([("ann", "h1", 4), (None, "h1", 4)], "row 2: the user is empty"),
         ([("ann", 1.5)], "1.5 is not an id"),

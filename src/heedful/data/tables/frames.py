@@ -83,6 +83,11 @@ def from_object(table: Any, label: str) -> Source | None:
     if isinstance(table, pl.LazyFrame):
         return Query(table, label)
     if isinstance(table, Mapping):
+        # Keys that are ids would pass for the places of unnamed columns.
+        if table and all(str(key).strip().isdecimal() for key in table):
+            raise HeedfulError(
+                f"{label}: a dict's keys must be column names, not ids; give a list of tuples"
+            )
         sized = all(
             hasattr(c, "__len__") and not isinstance(c, str | Mapping) for c in table.values()
         )
