@@ -147,6 +147,7 @@ def test_inspect_describes_a_file():
         ("recommend ratings.csv --threads 0", "threads must be"),
         ("explain site.heedful", "name one person"),
         ("update ratings.csv --refit", "not a heedful model file"),
+        ("inspect example", "`heedful fit`"),
         ("similar site.heedful", "--item or --user"),
         ("update site.heedful", "give --ratings"),
     ],

@@ -128,7 +128,9 @@ def _opened(path: PathLike) -> Iterator[io.BufferedReader]:
         with open(Path(path).expanduser(), "rb") as file:
             yield file
     except OSError as error:
-        raise HeedfulError(f"cannot read {path}: {error.strerror or error}") from error
+        absent = isinstance(error, FileNotFoundError)
+        fix = "; name a model file, which `heedful fit` makes" if absent else ""
+        raise HeedfulError(f"cannot read {path}: {error.strerror or error}{fix}") from error
 
 
 def _require_header(file: BinaryIO, path: PathLike) -> None:
