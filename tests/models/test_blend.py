@@ -143,3 +143,11 @@ def test_its_parts_take_their_own_configurations():
     assert scorer.poisson.arrays["traits"].any(0).sum() == 7
     with pytest.raises(hf.HeedfulError, match=r"als must be hf\.ALS"):
         hf.Blend(als=hf.HTPF())
+
+
+def test_a_graph_that_is_noise_leaves_those_without_ratings_the_popular_list():
+    stars, follows = grouped(600, 400)
+    order, guest = np.random.default_rng(0).permutation(600), hf.Guest(follows=["u1", "u5"])
+    graphs = follows, follows[order][:, order]
+    bases = [hf.fit(dataset(stars, graph)).recommend(guest)["basis"][0] for graph in graphs]
+    assert bases == ["follows", "popular"]

@@ -62,6 +62,10 @@ class BlendScorer(ListScorer):
         self._benches: list[Bench] = []
         self._gather()
 
+    @property
+    def reads_follows(self) -> bool:
+        return self.taste.reads_follows
+
     def _gather(self) -> None:
         """Collect the kernels' arguments. An update may have replaced any of the arrays."""
         community, taste = self.community, self.taste.arrays

@@ -155,7 +155,7 @@ def walk(
             used = _add(bench, used, others[entry], RELATED, interest * weights[entry])
     nearest, likeness = nearest_people(bench, row, history, graph)
     used = _add_ratings_of(bench, used, nearest, likeness, np.int64(NEIGHBOURS), ratings)
-    if social or len(history) == 0:
+    if social:
         used = _add_ratings_of(bench, used, follows, likeness[:0], np.int64(FOLLOWEES), ratings)
     if social and row >= 0:
         fans = followers[1][followers[0][row, 0] : followers[0][row, 1]]
