@@ -65,6 +65,31 @@ def test_an_interrupted_write_leaves_the_old_file_and_no_traceback(
     assert [file.read_text() for file in tmp_path.iterdir()] == ["old"]
 
 
+def test_ctrl_c_never_reaches_a_running_polars_query():
+    script = """
+import os, signal, threading, time
+from heedful.cli.main import _interruptible
+
+def command():
+    import polars as pl
+
+    def slow(frame):
+        os.kill(os.getpid(), signal.SIGINT)
+        time.sleep(0.3)
+        return frame
+
+    query = pl.LazyFrame({"a": [2, 1]}).map_batches(slow).sort("a")
+    worker = threading.Thread(target=lambda: print(query.collect()["a"].to_list()))
+    worker.start()
+    worker.join()
+
+signal.signal(signal.SIGINT, lambda *_: None)
+_interruptible(command)()
+"""
+    done = subprocess.run([sys.executable, "-c", script], capture_output=True, text=True)
+    assert (done.stdout, done.stderr) == ("[1, 2]\n", "")
+
+
 def test_ctrl_c_during_a_fit_leaves_nothing(start, tmp_path):
     endless = ["--model", "hpf", "--set", "iterations=100000", "--set", "factors=1024"]
     process = start("fit", "example", *endless, "-o", "site.heedful", cwd=tmp_path)

@@ -5,6 +5,8 @@ import pkgutil
 import signal
 import sys
 import threading
+from collections.abc import Callable
+from functools import wraps
 from importlib import import_module
 from typing import Annotated, Any
 
@@ -46,6 +48,19 @@ def _discard_output() -> None:
         os.dup2(os.open(os.devnull, os.O_WRONLY), 1)
 
 
+def _interruptible(command: Callable[..., None]) -> Callable[..., None]:
+    """Take Ctrl-C back from Polars, whose own handler makes its threads panic in mid-write."""
+
+    @wraps(command)
+    def run(**arguments: Any) -> None:
+        import_module("polars")
+        if threading.current_thread() is threading.main_thread():
+            signal.signal(signal.SIGINT, signal.getsignal(signal.SIGINT))
+        command(**arguments)
+
+    return run
+
+
 def _show_version(asked: bool) -> None:
     if asked:
         print(f"heedful {__version__}")
@@ -77,7 +92,7 @@ def build() -> typer.Typer:
         if isinstance(command, typer.Typer):
             app.add_typer(command, name=name)
         else:
-            app.command(name)(with_groups(command))
+            app.command(name)(_interruptible(with_groups(command)))
     return app
 
 
