@@ -31,29 +31,28 @@ class Frame(Source):
 
 
 class Query(Frame):
-    """A lazy frame, of which only the wanted columns are ever read."""
+    """A scan of files, of which only the wanted columns are ever read."""
 
     def __init__(self, query: pl.LazyFrame, label: str) -> None:
         self.query, self.label = query, label
-        with self._explained():
+        with _explained(self.label):
             super().__init__([(name, name) for name in query.collect_schema()], label)
 
     def load(self, places: Sequence[int], time: int | None) -> list[tuple[Any, Array | None]]:
-        with self._explained():
+        with _explained(self.label):
             if self.query.select(pl.len().cast(pl.UInt64)).collect().item() > MAX_ROWS:
                 raise HeedfulError(f"{self.label}: there are over {MAX_ROWS:,} rows")
-            wanted = self.query.select(pl.nth(list(places))).collect()
-        return [_cells(series) for series in wanted.get_columns()]
+            # A column at a time, since text takes 16 bytes a cell or more until it is numbered.
+            return [_cells(self.query.select(pl.nth(p)).collect().to_series()) for p in places]
 
-    @contextmanager
-    def _explained(self) -> Iterator[None]:
-        try:
-            yield
-        except (pl.exceptions.PolarsError, pl.exceptions.PanicException, OSError) as error:
-            problem = str(error).partition("\n")[0]
-            raise HeedfulError(
-                f"{self.label}: it cannot be read as one table ({problem})"
-            ) from None
+
+@contextmanager
+def _explained(label: str) -> Iterator[None]:
+    try:
+        yield
+    except (pl.exceptions.PolarsError, pl.exceptions.PanicException, OSError) as error:
+        problem = str(error).partition("\n")[0]
+        raise HeedfulError(f"{label}: it cannot be read as one table ({problem})") from None
 
 
 def parquet_parts(folder: Path) -> list[Path]:
@@ -81,7 +80,9 @@ def from_object(table: Any, label: str) -> Source | None:
     if isinstance(table, pl.DataFrame):
         return Frame([(series.name, series) for series in table.get_columns()], label)
     if isinstance(table, pl.LazyFrame):
-        return Query(table, label)
+        # Run once: a query need not give its rows in the same order twice.
+        with _explained(label):
+            return from_object(table.collect(), label)
     if isinstance(table, Mapping):
         # Keys that are ids would pass for the places of unnamed columns.
         if table and all(str(key).strip().isdecimal() for key in table):
