@@ -106,6 +106,19 @@ def test_lists_are_exact_on_a_catalogue_larger_than_the_head():
             assert scorer.top(query, n)[1].tolist() == np.sort(scores)[::-1][:n].tolist()
 
 
+def test_filtered_lists_are_exact_where_most_items_have_no_taste_vector():
+    data = hf.generate(3000, 60_000, 110_000, 9000, seed=5)
+    scorer, items = served(data, hf.Blend(als=hf.ALS(32))), np.arange(60_000, dtype=np.int32)
+    assert scorer.taste.arrays["placed"].mean() < 0.5
+    for user in range(0, 3000, 150):
+        query = scorer.community.query(user)
+        scores = scorer.scores(query, items)
+        scores[query.items] = -np.inf
+        for allowed in items % 6 == 0, items % 100 == 1:
+            expected = np.sort(scores[allowed])[::-1][:20]
+            assert scorer.top(query, 20, allowed)[1].tolist() == expected.tolist()
+
+
 def test_the_explanation_names_the_followed_people_who_rated_the_item():
     stars, follows = grouped()
     scorer = served(dataset(stars, follows))

@@ -17,6 +17,19 @@ def test_spf_reaches_its_precision(name, folds, least):
     assert result.summary["Pre@20"][0] >= least
 
 
+@pytest.mark.parametrize(
+    ("model", "name", "folds", "metric", "least"),
+    [
+        ("htpf", "ciao", 5, "Pre@20", 0.048),
+        ("blend", "epinions", 1, "Pre@20", 0.093),
+        ("blend", "lastfm", 5, "NDCG@10", 0.268),
+    ],
+)
+def test_the_main_models_reach_their_accuracy(model, name, folds, metric, least):
+    result = hf.evaluate(hf.public_data(name), model, folds, k=(20, 10), ndcg_users=0)
+    assert result.summary[metric][0] >= least
+
+
 def test_trustsvd_predicts_filmtrusts_ratings():
     result = hf.evaluate(hf.public_data("filmtrust"), hf.TrustSVD(), ndcg_users=0)
     assert result.summary["RMSE"][0] <= 0.80

@@ -14,7 +14,18 @@ import numpy as np
 
 from heedful.compute.arrays import Array, Real, Whole
 from heedful.compute.kernel import inline, kernel
-from heedful.compute.lanes import LANES, fma, larger, load, load8, root, splat, store, total
+from heedful.compute.lanes import (
+    LANES,
+    fma,
+    larger,
+    load,
+    load8,
+    prefetch,
+    root,
+    splat,
+    store,
+    total,
+)
 from heedful.compute.selection import drain, floor, holds, new_podium, offer
 from heedful.compute.vectors import dot, prefetch_row
 from heedful.models.blend.shortlist import (
@@ -33,6 +44,7 @@ CONTEXTS = 3
 FEATURES = 32
 _CEILING_BELOW_MEAN = 0.5
 _SQUEEZE = 0.25
+_GRID = 64
 
 
 class Person(NamedTuple):
@@ -66,6 +78,15 @@ class Lens(NamedTuple):
 @inline
 def context(ratings: int, follows: int) -> tuple[float, float, float]:
     return 1.0, (np.log1p(ratings) - 2.5) / 2, np.log1p(follows) / 3
+
+
+@inline
+def _prefetch(items: Items, item: int) -> None:
+    prefetch_row(items.traits, item * items.traits.shape[1])
+    prefetch(items.standing, item * 8)
+    width = items.vectors.shape[1]
+    for k in range(0, width * items.placed[item], LANES):
+        prefetch_row(items.vectors, item * width + k)
 
 
 @inline
@@ -133,10 +154,7 @@ def focus(
         np.empty(len(shortlist), np.float32),
     )
     for place, item in enumerate(shortlist):
-        soon = shortlist[min(place + 2, len(shortlist) - 1)]
-        prefetch_row(items.traits, soon * items.traits.shape[1])
-        for k in range(0, len(taste), LANES):
-            prefetch_row(items.vectors, soon * len(taste) + k)
+        _prefetch(items, shortlist[min(place + 3, len(shortlist) - 1)])
         _signals(bench, person, items, item, signals, place)
     peak = load8(scales, 0)
     for place in range(len(shortlist)):
@@ -164,6 +182,7 @@ def describe(
     signals, scores = np.empty((LANES, 8), np.float32), np.empty(len(wanted), np.float32)
     for lo in range(0, len(wanted), LANES):  # In blocks, so that the products overlap.
         for place, item in enumerate(wanted[lo : lo + LANES]):
+            _prefetch(items, wanted[min(lo + place + 4, len(wanted) - 1)])
             _signals(bench, person, items, item, signals, place)
         for place, item in enumerate(wanted[lo : lo + LANES]):
             parts = _features(signals, place, scales, items.standing, item)
@@ -173,6 +192,39 @@ def describe(
                 for part in range(4):
                     store(features, (lo + place) * FEATURES + part * 8, parts[part])
     return scores
+
+
+@inline
+def _most_from(weights: Array, signal: int) -> float:
+    """A bound on what one signal can add, from a grid over ⁴√z and its greatest slope."""
+    whole, half, quarter = weights[signal], weights[8 + signal], weights[16 + signal]
+    most = 0.0
+    for step in range(_GRID + 1):
+        t = step / _GRID
+        most = max(most, whole * t**4 + half * t**2 + quarter * t)
+    return most + (4 * abs(whole) + 2 * abs(half) + abs(quarter)) / (2 * _GRID) + 1e-3
+
+
+@kernel
+def _worth_scoring(
+    bench: Bench, items: Items, lens: Lens, allowed: Array, size: int, needed: float
+) -> Array:
+    """The allowed items beyond the shortlist, less those whose standing already rules them out.
+
+    Most items have no taste vector and are reached by no walk, so only HTPF can add to it.
+    """
+    rest, count = np.empty(size + 1, np.int32), 0
+    for item in range(np.uint64(size)):
+        rest[np.uint64(count)] = item
+        count += 1 if len(allowed) == 0 else allowed[item]
+    needed -= _most_from(lens.weights, ATTENTION) + _most_from(lens.weights, PREFERENCE)
+    kept, mine = 0, load8(lens.weights, 24)
+    for place in range(count):
+        item = rest[kept] = rest[place]
+        prefetch(items.standing, rest[min(place + 24, count - 1)] * 8)
+        hopeful = total(load8(items.standing, item * 8) * mine) >= needed
+        kept += (hopeful | items.placed[item] | (bench.slots[item] > 0)) & (not bench.listed[item])
+    return rest[:kept]
 
 
 @kernel
@@ -194,11 +246,7 @@ def best_items(
         if wanted and not holds(skipped, 0, len(skipped), item):
             offer(podium, score, item, ties)
     if floor(podium) <= lens.ceiling:
-        rest, count = np.empty(len(ties) + 1, np.int32), 0
-        for item in range(len(ties)):
-            rest[count] = item
-            count += (len(allowed) == 0 or allowed[item]) & (not bench.listed[item])
-        rest = rest[:count]
+        rest = _worth_scoring(bench, items, lens, allowed, len(ties), floor(podium))
         for place, score in enumerate(
             describe(bench, person, items, lens, rest, np.empty((0, FEATURES), np.float32))
         ):
