@@ -58,6 +58,12 @@ class Rows:
         self._own()
         _remove(*self.arrays, rows.astype(np.int32), columns.astype(np.int32))
 
+    def replace(self, rows: Array, new: Csr) -> None:
+        """Give these rows the entries of `new`'s rows, in place of all that they had."""
+        old = self.take(rows, new.columns)
+        self.remove(rows[old.entry_rows()], old.indices)
+        self.put(rows[new.entry_rows()], new.indices, new.values)
+
     def matrix(self, columns: int) -> Csr:
         """A compact snapshot that later edits do not touch."""
         if self._unedited is not None and self._unedited.shape == (self.count, columns):

@@ -4,7 +4,7 @@ import numpy as np
 
 from heedful.compute.arrays import Array
 from heedful.compute.kernel import kernel
-from heedful.compute.rows import find
+from heedful.compute.selection import holds
 from heedful.compute.sparse import Csr
 from heedful.models.holdout import only_rows
 
@@ -53,8 +53,7 @@ def _overlaps(indptr: Array, indices: Array, rarity: Array, users: Array, others
         start, end = indptr[others[pair]], indptr[others[pair] + 1]
         stride, shared = (last - first) // _ITEMS_A_PAIR + 1, 0.0
         for entry in range(first, last, stride):
-            place = find(indices, start, end, indices[entry])
-            if place < end and indices[place] == indices[entry]:
+            if holds(indices, start, end, indices[entry]):
                 shared += stride * rarity[indices[entry]]
         overlaps[pair] = np.sqrt(shared / np.sqrt((last - first) * (end - start)))
     return overlaps
@@ -64,7 +63,5 @@ def _overlaps(indptr: Array, indices: Array, rarity: Array, users: Array, others
 def _linked(indptr: Array, indices: Array, users: Array, targets: Array) -> Array:
     linked = np.zeros(len(users))
     for pair in range(len(users)):
-        end = indptr[users[pair] + 1]
-        place = find(indices, indptr[users[pair]], end, targets[pair])
-        linked[pair] = place < end and indices[place] == targets[pair]
+        linked[pair] = holds(indices, indptr[users[pair]], indptr[users[pair] + 1], targets[pair])
     return linked

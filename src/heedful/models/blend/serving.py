@@ -160,12 +160,11 @@ class BlendScorer(ListScorer):
 
     def _relate(self, items: Array) -> None:
         if len(items):
-            community, old = self.community, self.related.take(items, 0)
+            community = self.community
             new = related_items(
                 items, community.ratings, community.raters, community.items.ties, Executor(1)
             )
-            self.related.remove(items[old.entry_rows()], old.indices)
-            self.related.put(items[new.entry_rows()], new.indices, new.values)
+            self.related.replace(items, new)
 
     def adopt(self, items: Array, lookalikes: Csr) -> None:
         """An unrated item takes its look-alikes' vectors, and part of their standing."""

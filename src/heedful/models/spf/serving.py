@@ -95,11 +95,11 @@ class SocialScorer(FactorScorer):
         if not len(users):
             return
         ratings = self._strengths(self.community.ratings.take(users, len(self.community.items)))
-        _replace_rows(self.friends, users, ratings)
+        self.friends.replace(users, ratings)
         self.rates[users] = influence_rates(ratings, self.prior[1])
         follows = self.community.follows.take(users, len(self.community.users))
         means = self.arrays["preference"][users]
-        _replace_rows(self.shapes, users, self._solve_people(means, ratings, follows))
+        self.shapes.replace(users, self._solve_people(means, ratings, follows))
         self.arrays["preference"][users] = means
 
     def solve_items(self, items: Array) -> None:
@@ -190,9 +190,3 @@ class SocialScorer(FactorScorer):
         priors = np.full(len(means), PRIOR, np.float32)
         totals = self.arrays[f"{name}_totals"].copy()
         return Factor(PRIOR, self.factors, shapes, priors, means, totals)
-
-
-def _replace_rows(rows: Rows, which: Array, new: Csr) -> None:
-    old = rows.take(which, new.columns)
-    rows.remove(which[old.entry_rows()], old.indices)
-    rows.put(which[new.entry_rows()], new.indices, new.values)
