@@ -3,9 +3,8 @@
 import numpy as np
 
 from heedful.compute.arrays import Array
-from heedful.compute.kernel import inline, kernel
-from heedful.compute.rows import find
-from heedful.compute.sparse import Csr
+from heedful.compute.kernel import inline, kernel, routine
+from heedful.compute.sparse import Csr, find
 from heedful.errors import HeedfulError
 
 AT_K = ("Pre", "precision", "recall", "NDCG", "MAP", "MRR", "hit rate")
@@ -76,7 +75,7 @@ def _at_k(lists: Array, users: Array, indptr: Array, indices: Array, k: int) -> 
     return values
 
 
-@kernel
+@routine
 def _ideal_gain(count: int) -> float:
     gain = 0.0
     for rank in range(1, count + 1):
@@ -110,7 +109,7 @@ def _whole_ndcg(
     return values
 
 
-@kernel
+@routine
 def _take(scores: Array, items: Array) -> Array:
     taken = np.empty(len(items), np.float32)
     for place in range(len(items)):
@@ -118,7 +117,7 @@ def _take(scores: Array, items: Array) -> Array:
     return taken
 
 
-@kernel
+@routine
 def _lead(scores: Array, targets: Array) -> tuple[Array, bool]:
     """For each target, the scores above it less the scores below it; and whether all are finite."""
     lead = np.zeros(len(targets), np.int64)
@@ -131,7 +130,7 @@ def _lead(scores: Array, targets: Array) -> tuple[Array, bool]:
     return lead, finite
 
 
-@kernel
+@routine
 def _all_finite(chunk: Array) -> bool:
     count = np.int32(0)
     for place in range(len(chunk)):
@@ -139,7 +138,7 @@ def _all_finite(chunk: Array) -> bool:
     return count == len(chunk)
 
 
-@kernel
+@routine
 def _lead_over(chunk: Array, target: float) -> np.int32:
     lead = np.int32(0)  # Kept at 32 bits, so that a vector holds as many counts as scores.
     for place in range(len(chunk)):

@@ -40,7 +40,8 @@ def test_the_kernel_solves_the_normal_equations(factors):
     parts = [extra * (np.arange(90) % 3 == part) for part in range(3)]
     links = [Csr.from_pairs(*part.nonzero(), part.shape, part[part > 0]).arrays for part in parts]
     own, penalties = pad_rows(np.ones((12, factors))), rng.uniform(1, 5, 12).astype(np.float32)
-    solve_rows(0, 12, *links, own, penalties, pad_rows(other), pad_rows(spectrum[None])[0], 1e-6)
+    ends = [pad_rows(other)] * 3
+    solve_rows(0, 12, *links, own, penalties, *ends, pad_rows(spectrum[None])[0], 1e-6)
     np.testing.assert_allclose(own[:, :factors], solved(extra, other, penalties), atol=1e-4)
 
 

@@ -7,6 +7,7 @@ from functools import cache
 import numpy as np
 import pytest
 
+import heedful as hf
 from heedful import HeedfulError
 from heedful.compute.executor import Executor
 from heedful.compute.sparse import Csr
@@ -186,7 +187,9 @@ def test_an_unrated_item_is_offered_to_those_who_like_its_lookalikes(name):
     item = scorer.community.items.add("unrated")
     scorer.community.grow()
     scorer.refresh(NO_ROWS, rows(item))
-    scorer.adopt(rows(item), Csr.from_pairs(np.zeros(5), np.arange(3, 20, GROUPS), (1, 401)))
+    scorer.adopt(
+        rows(item), Csr.from_pairs(np.zeros(5), np.arange(3, 20, GROUPS), (1, 401)), Executor(1)
+    )
     places = [
         scorer.top(scorer.community.query(row), 401)[0].tolist().index(item) for row in range(40)
     ]
@@ -233,3 +236,22 @@ def test_settings_survive_a_round_trip_and_bad_ones_are_refused(name):
         for value in -1, float("nan"), "many":
             with pytest.raises(HeedfulError, match=key.split(".")[-1]):
                 configure(name, {key: value})
+
+
+@pytest.mark.parametrize("name", ["blend", "htpf", "als", "trustsvd"])
+def test_indexes_built_before_updates_agree_with_those_built_after(name):
+    early, late = (hf.fit(dataset(*grouped()), name) for _ in range(2))
+    early.warm()
+    answers = []
+    for rec in early, late:
+        rec.update([(f"new{n}", f"i{n % 9}", 5) for n in range(40)], [("u3", "new1")])
+        rec.update([(f"u{n}", "fresh", 5) for n in range(0, 60, GROUPS)])
+        rec.update(follows=[(f"u{n}", "star") for n in range(80)])
+        rec.forget("u4")
+        lists = [rec.similar_items(item, 500) for item in ("i0", "fresh")]
+        lists += [rec.similar_users(user, 500) for user in ("u0", "new1")]
+        lists += [rec.suggest_follows("u99", 500)] if name in ("blend", "htpf") else []
+        answers.append([one.rows() for one in lists])
+    assert answers[0] == answers[1]
+    assert all(answers[0])
+    assert not any(row[1] == "" for one in answers[0] for row in one)

@@ -11,8 +11,9 @@ import numpy as np
 
 from heedful.cluster.connection import Cluster
 from heedful.compute.arrays import Array
+from heedful.compute.executor import SERIAL, Executor
 from heedful.compute.kernel import kernel
-from heedful.compute.sparse import Csr
+from heedful.compute.sparse import Csr, Link
 
 SHARD_ENTRIES = 32_000_000
 _ROW_WORK = 8
@@ -60,7 +61,7 @@ class Sharded:
         blocks = [cluster.submit(_changed, held, block, lo, on=home) for block, lo, home in places]
         return Sharded(cluster, blocks, self.bounds)
 
-    def transposed(self) -> Sharded:
+    def transposed(self, executor: Executor = SERIAL) -> Sharded:
         cluster = self.cluster
         bounds = shard_bounds(self.column_counts(), len(cluster.workers()))
         turned = [cluster.submit(Csr.transposed, block) for block in self.blocks]
@@ -124,9 +125,7 @@ def _side_by_side(*blocks: Csr) -> Csr:
 
 
 @kernel
-def _append(
-    block: tuple[Array, Array, Array], shift: int, cursors: Array, indices: Array, values: Array
-) -> None:
+def _append(block: Link, shift: int, cursors: Array, indices: Array, values: Array) -> None:
     for row in range(len(cursors)):
         place = cursors[row]
         for entry in range(block[0][row], block[0][row + 1]):

@@ -18,6 +18,7 @@ from numpy.typing import DTypeLike
 from heedful.cluster.connection import Cluster
 from heedful.cluster.shards import Sharded
 from heedful.compute.arrays import Array
+from heedful.compute.executor import SERIAL, Executor
 from heedful.compute.sparse import Csr
 from heedful.errors import HeedfulError
 
@@ -34,8 +35,10 @@ class Spooled(Csr):
         """Known beforehand, so that the entries need not be read."""
         return self.counts[0].copy() if self.counts else super().column_counts()
 
-    def transposed(self, allocate: Callable[[Array], Array] | None = None) -> Csr:
-        return super().transposed(allocate or _on_disk_like)
+    def transposed(
+        self, executor: Executor = SERIAL, allocate: Callable[[Array], Array] | None = None
+    ) -> Csr:
+        return super().transposed(executor, allocate or _on_disk_like)
 
 
 def spool(ratings: Sharded, times: list[Any] | None) -> tuple[Csr, Array | None]:

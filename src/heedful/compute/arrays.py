@@ -1,5 +1,6 @@
 """Array types, aligned allocation and cheap growth."""
 
+import math
 from typing import Any
 
 import numpy as np
@@ -14,10 +15,21 @@ CACHE_LINE = 64
 
 def aligned_zeros(shape: tuple[int, ...], dtype: DTypeLike = np.float32) -> Array:
     """Zeros that start on a cache line, so that a padded row never straddles one more."""
-    size = int(np.prod(shape)) * np.dtype(dtype).itemsize
+    size = math.prod(shape) * np.dtype(dtype).itemsize
     raw = np.zeros(size + CACHE_LINE, np.uint8)
     skip = -raw.ctypes.data % CACHE_LINE
     return raw[skip : skip + size].view(dtype).reshape(shape)
+
+
+def distinct(*parts: Array) -> Array:
+    """The row numbers in any of the parts, as rising int32. It is quicker than `np.unique`."""
+    rows = np.concatenate(parts, dtype=np.int32, casting="unsafe")
+    if len(rows) < 2:
+        return rows
+    rows.sort()
+    fresh = np.ones(len(rows), np.bool_)
+    np.not_equal(rows[1:], rows[:-1], fresh[1:])
+    return rows[fresh]
 
 
 def with_room(array: Array, rows: int) -> Array:

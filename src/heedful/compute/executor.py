@@ -10,15 +10,17 @@ from contextlib import contextmanager
 from functools import cache
 from itertools import pairwise
 from numbers import Integral
-from typing import Any, TypeVar
+from typing import TYPE_CHECKING, Any, TypeVar
 
 import numpy as np
 from threadpoolctl import ThreadpoolController
 
 from heedful.compute.arrays import Array
 from heedful.compute.journal import Journal
-from heedful.compute.sparse import Csr
 from heedful.errors import HeedfulError
+
+if TYPE_CHECKING:
+    from heedful.compute.sparse import Csr
 
 T = TypeVar("T")
 R = TypeVar("R")
@@ -39,6 +41,8 @@ def cut(work: Array, least: float = _RANGE_WORK) -> list[tuple[int, int]]:
     The cuts depend on the data alone, never on the number of threads.
     """
     rows = len(work) - 1
+    if work[-1] < 2 * least:
+        return [(0, rows)] if rows else []
     most = max(_MAX_RANGES, work[-1] // _LONGEST_RANGE)
     count = int(min(max(work[-1] // least, 1), most))
     inner = np.searchsorted(work, work[-1] * np.arange(1, count) // count)
@@ -101,6 +105,10 @@ class Executor:
             raise failures[0]
         return results
 
+    def in_blocks(self, task: Callable[[slice], R], rows: int, size: int) -> list[R]:
+        """`task` for each slice of `size` rows."""
+        return self.map(task, [slice(lo, min(lo + size, rows)) for lo in range(0, rows, size)])
+
     def plan(
         self, kernel: Callable[..., Any], links: Sequence[Csr], own: Sequence[Array]
     ) -> Callable[..., Any]:
@@ -122,6 +130,9 @@ class Executor:
             return sum(self.map(lambda rows: kernel(*rows, *fixed, *shared), ranges))
 
         return sweep
+
+
+SERIAL = Executor(1)
 
 
 @cache

@@ -1,4 +1,4 @@
-"""The decorator that compiles every hot loop."""
+"""The decorators that compile every hot loop."""
 
 import hashlib
 import sys
@@ -10,39 +10,51 @@ from typing import Any, TypeVar, cast
 
 import numba
 from numba.core.caching import FunctionCache
+from numba.core.runtime import rtsys
 
 F = TypeVar("F", bound=Callable[..., Any])
+
+_OPTIONS = {"nogil": True, "error_model": "numpy", "no_cfunc_wrapper": True}
 
 
 def kernel(function: F) -> F:
     """Compile a function over plain arrays: no GIL, and cached on disk where that is possible."""
-    return _compile(function)
+    # Numba stamps its cache with the kernel's own file only, so the name carries the rest.
+    function.__qualname__ += "_" + _imported_digest(function.__module__)
+    compiled = numba.njit(**_OPTIONS, _nrt=True)(function)
+    with suppress(RuntimeError):  # No cache folder can be written.
+        compiled._cache = _Cache(function)
+    return cast(F, compiled)
+
+
+def routine(function: F) -> F:
+    """A function that only compiled code can call. It is cached as a part of its callers."""
+    return _without_entry(function, _nrt=True)
 
 
 def inline(function: F) -> F:
-    """A kernel that is always compiled into its callers, for the bodies of inner loops.
+    """A `routine` that is always compiled into its callers, for the bodies of inner loops.
 
     It counts no references, which would cost an atomic operation a call, so it can neither
     allocate nor return an array.
     """
-    return _compile(function, forceinline=True, _nrt=False)
+    return _without_entry(function, forceinline=True, _nrt=False)
 
 
-def _compile(function: F, **extra: Any) -> F:
-    # Numba stamps its cache with the kernel's own file only, so the name carries the rest.
-    function.__qualname__ += "_" + _imported_digest(function.__module__)
-    options = {"nogil": True, "error_model": "numpy", "no_cfunc_wrapper": True, "_nrt": True}
-    options |= extra
-    compiled = numba.njit(**options)(function)
-    with suppress(RuntimeError):  # No cache folder can be written.
-        compiled._cache = _OptionalCache(function)
-    return cast(F, compiled)
+def _without_entry(function: F, **options: Any) -> F:
+    """The code that unpacks Python's arguments takes longer to compile than most functions."""
+    return cast(F, numba.njit(**_OPTIONS, **options, no_cpython_wrapper=True)(function))
 
 
-class _OptionalCache(FunctionCache):
-    """Numba's own cache raises on a full disk, which could stop an update halfway."""
+class _Cache(FunctionCache):
+    def load_overload(self, signature: Any, context: Any) -> Any:
+        """Numba's own first loads its whole compiler, which takes half a second."""
+        rtsys.initialize(context)
+        with suppress(OSError):
+            return self._load_overload(signature, context)
 
     def save_overload(self, signature: Any, result: Any) -> None:
+        """Numba's own raises on a full disk, which could stop an update halfway."""
         with suppress(OSError):
             super().save_overload(signature, result)
 

@@ -50,14 +50,17 @@ def _broadcast(context: Any, builder: Any, value: Any, kind: Any, lanes: int) ->
     return _shuffle(builder, first, empty, [0] * lanes)
 
 
-def _address(context: Any, builder: Any, signature: Any, args: Any, pointee: Any) -> Any:
-    data = context.make_array(signature.args[0])(context, builder, args[0]).data
-    offset = context.cast(builder, args[1], signature.args[1], types.intp)
+def _address(
+    context: Any, builder: Any, signature: Any, args: Any, pointee: Any, at: int = 0
+) -> Any:
+    """Where the array that is argument `at`, and the offset after it, point."""
+    data = context.make_array(signature.args[at])(context, builder, args[at]).data
+    offset = context.cast(builder, args[at + 1], signature.args[at + 1], types.intp)
     return builder.bitcast(builder.gep(data, [offset]), pointee.as_pointer())
 
 
-def _holds_floats(array: Any) -> bool:
-    return array.dtype == types.float32 and array.layout == "C"
+def _holds(array: Any, dtype: Any = types.float32) -> bool:
+    return array.dtype == dtype and array.layout == "C"
 
 
 def _call(builder: Any, name: str, *args: Any) -> Any:
@@ -83,7 +86,7 @@ def _loader(lanes: int, array: Any, offset: Any) -> Any:
         pointer = _address(context, builder, signature, args, ir.VectorType(_FLOAT, lanes))
         return builder.load(pointer, align=4)
 
-    return (Vector(lanes)(array, offset), codegen) if _holds_floats(array) else None
+    return (Vector(lanes)(array, offset), codegen) if _holds(array) else None
 
 
 @intrinsic
@@ -98,12 +101,23 @@ def load8(typing: Any, array: Any, offset: Any) -> Any:
 
 
 @intrinsic
+def load_bytes(typing: Any, array: Any, offset: Any) -> Any:
+    """`LANES` int8, as floats."""
+
+    def codegen(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        pointer = _address(context, builder, signature, args, ir.VectorType(ir.IntType(8), LANES))
+        return builder.sitofp(builder.load(pointer, align=1), ir.VectorType(_FLOAT, LANES))
+
+    return (Vector(LANES)(array, offset), codegen) if _holds(array, types.int8) else None
+
+
+@intrinsic
 def store(typing: Any, array: Any, offset: Any, vector: Any) -> Any:
     def codegen(context: Any, builder: Any, signature: Any, args: Any) -> Any:
         builder.store(args[2], _address(context, builder, signature, args, args[2].type), align=4)
         return context.get_dummy_value()
 
-    return (types.none(array, offset, vector), codegen) if _holds_floats(array) else None
+    return (types.none(array, offset, vector), codegen) if _holds(array) else None
 
 
 @intrinsic
@@ -203,6 +217,37 @@ def reaching(typing: Any, vector: Any, floor: Any) -> Any:
         return builder.zext(bits, ir.IntType(64))
 
     return types.int64(vector, floor), codegen
+
+
+@intrinsic
+def flags(typing: Any, mask: Any, offset: Any) -> Any:
+    """A bit for each of `LANES` booleans."""
+
+    def codegen(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        kind = ir.VectorType(ir.IntType(8), LANES)
+        cells = builder.load(_address(context, builder, signature, args, kind), align=1)
+        bits = builder.bitcast(builder.icmp_unsigned("!=", cells, kind(None)), ir.IntType(LANES))
+        return builder.zext(bits, ir.IntType(64))
+
+    return (types.int64(mask, offset), codegen) if _holds(mask, types.boolean) else None
+
+
+@intrinsic
+def byte_products(typing: Any, small: Any, offset: Any, wide: Any, wide_offset: Any) -> Any:
+    """The products of `LANES` int8 with as many int16, added in pairs: half as many lanes."""
+
+    def codegen(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        def widened(at: int, bits: int) -> Any:
+            kind = ir.VectorType(ir.IntType(bits), LANES)
+            pointer = _address(context, builder, signature, args, kind, at)
+            return builder.sext(builder.load(pointer, align=1), ir.VectorType(_I32, LANES))
+
+        each = builder.mul(widened(0, 8), widened(2, 16))
+        even, odd = (_shuffle(builder, each, each, [*range(at, LANES, 2)]) for at in (0, 1))
+        return builder.sitofp(builder.add(even, odd), ir.VectorType(_FLOAT, LANES // 2))
+
+    typed = _holds(small, types.int8) and _holds(wide, types.int16)
+    return (Vector(LANES // 2)(small, offset, wide, wide_offset), codegen) if typed else None
 
 
 @intrinsic

@@ -3,8 +3,11 @@
 import numpy as np
 
 from heedful.compute.arrays import Array, with_room
-from heedful.compute.kernel import inline, kernel
-from heedful.compute.sparse import Csr
+from heedful.compute.kernel import kernel
+from heedful.compute.sparse import Csr, Link, find
+
+Links = tuple[Array, Array, Array]
+"""The arrays of a `Rows`: spans, indices and values."""
 
 
 class Rows:
@@ -22,7 +25,7 @@ class Rows:
         self._unedited: Csr | None = matrix
 
     @property
-    def arrays(self) -> tuple[Array, Array, Array]:
+    def arrays(self) -> Links:
         """The form that kernels take."""
         return self.spans, self.indices, self.values
 
@@ -35,7 +38,7 @@ class Rows:
         return int(self.spans[row, 1] - self.spans[row, 0])
 
     def degrees(self, rows: Array | None = None) -> Array:
-        spans = self.spans[: self.count] if rows is None else self.spans[rows]
+        spans = self.spans[: self.count] if rows is None else self.spans.take(rows, 0)
         return spans[:, 1] - spans[:, 0]
 
     def grow(self, count: int) -> None:
@@ -72,25 +75,13 @@ class Rows:
 
     def take(self, rows: Array, columns: int) -> Csr:
         """A copy of some rows, in the order given."""
-        indptr = np.concatenate(([0], np.cumsum(self.degrees(rows))))
-        return Csr(indptr, *_gather(*self.arrays, rows.astype(np.int32), indptr), columns)
+        return Csr(*_gather(*self.arrays, rows.astype(np.int32)), columns)
 
     def _own(self) -> None:
         if self._unedited is not None:
             self.indices = with_room(self.indices, len(self.indices) + 1)
             self.values = with_room(self.values, len(self.values) + 1)
             self._unedited = None
-
-
-@inline
-def find(indices: Array, start: int, end: int, column: int) -> int:
-    """The first place in the sorted `indices[start:end]` that holds `column` or more."""
-    size = end - start
-    while size > 1:
-        half = size >> 1
-        start += half * (indices[start + half - 1] < column)  # No branch to mispredict.
-        size -= half
-    return start + (size == 1 and indices[start] < column)
 
 
 @kernel
@@ -139,12 +130,26 @@ def _remove(spans: Array, indices: Array, values: Array, rows: Array, columns: A
 
 
 @kernel
-def _gather(
-    spans: Array, indices: Array, values: Array, rows: Array, indptr: Array
-) -> tuple[Array, Array]:
+def _gather(spans: Array, indices: Array, values: Array, rows: Array) -> Link:
+    indptr = np.zeros(len(rows) + 1, np.int64)
+    for place, row in enumerate(rows):
+        indptr[place + 1] = indptr[place] + spans[row, 1] - spans[row, 0]
     new_indices, new_values = np.empty(indptr[-1], np.int32), np.empty(indptr[-1], np.float32)
     for place in range(len(rows)):
         shift = spans[rows[place], 0] - indptr[place]
         for entry in range(indptr[place], indptr[place + 1]):
             new_indices[entry], new_values[entry] = indices[entry + shift], values[entry + shift]
-    return new_indices, new_values
+    return indptr, new_indices, new_values
+
+
+@kernel
+def places_of(starts: Array, ends: Array, indices: Array, rows: Array, columns: Array) -> Array:
+    """Where each (row, column) is stored in sparse rows, or -1."""
+    places = np.full(len(rows), -1, np.int64)
+    for pair in range(len(rows)):
+        if 0 <= rows[pair] < len(ends):
+            end = ends[rows[pair]]
+            place = find(indices, starts[rows[pair]], end, columns[pair])
+            if place < end and indices[place] == columns[pair]:
+                places[pair] = place
+    return places

@@ -7,15 +7,15 @@ one comparison settles nearly every contest. It starts full of vacancies that an
 import numpy as np
 
 from heedful.compute.arrays import Array
-from heedful.compute.kernel import inline, kernel
-from heedful.compute.rows import find
+from heedful.compute.kernel import inline, kernel, routine
+from heedful.compute.sparse import find
 
 Podium = tuple[Array, Array]
 
 _VACANT = -(0x7F800001 << 32)  # The key of −∞.
 
 
-@kernel
+@routine
 def new_podium(n: int) -> Podium:
     return np.full(n, _VACANT, np.int64), np.full(n, -1, np.int32)
 

@@ -3,12 +3,19 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
+from itertools import pairwise
 
 import numpy as np
 
 from heedful.compute.arrays import Array
-from heedful.compute.kernel import kernel
+from heedful.compute.executor import SERIAL, Executor
+from heedful.compute.kernel import inline, kernel
+
+Link = tuple[Array, Array, Array]
+"""The arrays of a `Csr`: indptr, indices and values."""
+
+_ENTRIES_A_THREAD = 100_000
 
 
 @dataclass(frozen=True, eq=False)
@@ -64,10 +71,10 @@ class Csr:
     @property
     def degrees(self) -> Array:
         """The number of entries in each row."""
-        return np.diff(self.indptr)
+        return self.indptr[1:] - self.indptr[:-1]
 
     @property
-    def arrays(self) -> tuple[Array, Array, Array]:
+    def arrays(self) -> Link:
         """The form that kernels take."""
         return self.indptr, self.indices, self.values
 
@@ -89,21 +96,33 @@ class Csr:
         return _column_counts(self.indices, self.columns)
 
     def with_values(self, values: Array) -> Csr:
-        return replace(self, values=values.astype(np.float32, copy=False))
+        return Csr(self.indptr, self.indices, values.astype(np.float32, copy=False), self.columns)
 
     def select(self, keep: Array) -> Csr:
         """The entries for which the boolean `keep` holds, in a matrix of the same shape."""
-        indptr = _kept_indptr(self.indptr, keep)
-        return Csr(indptr, self.indices[keep], self.values[keep], self.columns)
+        count = np.count_nonzero(keep)
+        kept = (
+            np.empty(len(self.indptr), np.int64),
+            np.empty(count, np.int32),
+            np.empty(count, np.float32),
+        )
+        _select(self.arrays, keep, kept)
+        return Csr(*kept, self.columns)
 
     def without_entries(self) -> Csr:
         return Csr.empty(*self.shape)
 
-    def transposed(self, allocate: Callable[[Array], Array] = np.empty_like) -> Csr:
+    def transposed(
+        self, executor: Executor = SERIAL, allocate: Callable[[Array], Array] = np.empty_like
+    ) -> Csr:
         indptr = np.zeros(self.columns + 1, np.int64)
         np.cumsum(self.column_counts(), out=indptr[1:])
         indices, values = allocate(self.indices), allocate(self.values)
-        _transpose(*self.arrays, indptr[:-1].copy(), indices, values)
+        # Each thread passes over all the rows, for a share of the columns.
+        shares = min(executor.threads, self.nnz // max(_ENTRIES_A_THREAD, 4 * self.shape[0]) + 1)
+        bounds = np.searchsorted(indptr, self.nnz * np.arange(shares + 1) // shares).tolist()
+        turned = indptr[:-1].copy(), indices, values
+        executor.map(lambda span: _transpose(*span, self.arrays, turned), list(pairwise(bounds)))
         return Csr(indptr, indices, values, self.shape[0])
 
     def map(self, change: Callable[[Csr, int], Csr]) -> Csr:
@@ -115,6 +134,17 @@ class Csr:
         return self
 
 
+@inline
+def find(indices: Array, start: int, end: int, column: int) -> int:
+    """The first place in the sorted `indices[start:end]` that holds `column` or more."""
+    size = end - start
+    while size > 1:
+        half = size >> 1
+        start += half * (indices[start + half - 1] < column)  # No branch to mispredict.
+        size -= half
+    return start + (size == 1 and indices[start] < column)
+
+
 @kernel
 def _column_counts(indices: Array, columns: int) -> Array:
     counts = np.zeros(columns, np.int64)
@@ -124,28 +154,28 @@ def _column_counts(indices: Array, columns: int) -> Array:
 
 
 @kernel
-def _kept_indptr(indptr: Array, keep: Array) -> Array:
-    kept = np.zeros(len(indptr), np.int64)
-    total = 0
+def _select(link: Link, keep: Array, kept: Link) -> None:
+    indptr, indices, values = link
+    used = kept[0][0] = 0
     for row in range(len(indptr) - 1):
         for entry in range(indptr[row], indptr[row + 1]):
-            total += keep[entry]
-        kept[row + 1] = total
-    return kept
+            if keep[entry]:
+                kept[1][used], kept[2][used] = indices[entry], values[entry]
+                used += 1
+        kept[0][row + 1] = used
 
 
 @kernel
-def _transpose(
-    indptr: Array,
-    indices: Array,
-    values: Array,
-    cursor: Array,
-    new_indices: Array,
-    new_values: Array,
-) -> None:
+def _transpose(lo: int, hi: int, link: Link, turned: Link) -> None:
+    """Columns `lo:hi`. In place of row pointers, `turned` has the next free place of each row."""
+    indptr, indices, values = link
+    cursors, new_indices, new_values = turned
     for row in range(len(indptr) - 1):
-        for entry in range(indptr[row], indptr[row + 1]):
-            place = cursor[indices[entry]]
-            cursor[indices[entry]] = place + 1
-            new_indices[place] = row
-            new_values[place] = values[entry]
+        start, end = indptr[row], indptr[row + 1]
+        for entry in range(find(indices, start, end, lo) if lo else start, end):
+            column = indices[entry]
+            if column >= hi:
+                break
+            place = cursors[column]
+            cursors[column] = place + 1
+            new_indices[place], new_values[place] = row, values[entry]

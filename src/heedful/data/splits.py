@@ -9,6 +9,7 @@ from datetime import UTC, datetime, timedelta
 import numpy as np
 
 from heedful.compute.arrays import Array
+from heedful.compute.rows import places_of
 from heedful.compute.sparse import Csr
 from heedful.data.dataset import Dataset
 from heedful.data.vocabulary import Vocabulary
@@ -162,11 +163,8 @@ def random_part(count: int, share: float, seed: int, part: int = 0) -> Array:
 
 def contains(matrix: Csr, rows: Array, columns: Array) -> Array:
     """Whether each pair is an entry of `matrix`. Pairs may lie outside its shape."""
-    if not matrix.nnz:
-        return np.zeros(len(rows), bool)
-    held = pair_keys(matrix.entry_rows(), matrix.indices)
-    wanted = pair_keys(rows, columns)
-    return held[np.searchsorted(held[:-1], wanted)] == wanted
+    pairs = rows.astype(np.int32), columns.astype(np.int32)
+    return places_of(matrix.indptr, matrix.indptr[1:], matrix.indices, *pairs) >= 0
 
 
 def pair_keys(rows: Array, columns: Array) -> Array:

@@ -7,7 +7,7 @@ import unicodedata
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from decimal import Decimal
-from itertools import pairwise, repeat
+from itertools import repeat
 from numbers import Integral, Real
 from typing import Any
 from uuid import UUID
@@ -21,6 +21,8 @@ from heedful.errors import HeedfulError
 
 MAX_ID_LENGTH = 4096
 _UNSTORABLE = re.compile("[\0\ud800-\udfff]")
+_MARK, _MARK_BYTE = "\udcff", 0xFF
+"""A byte that UTF-8 never uses, to part texts so that all are encoded or decoded in one call."""
 _WHOLE = re.compile(r"0|-?[1-9][0-9]{0,37}")
 
 
@@ -76,14 +78,16 @@ class Ids:
 
 def pack_texts(texts: Iterable[str]) -> tuple[Array, Array]:
     """Texts as their UTF-8 bytes, end to end, and the byte at which each one ends."""
-    encoded = [text.encode() for text in texts]
-    ends = np.cumsum(np.fromiter(map(len, encoded), np.int64, len(encoded)))
-    return np.frombuffer(bytearray().join(encoded), np.uint8), ends
+    texts = [*texts, ""]
+    packed = np.frombuffer(bytearray("".join(texts), "utf-8"), np.uint8)
+    marked = np.frombuffer(_MARK.join(texts).encode(errors="surrogateescape"), np.uint8)
+    marks = np.flatnonzero(marked == _MARK_BYTE)
+    return packed, marks - np.arange(len(marks))
 
 
 def unpack_texts(packed: Array, ends: Array) -> list[str]:
-    raw = packed.tobytes()
-    return [raw[start:end].decode() for start, end in pairwise([0, *ends.tolist()])]
+    marked = np.insert(packed, ends, _MARK_BYTE)
+    return marked.tobytes().decode(errors="surrogateescape").split(_MARK)[:-1]
 
 
 def _order(texts: list[str]) -> Array:
@@ -188,7 +192,9 @@ class Vocabulary:
             ties[row] = _hashes(*pack_texts([""]))[0]
 
     def copy(self) -> Vocabulary:
-        return Vocabulary(self.texts, self.integer)
+        other = Vocabulary(self.texts, self.integer)
+        other._ties = len(self), self.ties.copy()
+        return other
 
     def to_arrays(self, prefix: str) -> tuple[dict[str, Any], dict[str, Array]]:
         """What JSON can hold, and arrays whose names start with `prefix`."""

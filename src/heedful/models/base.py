@@ -3,8 +3,11 @@
 from __future__ import annotations
 
 from abc import ABC, abstractmethod
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass, field
-from typing import Any, ClassVar, Literal
+from functools import partial
+from typing import Any, ClassVar, Literal, NamedTuple
 
 import numpy as np
 
@@ -22,6 +25,11 @@ NO_ROWS = np.empty(0, np.int32)
 
 Ranked = tuple[Array, Array]
 """int32 rows and their float32 scores, best first."""
+
+
+class Outlook(NamedTuple):
+    scores: Callable[[Array], Array]
+    top: Callable[..., Ranked]
 
 
 @dataclass(frozen=True, eq=False)
@@ -135,6 +143,11 @@ class Scorer(ABC):
     def scores(self, query: Query, items: Array) -> Array:
         """The served scores of the given int32 items, seen or not."""
 
+    @contextmanager
+    def outlook(self, query: Query) -> Iterator[Outlook]:
+        """`scores` and `top` for one person, who is worked out only once for all the calls."""
+        yield Outlook(partial(self.scores, query), partial(self.top, query))
+
     def score_block(self, users: Array) -> Array:
         """Shape (users, all items): float32 that ranks each user's items as their scores do."""
         items = np.arange(len(self.community.items), dtype=np.int32)
@@ -155,7 +168,7 @@ class Scorer(ABC):
     def fitted(self) -> Fitted:
         """The current arrays and facts, to be saved and passed to `Model.scorer` again."""
 
-    def adopt(self, items: Array, lookalikes: Csr) -> None:  # noqa: B027
+    def adopt(self, items: Array, lookalikes: Csr, executor: Executor) -> None:  # noqa: B027
         """Give unrated items a start: row j weighs the rated items that resemble `items[j]`."""
 
     def similar_items(self, item: int, n: int, allowed: Array | None = None) -> Ranked:

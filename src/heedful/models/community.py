@@ -7,7 +7,8 @@ from functools import cached_property
 
 import numpy as np
 
-from heedful.compute.arrays import Array
+from heedful.compute.arrays import Array, distinct
+from heedful.compute.executor import Executor
 from heedful.compute.rows import Rows
 from heedful.data.dataset import Dataset
 
@@ -34,19 +35,19 @@ class Community:
     or an item, add its id to `users` or `items`, then call `grow`.
     """
 
-    def __init__(self, data: Dataset) -> None:
+    def __init__(self, data: Dataset, threads: int = 1) -> None:
         self.users, self.items = data.users.copy(), data.items.copy()
-        self.feedback = data.feedback
+        self.feedback, self._threads = data.feedback, threads
         self.ratings, self.follows = Rows(data.ratings), Rows(data.follows)
 
     @cached_property
     def raters(self) -> Rows:
         """Items by users."""
-        return Rows(self.ratings.matrix(len(self.items)).transposed())
+        return Rows(self.ratings.matrix(len(self.items)).transposed(Executor(self._threads)))
 
     @cached_property
     def followers(self) -> Rows:
-        return Rows(self.follows.matrix(len(self.users)).transposed())
+        return Rows(self.follows.matrix(len(self.users)).transposed(Executor(self._threads)))
 
     def query(self, user: int) -> Query:
         return Query(user, *self.ratings.row(user), self.follows.row(user)[0])
@@ -77,4 +78,4 @@ class Community:
         self.ratings.remove(np.full(len(items), user), items)
         self.unfollow(np.full(len(followed), user), followed)
         self.unfollow(followers, np.full(len(followers), user))
-        return np.unique(np.concatenate(([user], followed, followers))).astype(np.int32), items
+        return distinct(np.array([user]), followed, followers), items

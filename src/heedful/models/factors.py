@@ -5,16 +5,18 @@ from functools import cached_property
 
 import numpy as np
 
-from heedful.compute.arrays import Array, with_room
+from heedful.compute.arrays import Array, distinct, with_room
+from heedful.compute.executor import Executor, cut
 from heedful.compute.kernel import kernel
 from heedful.compute.rows import Rows
 from heedful.compute.selection import best_of
-from heedful.compute.sparse import Csr
-from heedful.models.base import Fitted, Ranked
+from heedful.compute.sparse import Csr, Link
+from heedful.compute.vectors import prefetch_row
+from heedful.models.base import NO_ROWS, Fitted, Ranked
 from heedful.models.blocks import log_scores
 from heedful.models.community import GUEST, Community, Query
 from heedful.models.crowd import top_rows_together
-from heedful.models.likeness import cosines_of, nearest
+from heedful.models.likeness import Bearings, cosines_of
 from heedful.models.lists import FIRST, ListScorer, whole_span
 from heedful.models.shelf import LINEAR, Shelf, score_rows, top_rows
 
@@ -96,9 +98,22 @@ class FactorScorer(ListScorer):
     def item_vector(self, item: int) -> Array:
         return self.arrays[self.likeness][item]
 
-    def item_support(self) -> Array:
+    def item_support(self, items: Array) -> Array:
         """How many ratings each item's vector rests on, plus one; 0 if it has no vector."""
-        return self.arrays["settled_raters"] + np.int64(1)
+        return self.arrays["settled_raters"][items] + np.int64(1)
+
+    def user_support(self, users: Array) -> Array:
+        return self.community.ratings.degrees(users) + self.community.follows.degrees(users)
+
+    @cached_property
+    def _item_bearings(self) -> Bearings:
+        return Bearings(self.arrays[self.likeness], len(self.community.items), self.item_support, 0)
+
+    @cached_property
+    def _user_bearings(self) -> Bearings:
+        return Bearings(
+            self.arrays[self.people[1]], len(self.community.users), self.user_support, 1
+        )
 
     def akin(self, history: Array, item: int) -> Array:
         """The items of a history that are most like `item`."""
@@ -108,37 +123,32 @@ class FactorScorer(ListScorer):
         return best_of(history[close], likeness[close], self.community.items.ties, EVIDENCE)[0]
 
     def similar_items(self, item: int, n: int, allowed: Array | None = None) -> Ranked:
-        items, traits = self.community.items, self.arrays[self.likeness]
-        eligible = (
-            np.ones(len(items), np.bool_) if allowed is None else allowed[: len(items)].copy()
-        )
-        eligible[item] = False
-        support = self.item_support()[: len(items)]
-        return nearest(self.item_vector(item), traits, eligible, support, items.ties, n)
+        table, ties = self.arrays[self.likeness], self.community.items.ties
+        return self._item_bearings.nearest(self.item_vector(item), table, item, allowed, ties, n)
 
     def similar_users(self, query: Query, n: int) -> Ranked:
-        community = self.community
-        support = community.ratings.degrees() + community.follows.degrees()
-        eligible = support > 0
-        if query.row != GUEST:
-            eligible[query.row] = False
-        table = self.arrays[self.people[1]]
-        return nearest(self.vectors(query)[1][0], table, eligible, support, community.users.ties, n)
+        table, ties = self.arrays[self.people[1]], self.community.users.ties
+        return self._user_bearings.nearest(
+            self.vectors(query)[1][0], table, query.row, None, ties, n
+        )
 
     def refresh(self, users: Array, items: Array) -> None:
         community = self.community
-        for names, count in self._sizes():
-            for name in names:
-                self.arrays[name] = with_room(self.arrays[name], count)
-        new_users = np.arange(self.facts["users"], len(community.users), dtype=np.int32)
-        new_items = np.arange(self.facts["items"], len(community.items), dtype=np.int32)
-        self.facts = self.facts | {"users": len(community.users), "items": len(community.items)}
-        self.seed_rows(new_users, new_items)
-        users = np.union1d(users, new_users).astype(np.int32)
+        sizes = {"users": len(community.users), "items": len(community.items)}
+        new_users, new_items = (
+            np.arange(self.facts[name], size, dtype=np.int32) for name, size in sizes.items()
+        )
+        if len(new_users) or len(new_items):
+            for names, count in self._sizes():
+                for name in names:
+                    self.arrays[name] = with_room(self.arrays[name], count)
+            self.facts = self.facts | sizes
+            self.seed_rows(new_users, new_items)
+            users = distinct(users, new_users)
         stale = drifted(community.raters, self.arrays["settled_raters"], items)
         self.solve_users(users)
         self.solve_items(stale)
-        self._reshelve(stale)
+        self.reindex(users, distinct(stale, new_items))
 
     def due(self, users: Array, links: Array) -> Array:
         """Which of these users to solve again, given how many links each has now.
@@ -154,13 +164,21 @@ class FactorScorer(ListScorer):
     def seed_rows(self, users: Array, items: Array) -> None:
         """Give new rows the values of a row with no data, where those are not zeros."""
 
-    def adopt(self, items: Array, lookalikes: Csr) -> None:
-        borrow(self.arrays["traits"], items, lookalikes.arrays)
-        self._reshelve(items)
+    def adopt(self, items: Array, lookalikes: Csr, executor: Executor) -> None:
+        borrow(self.arrays["traits"], items, lookalikes, executor)
+        self.reindex(NO_ROWS, items)
 
-    def _reshelve(self, items: Array) -> None:
-        if "shelf" in vars(self):
+    def reindex(self, users: Array, items: Array) -> None:
+        """Tell the indexes that have been built so far about these new or changed rows."""
+        built = vars(self)
+        if "shelf" in built and len(items):
             self.shelf.refresh(self.arrays["traits"], len(self.community.items), items)
+        if "_item_bearings" in built and len(items):
+            self._item_bearings.refresh(self.arrays[self.likeness], items, self.item_support(items))
+        if "_user_bearings" in built and len(users):
+            self._user_bearings.refresh(
+                self.arrays[self.people[1]], users, self.user_support(users)
+            )
 
     def _sizes(self) -> list[tuple[tuple[str, ...], int]]:
         return [
@@ -186,33 +204,50 @@ def drifted(links: Rows, settled: Array, rows: Array) -> Array:
     Solving only those keeps an update's cost, on average, in proportion to what changed: one more
     rating does not revisit a bestseller's million others. They are marked as settled.
     """
-    now = links.degrees(rows)
-    moved = np.abs(now - settled[rows]) >= np.maximum(1, _DRIFT * settled[rows])
-    settled[rows[moved]] = now[moved]
-    return rows[moved].astype(np.int32)
+    return _drifted(links.spans, settled, rows.astype(np.int32))
 
 
 @kernel
-def borrow(table: Array, items: Array, lookalikes: tuple[Array, Array, Array]) -> None:
+def _drifted(spans: Array, settled: Array, rows: Array) -> Array:
+    count = 0
+    for row in rows:
+        now = spans[row, 1] - spans[row, 0]
+        if abs(now - settled[row]) >= max(1, _DRIFT * settled[row]):
+            settled[row], rows[count] = now, row
+            count += 1
+    return rows[:count]
+
+
+def borrow(table: Array, items: Array, lookalikes: Csr, executor: Executor) -> None:
     """Set each item's row to the weighted mean of its look-alikes' rows."""
+    executor.map(
+        lambda rows: _borrow(*rows, table, items, lookalikes.arrays), cut(lookalikes.indptr)
+    )
+
+
+@kernel
+def _borrow(lo: int, hi: int, table: Array, items: Array, lookalikes: Link) -> None:
     indptr, others, weights = lookalikes
-    for place, item in enumerate(items):
-        whole = 0.0
+    sums = np.zeros(table.shape[1], np.float32)
+    for place in range(lo, hi):
+        whole = np.float32(0)
         for entry in range(indptr[place], indptr[place + 1]):
-            whole += weights[entry]
+            prefetch_row(table, others[min(entry + 8, len(others) - 1)] * len(sums))
+            weight, other = weights[entry], table[others[entry]]
+            whole += weight
+            for k in range(len(sums)):
+                sums[k] += weight * other[k]
         if whole > 0:
-            for k in range(table.shape[1]):
-                mean = 0.0
-                for entry in range(indptr[place], indptr[place + 1]):
-                    mean += weights[entry] * table[others[entry], k]
-                table[item, k] = mean / whole
+            own = table[items[place]]
+            for k in range(len(sums)):
+                own[k], sums[k] = sums[k] / whole, 0
 
 
-def renumbered(part: Csr, first: int = 0) -> tuple[Csr, Array]:
-    """The same rows with the columns in use numbered from `first`, and those columns' numbers."""
-    columns, indices = np.unique(part.indices, return_inverse=True)
-    indices = (indices + first).astype(np.int32)
-    return Csr(part.indptr, indices, part.values, first + len(columns)), columns
+def renumbered(part: Csr) -> tuple[Csr, Array]:
+    """The same rows with the columns in use numbered from 0, and those columns' numbers."""
+    columns = distinct(part.indices)
+    indices = np.searchsorted(columns, part.indices).astype(np.int32)
+    return Csr(part.indptr, indices, part.values, len(columns)), columns
 
 
 def extract(links: Rows, rows: Array) -> tuple[Csr, Array]:

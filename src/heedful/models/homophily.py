@@ -6,6 +6,7 @@ from heedful.compute.arrays import Array
 from heedful.compute.kernel import kernel
 from heedful.compute.selection import holds
 from heedful.compute.sparse import Csr
+from heedful.data.splits import contains
 from heedful.models.holdout import only_rows
 
 _PAIRS = 4_000
@@ -40,7 +41,7 @@ def follow_worth(ratings: Csr, follows: Csr, seed: int) -> tuple[float, bool]:
     variance = (excess.var() + linked.mean() ** 2 / 4) / len(excess) + 1e-12
     hoped = _FULL_LIFT * (linked.mean() + random.mean()) / 2
     worth = (1 + np.tanh(hoped * (excess.mean() - hoped / 2) / variance / 2)) / 2
-    returned = _linked(follows.indptr, follows.indices, targets, users).mean()
+    returned = contains(follows, targets, users).mean()
     return (round(float(worth), 2) if worth > _DOUBTFUL else 0.0), bool(returned >= _MUTUAL)
 
 
@@ -57,11 +58,3 @@ def _overlaps(indptr: Array, indices: Array, rarity: Array, users: Array, others
                 shared += stride * rarity[indices[entry]]
         overlaps[pair] = np.sqrt(shared / np.sqrt((last - first) * (end - start)))
     return overlaps
-
-
-@kernel
-def _linked(indptr: Array, indices: Array, users: Array, targets: Array) -> Array:
-    linked = np.zeros(len(users))
-    for pair in range(len(users)):
-        linked[pair] = holds(indices, indptr[users[pair]], indptr[users[pair] + 1], targets[pair])
-    return linked

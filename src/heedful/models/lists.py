@@ -1,10 +1,11 @@
 """The two ways of asking for lists, over one routine that each model supplies."""
 
 from abc import abstractmethod
+from collections.abc import Callable
 
 import numpy as np
 
-from heedful.compute.arrays import Array
+from heedful.compute.arrays import Array, distinct
 from heedful.compute.executor import Executor
 from heedful.models.base import NO_ROWS, Ranked, Scorer
 from heedful.models.community import Query
@@ -47,12 +48,21 @@ class ListScorer(Scorer):
     def top(
         self, query: Query, n: int, allowed: Array | None = None, exclude: Array = NO_ROWS
     ) -> Ranked:
+        return self.one_list(self.fill_one, query, n, allowed, exclude)
+
+    def one_list(
+        self,
+        fill: Callable[..., None],
+        query: Query,
+        n: int,
+        allowed: Array | None = None,
+        exclude: Array = NO_ROWS,
+    ) -> Ranked:
+        """`top`, through a function like `fill_one`."""
         best, scores = blank_lists(1, min(n, len(self.community.items)))
         if best.size:
-            skipped = (
-                np.union1d(query.items, exclude).astype(np.int32) if len(exclude) else query.items
-            )
-            self.fill_one(query, skipped, ALLOW_ALL if allowed is None else allowed, best, scores)
+            skipped = distinct(query.items, exclude) if len(exclude) else query.items
+            fill(query, skipped, ALLOW_ALL if allowed is None else allowed, best, scores)
         return only_list(best, scores)
 
     def top_for(
@@ -62,10 +72,9 @@ class ListScorer(Scorer):
         best, scores = blank_lists(len(users), n)
         mask = ALLOW_ALL if allowed is None else allowed
 
-        def fill(lo: int) -> None:
-            part = slice(lo, lo + _USERS_A_JOB)
+        def fill(part: slice) -> None:
             self.fill_many(users[part], mask, best[part], scores[part])
 
         if best.size:
-            executor.map(fill, range(0, len(users), _USERS_A_JOB))
+            executor.in_blocks(fill, len(users), _USERS_A_JOB)
         return best, scores

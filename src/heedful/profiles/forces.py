@@ -13,7 +13,7 @@ from typing import Any, ClassVar
 import numpy as np
 
 from heedful.compute.arrays import Array
-from heedful.compute.kernel import inline, kernel
+from heedful.compute.kernel import inline, kernel, routine
 from heedful.errors import HeedfulError, check_number
 from heedful.profiles.learner import CHOICES, Engine, Learner, Trait, shares
 from heedful.profiles.space import Axis, Space
@@ -190,7 +190,7 @@ def _force(gap: float, omega: float) -> float:
     return math.copysign(1.0 if omega == 1 else min(abs(gap), 1.0) ** (1 - omega), gap)
 
 
-@kernel
+@routine
 def _repulsion_shares(points: Array, pick: int, above: Array) -> Array:
     """P: for each attribute, √(2^(r+1) - 1) of the dense rank r of the gap, normalised."""
     count, size = len(above), points.shape[1]
@@ -218,7 +218,7 @@ def _repulsion_shares(points: Array, pick: int, above: Array) -> Array:
     return result
 
 
-@kernel
+@routine
 def _reweigh(state: Array, point: Array) -> None:
     """W becomes the window's mean of w = (1 - e / Σe) / (n - 1), where e = |c - p| / Δ."""
     size = len(point)

@@ -9,8 +9,8 @@ from typing import Any
 
 import numpy as np
 
-from heedful.compute.arrays import Array
-from heedful.compute.rows import Rows
+from heedful.compute.arrays import Array, distinct
+from heedful.compute.rows import Rows, places_of
 from heedful.data.feedback import NO_VALUE
 from heedful.data.follows import Follows, read_follows
 from heedful.data.items import Items, read_items
@@ -19,7 +19,6 @@ from heedful.data.tables.column import counted
 from heedful.errors import HeedfulError
 from heedful.models.base import NO_ROWS
 from heedful.recommender.site import Site
-from heedful.recommender.times import places_of
 
 
 @dataclass(frozen=True, eq=False)
@@ -127,11 +126,11 @@ def apply(site: Site, changes: Changes) -> Updated:
         leavers, left = leavers[held], left[held]
         community.unfollow(leavers, left)
 
-    site.refresh(_distinct(raters, followers, followed, leavers, left), _distinct(rated))
+    site.refresh(distinct(raters, followers, followed, leavers, left), distinct(rated))
     if len(described) or len(items) > known_items:
         site.selector.changed()
-        site.adopt(_distinct(described))
-        site.describe(_distinct(described, np.arange(known_items, len(items))))
+        site.adopt(distinct(described))
+        site.describe(distinct(described, np.arange(known_items, len(items))))
     return Updated(
         ratings=len(raters),
         outdated=outdated,
@@ -184,7 +183,3 @@ def _rate(site: Site, users: Array, items: Array, ratings: Ratings) -> tuple[Arr
 
 def _bounds(rows: Rows) -> tuple[Array, Array, Array]:
     return rows.spans[:, 0], rows.spans[:, 1], rows.indices
-
-
-def _distinct(*parts: Array) -> Array:
-    return np.unique(np.concatenate(parts)).astype(np.int32)

@@ -13,6 +13,10 @@ def load(path: PathLike, threads: int | None = None, *, mapped: bool = True) -> 
     """The `Recommender` or `Profiles` that was saved here. Nothing in the file is executed."""
     threads = Executor(threads).threads
     kind, meta, arrays = archive.read(path, mapped)
+    if kind == "checkpoint":
+        raise HeedfulError(
+            f"{path} is the checkpoint of an unfinished fit; run that fit again to finish it"
+        )
     with archive.refusing_damage(path):
         if kind == "profiles":
             from heedful.recommender.profiles import Profiles

@@ -2,11 +2,13 @@
 
 from __future__ import annotations
 
+from functools import partial
+
 import numpy as np
 
 from heedful.compute.arrays import Array
 from heedful.compute.executor import Executor, cut
-from heedful.compute.kernel import kernel
+from heedful.compute.kernel import inline, kernel
 from heedful.compute.sparse import Csr
 from heedful.data.catalogue import Catalogue
 from heedful.models.community import Community
@@ -54,11 +56,16 @@ class Lookalikes:
         window = max(min(_CANDIDATES, _COMPARISONS // table.size) // width, _LEAST_WINDOW)
         nearest = np.zeros((len(items), KEPT), np.int32)
         distances = np.full(nearest.shape, np.inf, np.float32)
-        index = self._table, self._kinds, self._orders, self._sorted
-        executor.map(
-            lambda rows: _nearest(*rows, table, *index, window, nearest, distances),
-            cut(np.arange(len(items) + 1), least=200),
-        )
+        for place, order in enumerate(self._orders):
+            # In the attribute's own order, one item's window is nearly the next one's.
+            turns = np.argsort(table[:, place])[: np.count_nonzero(~np.isnan(table[:, place]))]
+            starts = np.searchsorted(self._sorted[place], table[turns, place])
+            starts -= 0 if self._kinds[place] == _LEVEL else window // 2
+            windows = turns, starts.clip(0, max(len(order) - window, 0)), order, window
+            compare = partial(
+                _compare, windows, table, self._table, self._kinds, nearest, distances
+            )
+            executor.map(compare, cut(np.arange(len(turns) + 1), least=200))
         rows = self._rated[nearest]
         distances[community.raters.degrees(rows.ravel()).reshape(rows.shape) == 0] = np.inf
         found = (distances < 1).any(axis=1)
@@ -120,41 +127,29 @@ class Lookalikes:
 
 
 @kernel
-def _nearest(
-    lo: int,
-    hi: int,
+def _compare(
+    windows: tuple[Array, Array, Array, int],
     table: Array,
     rated: Array,
     kinds: Array,
-    orders: Array,
-    ordered: Array,
-    window: int,
     nearest: Array,
     distances: Array,
+    span: tuple[int, int],
 ) -> None:
-    for item in range(lo, hi):
-        own, best, gaps = table[item], nearest[item], distances[item]
-        for attribute in range(len(own)):
-            if np.isnan(own[attribute]):
-                continue
-            place = np.searchsorted(ordered[attribute], own[attribute])
-            place -= 0 if kinds[attribute] == _LEVEL else window // 2
-            first = max(min(place, len(rated) - window), 0)
-            for other in orders[attribute, first : first + window]:
-                _offer(best, gaps, other, _distance(own, rated[other], kinds))
+    """Offer each item in a span of turns the rated items in its window of one order."""
+    turns, starts, order, window = windows
+    for turn in range(span[0], span[1]):
+        own, best, gaps = table[turns[turn]], nearest[turns[turn]], distances[turns[turn]]
+        for other in order[starts[turn] : starts[turn] + window]:
+            total, known = 0.0, 0
+            for attribute in range(len(own)):
+                if not np.isnan(own[attribute]):
+                    total += _gap(own[attribute], rated[other, attribute], kinds[attribute])
+                    known += 1
+            _offer(best, gaps, other, np.float32(total / known))  # type: ignore[arg-type]
 
 
-@kernel
-def _distance(own: Array, other: Array, kinds: Array) -> float:
-    total, known = 0.0, 0
-    for attribute in range(len(own)):
-        if not np.isnan(own[attribute]):
-            total += _gap(own[attribute], other[attribute], kinds[attribute])
-            known += 1
-    return np.float32(total / known)  # type: ignore[return-value]
-
-
-@kernel
+@inline
 def _gap(own: float, other: float, kind: int) -> float:
     if np.isnan(other):
         return _UNKNOWN
@@ -163,7 +158,7 @@ def _gap(own: float, other: float, kind: int) -> float:
     return min(abs(own - other) * (2 if kind == _NUMBER else 1), 1.0)
 
 
-@kernel
+@inline
 def _ones(bits: int) -> int:
     count = 0
     while bits:
@@ -172,7 +167,7 @@ def _ones(bits: int) -> int:
     return count
 
 
-@kernel
+@inline
 def _offer(best: Array, gaps: Array, other: int, gap: float) -> None:
     """Insert into a list that is sorted by gap and then by place, unless it is there already."""
     place = len(best)

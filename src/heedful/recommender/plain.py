@@ -223,5 +223,6 @@ def best_items(
     if state is None:
         return scorer.top(query, n, allowed, excluded)
     eligible = site.selector.without(allowed, np.concatenate((excluded, query.items)))
-    leaders = partial(scorer.top, query, allowed=allowed, exclude=excluded)
-    return site.profiles().top(state, n, eligible, partial(scorer.scores, query), leaders)
+    with scorer.outlook(query) as outlook:
+        leaders = partial(outlook.top, allowed=allowed, exclude=excluded)
+        return site.profiles().top(state, n, eligible, outlook.scores, leaders)

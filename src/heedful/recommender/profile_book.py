@@ -11,7 +11,7 @@ from typing import Any
 
 import numpy as np
 
-from heedful.compute.arrays import Array
+from heedful.compute.arrays import Array, distinct
 from heedful.compute.executor import Executor, serial_blas
 from heedful.data.catalogue import Catalogue
 from heedful.data.choices import Choices
@@ -202,7 +202,7 @@ class ProfileBook:
         sample = np.flatnonzero(eligible[::_SAMPLE_STRIDE]) * _SAMPLE_STRIDE
         if len(sample) > n:
             sample = sample[np.argpartition(-utilities[sample], n)[:n]]
-        tried = np.union1d(rows, sample).astype(np.int32)
+        tried = distinct(rows, sample)
         own, _, spread = with_scale(batch, tried, self.reference)
         scale = spread / self.engine.batch_weight(state)
         needed = np.partition(own + utilities[tried] * scale, -n)[-n]

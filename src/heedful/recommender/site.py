@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from heedful.compute.arrays import Array
+from heedful.compute.arrays import Array, distinct
 from heedful.compute.executor import Executor
 from heedful.compute.sparse import Csr
 from heedful.data.catalogue import Catalogue
@@ -37,7 +37,7 @@ class Site:
     def __init__(self, model: Model, fitted: Fitted, data: Dataset, threads: int) -> None:
         self.model, self.threads = model, threads
         self.lock = ReadWriteLock()
-        self.community = community = Community(data)
+        self.community = community = Community(data, threads)
         self.users, self.items = community.users, community.items
         self.catalogue = data.catalogue.copy() if data.catalogue else Catalogue(len(self.items))
         self.times = None if data.times is None else RatingTimes(data.ratings, data.times)
@@ -129,7 +129,7 @@ class Site:
         if self.personal and self.catalogue.attributes and len(items):
             unrated, lookalikes = self.lookalikes.find(items, self.executor)
             if len(unrated):
-                self.scorer.adopt(unrated, lookalikes)
+                self.scorer.adopt(unrated, lookalikes, self.executor)
 
     def snapshot(self) -> Dataset:
         """The data with today's row numbers. It shares the live vocabularies and catalogue."""
@@ -162,7 +162,7 @@ class Site:
     def _guest_query(self, guest: Guest) -> Query:
         follows = NO_ROWS
         if guest.follows is not None:
-            follows = np.unique(known_rows(self.users, guest.follows, "user", "a guest's follows"))
+            follows = distinct(known_rows(self.users, guest.follows, "user", "a guest's follows"))
         feedback, given = self.community.feedback, _values_by_item(guest.ratings)
         name, unstated = ("rating", None) if feedback.kind == "stars" else ("count", 1)
         records = [

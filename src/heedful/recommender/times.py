@@ -3,9 +3,9 @@
 import numpy as np
 
 from heedful.compute.arrays import Array
-from heedful.compute.kernel import kernel
-from heedful.compute.rows import find
+from heedful.compute.rows import places_of
 from heedful.compute.sparse import Csr
+from heedful.data.splits import pair_keys
 
 NEVER = np.iinfo(np.int64).min
 
@@ -52,20 +52,3 @@ class RatingTimes:
         times = np.full(len(places), NEVER)
         times[places >= 0] = self._times[places[places >= 0]]
         return times
-
-
-def pair_keys(rows: Array, columns: Array) -> Array:
-    return rows.astype(np.int64) << 32 | columns
-
-
-@kernel
-def places_of(starts: Array, ends: Array, indices: Array, rows: Array, columns: Array) -> Array:
-    """Where each (row, column) is stored in sparse rows, or -1."""
-    places = np.full(len(rows), -1, np.int64)
-    for pair in range(len(rows)):
-        if 0 <= rows[pair] < len(ends):
-            end = ends[rows[pair]]
-            place = find(indices, starts[rows[pair]], end, columns[pair])
-            if place < end and indices[place] == columns[pair]:
-                places[pair] = place
-    return places

@@ -5,7 +5,7 @@ from __future__ import annotations
 from contextlib import suppress
 from typing import Any
 
-from heedful.compute.executor import Executor
+from heedful.compute.executor import SERIAL
 from heedful.data.reading import read
 from heedful.errors import HeedfulError
 from heedful.models.base import NO_ROWS
@@ -63,7 +63,7 @@ def _small_site(site: Site) -> Site:
     ]
     follows = [(f"u{user}", f"u{(user + 1) % 12}") for user in range(12)]
     items = [{"item": f"i{item}", "size": item / 2} for item in range(12)]
-    return train(read(ratings, follows, items), site.model, Executor(1), site.learner)
+    return train(read(ratings, follows, items), site.model, SERIAL, site.learner)
 
 
 def _read_everything(plain: Plain, user: str, items: list[str]) -> None:

@@ -4,9 +4,8 @@ from numbers import Real
 from typing import Any
 
 from heedful.data.dataset import Dataset
+from heedful.data.reading import read
 from heedful.errors import HeedfulError, check_number
-from heedful.models.base import Model
-from heedful.models.registry import configure
 
 MAX_FOLDS = 100
 MAX_K = 1_000
@@ -23,22 +22,13 @@ def share(name: str, value: Any) -> float:
     return float(value)
 
 
-def dataset(data: Any) -> Dataset:
-    if not isinstance(data, Dataset):
-        raise HeedfulError(f"data must be what hf.read returns, not a {type(data).__name__}")
-    return data
+def dataset(data: Any, **reading: Any) -> Dataset:
+    """A data set, or a ratings table to read as one."""
+    return data if isinstance(data, Dataset) else read(data, **reading)
 
 
 def with_follows(data: Any, purpose: str) -> Dataset:
-    if not dataset(data).follows.nnz:
+    data = dataset(data)
+    if not data.follows.nnz:
         raise HeedfulError(f"{purpose} needs follows; give a follows table with the ratings")
     return data
-
-
-def model(value: Any) -> Model:
-    """A model, from itself or from its name."""
-    if isinstance(value, str):
-        return configure(value)
-    if not isinstance(value, Model):
-        raise HeedfulError(f'{value!r} is not a model; pass one such as hf.HTPF(), or "htpf"')
-    return value

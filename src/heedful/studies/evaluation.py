@@ -19,6 +19,7 @@ from heedful.errors import HeedfulError
 from heedful.models.base import Model
 from heedful.models.poisson import HTPF
 from heedful.models.registry import DEFAULT, settings_of
+from heedful.recommender.training import as_model
 from heedful.studies import checks
 from heedful.studies.comparison import Evaluation
 from heedful.studies.folds import Contender, Fold, OutsideLists, measured, run_folds
@@ -31,7 +32,7 @@ SWEEP = tuple(step / 10 for step in range(11))
 
 
 def evaluate(
-    data: Dataset,
+    data: Any,
     models: Models | None = None,
     folds: int | None = None,
     *,
@@ -51,12 +52,13 @@ def evaluate(
 ) -> Evaluation:
     """Compare models on ratings that they were not fitted on.
 
-    `models` are configurations or names, or a mapping from labels to them; by default, Popular
-    and the default model. `split` is "random" (5 `folds` unless told), "time" or "last"; or give
-    your own `test` table. A single random fold, or the split by time, holds out `test_share`.
+    `data` is a `Dataset` or a ratings table. `models` are configurations or names, or a mapping
+    from labels to them; by default, Popular and the default model. `split` is "random" (5 `folds`
+    unless told), "time" or "last"; or give your own `test` table. A single random fold, or the
+    split by time, holds out `test_share`.
 
     `lists` maps a name to another system's table of user, item and rank or score. `reading` holds
-    the options, such as `encoding`, for those tables and for `test`.
+    the options, such as `encoding`, for all the tables.
 
     The first `k` leads the comparison. Whole-ranking NDCG is measured on a seeded sample of
     `ndcg_users` in each fold: None takes all, and 0 none. `controls` refits each social model with
@@ -70,10 +72,11 @@ def evaluate(
         ndcg_users = checks.whole_number("ndcg_users", ndcg_users, 0)
     depth = Depth(list_lengths(k), ndcg_users, seed)
     reading = reading or {}
+    data = checks.dataset(data, **reading)
     if test is None:
-        splitter = choose_splitter(checks.dataset(data), split, folds, test_share, seed)
+        splitter = choose_splitter(data, split, folds, test_share, seed)
     elif (split, folds, test_share) == (None, None, None):
-        splitter = _given_test(checks.dataset(data), test, reading)
+        splitter = _given_test(data, test, reading)
     else:
         raise HeedfulError("a test table is its own split; leave out split, folds and test_share")
 
@@ -124,9 +127,9 @@ def list_lengths(k: Any) -> tuple[int, ...]:
 def contenders_for(models: Any) -> list[Contender]:
     """Models that share a label are told apart by the settings in which they differ."""
     if isinstance(models, Mapping):
-        return [Contender(str(name), checks.model(model)) for name, model in models.items()]
+        return [Contender(str(name), as_model(model)) for name, model in models.items()]
     several = isinstance(models, Iterable) and not isinstance(models, str)
-    chosen = [checks.model(model) for model in (models if several else [models])]
+    chosen = [as_model(model) for model in (models if several else [models])]
     return [Contender(_name(model, chosen), model) for model in chosen]
 
 

@@ -41,10 +41,10 @@ class Likeness:
 
 
 def analyze(
-    data: Dataset, *, pairs: int = 500_000, seed: int = 0, threads: int | None = None
+    data: Any, *, pairs: int = 500_000, seed: int = 0, threads: int | None = None
 ) -> Analysis:
     """Describe `data`, and compare linked users with others, on samples of up to `pairs` pairs."""
-    checks.dataset(data)
+    data = checks.dataset(data)
     count = checks.whole_number("pairs", pairs, 1, MAX_PAIRS)
     random = np.random.default_rng(checks.whole_number("seed", seed, 0))
     executor = Executor(threads)

@@ -5,8 +5,7 @@ import numpy as np
 from heedful.compute.arrays import Array
 from heedful.compute.executor import Executor
 from heedful.compute.kernel import kernel
-from heedful.compute.rows import find
-from heedful.compute.sparse import Csr
+from heedful.compute.sparse import Csr, find
 
 _PAIRS_A_JOB = 4096
 

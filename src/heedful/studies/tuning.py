@@ -10,12 +10,12 @@ from typing import Any
 import polars as pl
 
 from heedful.compute.executor import Executor, Progress
-from heedful.data.dataset import Dataset
 from heedful.data.splits import holdout
 from heedful.errors import HeedfulError, require_extra
 from heedful.metrics import AT_K
 from heedful.models.base import Model
 from heedful.models.registry import DEFAULT, settings_of
+from heedful.recommender.training import as_model
 from heedful.studies import checks
 from heedful.studies.comparison import Evaluation
 from heedful.studies.folds import Contender, Fold, measured, staged
@@ -32,7 +32,7 @@ _SHOWN_TRIALS = 10
 
 
 def tune(
-    data: Dataset,
+    data: Any,
     model: Model | str = DEFAULT,
     trials: int = 30,
     *,
@@ -51,13 +51,14 @@ def tune(
     (low, high) tuple or to a list of values. No trial starts after `seconds`.
     """
     require_extra("tune", "optuna")
-    start, executor = checks.model(model), Executor(threads, progress)
+    start, executor = as_model(model), Executor(threads, progress)
     trials = checks.whole_number("trials", trials, 1, MAX_TRIALS)
     seed = checks.whole_number("seed", seed, 0)
     limit = float("inf") if seconds is None else checks.whole_number("seconds", seconds, 1)
     metric, depth = _objective(metric)
     distributions = search_space(start, space, fixed)
-    outer = holdout(checks.dataset(data), seed=seed)
+    data = checks.dataset(data)
+    outer = holdout(data, seed=seed)
     inner = holdout(outer.split().train, seed=seed + 1)
 
     def validate(candidate: Model, number: int) -> float:

@@ -13,9 +13,8 @@ import numpy as np
 from heedful.compute.arrays import Array
 from heedful.compute.kernel import inline, kernel
 from heedful.compute.lanes import LANES, fma, load, splat, store
+from heedful.compute.sparse import Link
 from heedful.compute.vectors import add_scaled, dot, prefetch_row
-
-Link = tuple[Array, Array, Array]
 
 _MOST_STEPS = 30
 _AHEAD = 4
@@ -50,11 +49,17 @@ def solve_rows(
     third: Link,
     own: Array,
     penalties: Array,
-    other: Array,
+    first_end: Array,
+    second_end: Array,
+    third_end: Array,
     spectrum: Array,
     tolerance: float,
 ) -> int:
-    """Solve each row of `own` from three sets of links, to a relative `tolerance`."""
+    """Solve each row of `own` from three sets of links, to a relative `tolerance`.
+
+    Each set of links points into a table of its own.
+    """
+    sets = (first, first_end), (second, second_end), (third, third_end)
     width = own.shape[1]
     work = np.zeros((4, width), np.float32)
     residual, direction, product, eased = work[0], work[1], work[2], work[3]
@@ -63,7 +68,7 @@ def solve_rows(
             store(own, row * width + k, splat(0))
             store(residual, k, splat(0))
             store(direction, k, splat(0))
-        for link in (first, second, third):
+        for link, other in sets:
             _add_targets(link, row, other, residual)
         size, enough = np.float32(1), 1e-30
         for step in range(_MOST_STEPS):
@@ -78,7 +83,7 @@ def solve_rows(
                 turned = fma(load(direction, k), size / last_size, load(eased, k))
                 store(direction, k, turned)
                 store(product, k, turned * (load(spectrum, k) + penalties[row]))
-            for link in (first, second, third):
+            for link, other in sets:
                 _add_pulls(link, row, other, direction, product)
             length = size / dot(direction, 0, product, 0, width)
             add_scaled(own, row * width, direction, 0, width, length)

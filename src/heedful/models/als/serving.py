@@ -1,12 +1,15 @@
 """Serving ALS, and solving the rows of people and items that arrive after the fit."""
 
+from collections.abc import Callable
+
 import numpy as np
 
 from heedful.compute.arrays import Array, aligned_zeros
-from heedful.compute.executor import serial_blas
+from heedful.compute.executor import Executor, serial_blas
 from heedful.compute.sparse import Csr
 from heedful.models.als.kernels import solve_rows
-from heedful.models.als.training import FINE, into_slots, with_selves
+from heedful.models.als.links import into_slots, with_selves
+from heedful.models.als.training import FINE
 from heedful.models.als.weighting import KINDS, Weighting
 from heedful.models.base import NO_ROWS, Fitted, Term
 from heedful.models.community import Community, Query
@@ -50,11 +53,10 @@ class ALSScorer(FactorScorer):
     def solve_users(self, users: Array) -> None:
         community = self.community
         links = community.ratings, community.follows, community.followers
-        counts = np.sum([rows.degrees(users) for rows in links], axis=0)
-        gone, users = users[counts == 0], users[self.due(users, counts)]
-        for slots in self.arrays["follows_slots"], self.arrays["followers_slots"]:
-            self.arrays["circles"][slots[gone]] = self.arrays["circle_degrees"][slots[gone]] = 0
-            slots[gone] = 0
+        counts = np.add.reduce([rows.degrees(users) for rows in links])
+        if not counts.all():
+            self._drop_columns(users[counts == 0])
+        users = users[self.due(users, counts)]
         for lo in range(0, len(users), _USERS_AT_ONCE):
             some = users[lo : lo + _USERS_AT_ONCE]
             graph = community.follows, community.followers
@@ -63,28 +65,28 @@ class ALSScorer(FactorScorer):
                 community.ratings.take(some, 0), *social
             )
 
+    def _drop_columns(self, users: Array) -> None:
+        for slots in self.arrays["follows_slots"], self.arrays["followers_slots"]:
+            self.arrays["circles"][slots[users]] = self.arrays["circle_degrees"][slots[users]] = 0
+            slots[users] = 0
+
     def _solve_people(self, ratings: Csr, follows: Csr, followers: Csr) -> Array:
-        arrays = self.arrays
-        ratings, items = renumbered(ratings.select(arrays["placed"][ratings.indices]))
-        links, tables = [ratings], [arrays["traits"][items]]
-        degrees = [arrays["settled_raters"][items]]
-        for kind, social in ("follows", follows), ("followers", followers):
-            slotted = into_slots(arrays[f"{kind}_slots"], 0, social, 0)
-            social, slots = renumbered(slotted, first=sum(map(len, tables)))
-            links.append(social)
-            tables.append(arrays["circles"][slots])
-            degrees.append(arrays["circle_degrees"][slots])
-        activity, popularity = (
-            np.sum([link.degrees for link in links], axis=0),
-            np.concatenate(degrees),
-        )
-        feedback = self.community.feedback
+        arrays, feedback = self.arrays, self.community.feedback
+        links = [
+            ratings.select(arrays["placed"][ratings.indices]),
+            into_slots(arrays["follows_slots"], 0, follows),
+            into_slots(arrays["followers_slots"], 0, followers),
+        ]
+        degrees = arrays["settled_raters"], arrays["circle_degrees"], arrays["circle_degrees"]
+        activity = np.add.reduce([link.degrees for link in links])
         links = [
             self.weighting.confident(kind, link, activity, popularity, feedback)
-            for kind, link in zip(KINDS, links, strict=True)
+            for kind, link, popularity in zip(KINDS, links, degrees, strict=True)
         ]
-        penalties = self.weighting.user_penalties(len(activity))
-        return _solved(links, penalties, np.concatenate(tables), arrays["spectrum"])
+        tables = [arrays["traits"], arrays["circles"], arrays["circles"]]
+        return _solved(
+            links, self.weighting.user_penalties(len(activity)), tables, arrays["spectrum"]
+        )
 
     def solve_items(self, items: Array) -> None:
         if len(items):
@@ -105,7 +107,7 @@ class ALSScorer(FactorScorer):
         links = [raters, raters.without_entries(), raters.without_entries()]
         penalties = self.weighting.column_penalties(raters.degrees)
         with serial_blas():
-            people = self.arrays["taste"][users] @ turn
+            people = [self.arrays["taste"][users] @ turn] * len(links)
             return _solved(links, penalties, people, self.arrays["user_spectrum"]) @ turn.T
 
     def item_vector(self, item: int) -> Array:
@@ -113,20 +115,20 @@ class ALSScorer(FactorScorer):
             return super().item_vector(item)
         return self._item_vectors(np.array([item]))[0]
 
-    def item_support(self) -> Array:
-        return super().item_support() * self.arrays["placed"]
+    def item_support(self, items: Array) -> Array:
+        return super().item_support(items) * self.arrays["placed"][items]
 
-    def adopt(self, items: Array, lookalikes: Csr) -> None:
+    def adopt(self, items: Array, lookalikes: Csr, executor: Executor) -> None:
         self.arrays["placed"][items] = True
-        super().adopt(items, lookalikes)
+        super().adopt(items, lookalikes, executor)
 
     def explain(self, query: Query, item: int) -> list[Term]:
         score = float(self.scores(query, np.array([item], np.int32))[0])
         return [Term("taste", "like", score, NO_ROWS, self.akin(query.items, item))]
 
 
-def _solved(links: list[Csr], penalties: Array, other: Array, spectrum: Array) -> Array:
+def _solved(links: list[Csr], penalties: Array, tables: list[Array], spectrum: Array) -> Array:
     rows = np.empty((len(penalties), len(spectrum)), np.float32)
-    first, second, third = (link.arrays for link in links)
-    solve_rows(0, len(rows), first, second, third, rows, penalties, other, spectrum, FINE)
+    solve: Callable[..., int] = solve_rows
+    solve(0, len(rows), *(link.arrays for link in links), rows, penalties, *tables, spectrum, FINE)
     return rows

@@ -17,6 +17,7 @@ from heedful.compute.lanes import padded
 from heedful.compute.sparse import Csr
 from heedful.data.dataset import Dataset
 from heedful.models.als.kernels import solve_rows
+from heedful.models.als.links import into_slots, with_selves
 from heedful.models.als.weighting import KINDS, Weighting
 
 ROUGH, FINE = 0.12, 0.02
@@ -51,15 +52,23 @@ class Alternation:
         self.columns = aligned_zeros((used, padded(factors)))
         self.spectrum = np.zeros(padded(factors), np.float32)
         sizes = 0.01 * np.sqrt(self._stacked(degrees), dtype=np.float32)
-        noise = np.random.default_rng(seed).standard_normal((used, factors), np.float32)
-        np.multiply(noise, sizes[:, None], out=self.columns[:, :factors])
+
+        def scatter(rows: slice) -> None:
+            start = self.columns[rows]
+            np.random.default_rng([seed, rows.start]).standard_normal(dtype=np.float32, out=start)
+            start *= sizes[rows, None]
+            start[:, factors:] = 0
+
+        executor.in_blocks(scatter, used, _BLOCK)
 
     def _links(self, data: Dataset) -> dict[str, Csr]:
         follows = data.follows.without_entries()
         if self.weighting.social:
             follows = data.follows.map(_following_themselves)
         followers = follows.without_entries() if self.weighting.mutual else follows
-        return dict(zip(KINDS, (data.ratings, follows, followers.transposed()), strict=True))
+        return dict(
+            zip(KINDS, (data.ratings, follows, followers.transposed(self.executor)), strict=True)
+        )
 
     def _stacked(self, by_kind: dict[str, Array]) -> Array:
         return np.concatenate([[0], *(by_kind[kind][self.slots[kind] > 0] for kind in KINDS)])
@@ -79,7 +88,7 @@ class Alternation:
             )
             if links[kind].nnz:
                 span = self.spans[kind]
-                back = links[kind].map(partial(_shifted, span)).transposed()
+                back = links[kind].map(partial(_shifted, span)).transposed(self.executor)
                 sides = [back, back.without_entries(), back.without_entries()]
                 own = [self.columns[span], penalties[span]]
                 self._sweeps.append(self.executor.plan(solve_rows, sides, own))
@@ -92,21 +101,22 @@ class Alternation:
 
     def run(self, iterations: int, stage: str, warm: bool = False) -> None:
         """Alternate, ending on the users. Each step overshoots, which halves the steps needed."""
+        before = np.empty_like(self.columns)
+
+        def carry_on(rows: slice) -> None:
+            self.columns[rows] += _MOMENTUM * (self.columns[rows] - before[rows])
 
         def step(done: int) -> None:
             tolerance = max(FINE, ROUGH * min(1, _TIGHTENING ** (done - _ROUGH_ROUNDS)))
             self._solve_users(tolerance)
             spectrum, turn = self.diagonalise(self.people)
             overshoot = (warm or done > 1) and done < iterations
-            before = (
-                self._turned(self.columns, turn, np.empty_like(self.columns)) if overshoot else None
-            )
+            if overshoot:
+                self._turned(self.columns, turn, before)
             for sweep in self._sweeps[:-1]:
-                sweep(self.people, spectrum, tolerance)
-            if before is not None:
-                before -= self.columns
-                before *= _MOMENTUM
-                self.columns -= before
+                sweep(self.people, self.people, self.people, spectrum, tolerance)
+            if overshoot:
+                self.executor.in_blocks(carry_on, len(before), _BLOCK)
             if done == iterations:
                 self._solve_users(FINE)
             self.executor.progress(stage, done, iterations)
@@ -116,7 +126,7 @@ class Alternation:
 
     def _solve_users(self, tolerance: float) -> None:
         self.spectrum[:] = self.diagonalise(self.columns)[0]
-        self._sweeps[-1](self.columns, self.spectrum, tolerance)
+        self._sweeps[-1](self.columns, self.columns, self.columns, self.spectrum, tolerance)
 
     def axes(self, table: Array) -> tuple[Array, Array]:
         """The eigenvalues of tableᵀtable, falling, and its eigenvectors."""
@@ -135,32 +145,19 @@ class Alternation:
         self._turned(table, turn, table)
         return spectrum, turn
 
-    def _turned(self, table: Array, turn: Array, out: Array) -> Array:
-        def multiply(lo: int) -> None:
-            out[lo : lo + _BLOCK] = table[lo : lo + _BLOCK] @ turn
+    def _turned(self, table: Array, turn: Array, out: Array) -> None:
+        def multiply(rows: slice) -> None:
+            out[rows] = table[rows] @ turn
 
-        self.executor.map(multiply, range(0, len(table), _BLOCK))
-        return out
+        self.executor.in_blocks(multiply, len(table), _BLOCK)
 
 
 def _gram(blocks: list[Array]) -> Array:
     return sum(((block.T @ block).astype(np.float64) for block in blocks), np.zeros(1))
 
 
-def with_selves(links: Csr, users: Array) -> Csr:
-    """Link each row to its own user too, which ties a person's column to their own taste."""
-    rows = np.concatenate((links.entry_rows(), np.arange(len(users))))
-    return Csr.from_pairs(rows, np.concatenate((links.indices, users)), links.shape)
-
-
 def _following_themselves(block: Csr, first_row: int) -> Csr:
-    return with_selves(block, first_row + np.arange(block.shape[0]))
-
-
-def into_slots(slots: Array, count: int, block: Csr, first_row: int) -> Csr:
-    """Renumber columns by `slots`, dropping those in slot 0."""
-    renumbered = replace(block, indices=slots[block.indices], columns=count)
-    return renumbered if renumbered.indices.all() else renumbered.select(renumbered.indices > 0)
+    return with_selves(block, np.arange(first_row, first_row + block.shape[0], dtype=np.int32))
 
 
 def _shifted(span: slice, block: Csr, first_row: int) -> Csr:

@@ -9,7 +9,7 @@ import numpy as np
 
 from heedful.compute.arrays import Array
 from heedful.compute.kernel import kernel
-from heedful.compute.sparse import Csr
+from heedful.compute.sparse import Csr, Link
 from heedful.data.feedback import Feedback
 
 KINDS = ("ratings", "follows", "followers")
@@ -64,23 +64,22 @@ class Weighting:
             regularization = min(_PENALTY_PER_ALPHA * alpha + _LEAST_PENALTY, bearable)
         return cls(float(alpha), float(regularization), float(damping), float(social), mutual)
 
-    def eased(self, degrees: Array) -> Array:
-        return (((degrees + 1) / _USUAL_DEGREE) ** -self.damping).astype(np.float32)
-
     def user_penalties(self, count: int) -> Array:
         return np.full(count, self.regularization, np.float32)
 
     def column_penalties(self, degrees: Array) -> Array:
-        return np.float32(self.regularization) / self.eased(degrees)
+        return (self.regularization * ((degrees + 1) / _USUAL_DEGREE) ** self.damping).astype(
+            np.float32
+        )
 
     def confident(
         self, kind: str, links: Csr, row_degrees: Array, column_degrees: Array, feedback: Feedback
     ) -> Csr:
         """`links` with each value replaced by its extra confidence."""
         scale = self.alpha * _SHARES[kind] * (1 if kind == "ratings" else self.social)
-        rows = np.float32(scale) * self.eased(row_degrees)
+        degrees = row_degrees.astype(np.int32), column_degrees.astype(np.int32, copy=False)
         judge = feedback if kind == "ratings" else None
-        return links.map(partial(_confident, rows, self.eased(column_degrees), judge))
+        return links.map(partial(_confident, scale, self.damping, *degrees, judge))
 
 
 def _typical(degrees: Array) -> float:
@@ -100,15 +99,24 @@ def _interest(ratings: Csr, feedback: Feedback) -> Array:
 
 
 def _confident(
-    rows: Array, columns: Array, feedback: Feedback | None, block: Csr, first_row: int
+    scale: float,
+    damping: float,
+    rows: Array,
+    columns: Array,
+    feedback: Feedback | None,
+    block: Csr,
+    first_row: int,
 ) -> Csr:
-    values = _interest(block, feedback) if feedback else block.values.copy()
-    _scale(block.indptr, block.indices, values, rows[first_row:], columns)
-    return block.with_values(values)
+    confident = block.with_values(_interest(block, feedback) if feedback else block.values.copy())
+    _scale(confident.arrays, scale, damping, rows[first_row:], columns)
+    return confident
 
 
 @kernel
-def _scale(indptr: Array, indices: Array, values: Array, rows: Array, columns: Array) -> None:
+def _scale(link: Link, scale: float, damping: float, rows: Array, columns: Array) -> None:
+    indptr, indices, values = link
     for row in range(len(indptr) - 1):
+        own = np.float32((rows[row] + 1) / _USUAL_DEGREE**2)
         for entry in range(indptr[row], indptr[row + 1]):
-            values[entry] *= rows[row] * columns[indices[entry]]
+            degrees = own * np.float32(columns[indices[entry]] + 1)
+            values[entry] *= scale * degrees ** np.float32(-damping)

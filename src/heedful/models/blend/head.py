@@ -13,19 +13,25 @@ def most_popular(standing: Array, ties: Array) -> Array:
 
 
 class Head:
-    """`places[item]` is one more than the item's place in `items`, or 0 outside the head."""
+    """`places[item]` is one more than the item's place in `items`, or 0 outside the head.
+
+    A factor is a byte, in units of its item's `steps`, so that a pass leaves the cache intact.
+    """
 
     def __init__(self, items: Array, vectors: Array, standing: Array) -> None:
         self.items = items
         self.places = np.zeros(len(standing), np.int32)
-        self.tiles = aligned_zeros((HEAD // LANES, min(SCREEN_FACTORS, vectors.shape[1]), LANES))
-        self.popularity = aligned_zeros((HEAD,))
+        self.tiles = aligned_zeros(
+            (HEAD // LANES, min(SCREEN_FACTORS, vectors.shape[1]), LANES), np.int8
+        )
+        self.steps, self.popularity = aligned_zeros((2, HEAD))
         self.places[items] = np.arange(1, len(items) + 1)
         self._copy(items, vectors, standing)
 
     @property
     def arrays(self) -> tuple[Array, ...]:
-        return self.items, self.places, self.tiles[: -(-len(self.items) // LANES)], self.popularity
+        tiles = self.tiles[: -(-len(self.items) // LANES)]
+        return self.items, self.places, tiles, self.steps, self.popularity
 
     def refresh(self, changed: Array, vectors: Array, standing: Array) -> None:
         """Follow changed items. One that is now popular enough takes the least popular's place."""
@@ -46,6 +52,9 @@ class Head:
             self._copy(self.items[place : place + 1], vectors, standing)
 
     def _copy(self, items: Array, vectors: Array, standing: Array) -> None:
-        places = self.places[items] - 1
-        self.tiles[places // LANES, :, places % LANES] = vectors[items, : self.tiles.shape[1]]
+        if not len(items):
+            return
+        places, leading = self.places[items] - 1, vectors[items, : self.tiles.shape[1]]
+        self.steps[places] = steps = np.abs(leading).max(1) / 127 + 1e-30
+        self.tiles[places // LANES, :, places % LANES] = np.rint(leading / steps[:, None])
         self.popularity[places] = standing[items, RATERS]

@@ -61,9 +61,7 @@ class Blend(Model):
         with serial_blas():
             alternation, inference = als.start(data, executor), htpf.start(data, executor)
 
-            def fit_parts(
-                data: Dataset, weights: Array, rounds: int, steps: int, again: bool
-            ) -> Fitted:
+            def fit_parts(data: Dataset, rounds: int, steps: int, again: bool) -> dict[str, Fitted]:
                 stage = ", all ratings" if again else ""
                 alternation.use(data)
                 alternation.run(rounds, als.label + stage, warm=again)
@@ -73,21 +71,26 @@ class Blend(Model):
                 inference.release()
                 executor.progress("Related items" + stage, 0, None)
                 poisson = htpf.result(inference, data, w=NEUTRAL_W)
-                return _own_parts(data, weights, executor).joined(
-                    als=als.result(alternation, data), htpf=poisson
-                )
+                return {"als": als.result(alternation, data), "htpf": poisson}
 
             kept, held = self._split(data)
-            steps = htpf.iterations or _POISSON_ITERATIONS
-            inner = fit_parts(kept, usual_weights(), als.rounds, steps, False)
-            executor.progress("Weights", 0, None)
+            parts = fit_parts(kept, als.rounds, htpf.iterations or _POISSON_ITERATIONS, False)
             likes = held.select(data.feedback.liked(held.values))
-            scorer = self.scorer(inner, Community(kept))
-            weights = executor.journal.once(
-                "weights", partial(learn_weights, scorer, likes, self.seed, executor)
+            learn = partial(self._weights, parts, kept, likes, executor)
+            weights = executor.journal.once("weights", learn)
+            del parts, kept, learn
+            parts = fit_parts(data, _LAST_ALS_ITERATIONS, _LAST_POISSON_ITERATIONS, True)
+            return _own_parts(data, Community(data, executor.threads), weights, executor).joined(
+                **parts
             )
-            del inner, kept, scorer
-            return fit_parts(data, weights, _LAST_ALS_ITERATIONS, _LAST_POISSON_ITERATIONS, True)
+
+    def _weights(
+        self, parts: dict[str, Fitted], kept: Dataset, likes: Csr, executor: Executor
+    ) -> Array:
+        community = Community(kept, executor.threads)
+        inner = _own_parts(kept, community, usual_weights(), executor).joined(**parts)
+        executor.progress("Weights", 0, None)
+        return learn_weights(self.scorer(inner, community), likes, self.seed, executor)
 
     def _split(self, data: Dataset) -> tuple[Dataset, Csr]:
         share = min(_HELD_SHARE, _MOST_HELD / max(data.ratings.nnz, 1))
@@ -103,10 +106,10 @@ class Blend(Model):
         return BlendScorer(fitted.without("als", "htpf"), taste, poisson, community)
 
 
-def _own_parts(data: Dataset, weights: Array, executor: Executor) -> Fitted:
-    community, items = Community(data), np.arange(len(data.items), dtype=np.int32)
+def _own_parts(data: Dataset, community: Community, weights: Array, executor: Executor) -> Fitted:
+    items = np.arange(len(data.items), dtype=np.int32)
     recent, usual = standing.recent_counts(data), standing.usual_rating(community)
-    table = standing.standings(items, community, usual, recent)
+    table = standing.standings(items, community, usual, recent, executor)
     related = related_items(items, community.ratings, community.raters, data.items.ties, executor)
     counts = community.raters.degrees().astype(np.int32)
     arrays = {

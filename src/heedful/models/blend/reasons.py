@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from heedful.compute.arrays import Array
+from heedful.compute.arrays import Array, distinct
 from heedful.compute.rows import Rows
 from heedful.models.base import NO_ROWS, Term
 from heedful.models.blend import shortlist as signal
@@ -31,12 +31,12 @@ def reasons(
 
     def who_rated(people: Array) -> Array:
         """The most selective raters first, as they count for most."""
-        people = people[np.isin(people, raters)]
+        people = _among(people, raters)
         return people[np.argsort(community.ratings.degrees(people), kind="stable")[:EVIDENCE]]
 
     nearest, _ = signal.nearest_people(bench, query.row, query.items, scorer.graph)
     shared = [community.ratings.row(person)[0] for person in who_rated(nearest).tolist()]
-    common = np.intersect1d(query.items, np.concatenate([NO_ROWS, *shared]))
+    common = _among(query.items, distinct(NO_ROWS, *shared))
     common = common[np.argsort(community.raters.degrees(common), kind="stable")[:EVIDENCE]]
     poisson, taste = scorer.poisson, signals[signal.TASTE] + signals[signal.BROAD_TASTE]
     terms = [
@@ -72,6 +72,10 @@ def reasons(
     if abs(squeeze) > 1e-5:
         terms.append(Term("shortlist", "baseline", squeeze))
     return [term for term in terms if term.contribution]
+
+
+def _among(rows: Array, rising: Array) -> Array:
+    return rows[rising.searchsorted(rows) < rising.searchsorted(rows, "right")]
 
 
 def _sources(related: Rows, history: Array, item: int) -> Array:

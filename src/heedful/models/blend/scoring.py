@@ -13,13 +13,15 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from heedful.compute.arrays import Array, Real, Whole
-from heedful.compute.kernel import inline, kernel
+from heedful.compute.kernel import inline, kernel, routine
 from heedful.compute.lanes import (
     LANES,
+    flags,
     fma,
     larger,
     load,
     load8,
+    lowest_bit,
     prefetch,
     root,
     splat,
@@ -75,7 +77,7 @@ class Lens(NamedTuple):
     ceiling: Real
 
 
-@inline
+@kernel
 def context(ratings: int, follows: int) -> tuple[float, float, float]:
     return 1.0, (np.log1p(ratings) - 2.5) / 2, np.log1p(follows) / 3
 
@@ -205,26 +207,38 @@ def _most_from(weights: Array, signal: int) -> float:
     return most + (4 * abs(whole) + 2 * abs(half) + abs(quarter)) / (2 * _GRID) + 1e-3
 
 
-@kernel
-def _worth_scoring(
-    bench: Bench, items: Items, lens: Lens, allowed: Array, size: int, needed: float
-) -> Array:
-    """The allowed items beyond the shortlist, less those whose standing already rules them out.
+@routine
+def _beyond_shortlist(bench: Bench, items: Items, allowed: Array, size: int) -> tuple[Array, Array]:
+    """The other allowed items: those with a taste vector or a walk's signal, and the plain rest."""
+    signalled, plain = np.empty(size + 1, np.int32), np.empty(size + 1, np.int32)
+    signalled_count = plain_count = 0
+    for first in range(0, size, LANES):
+        passing = (1 << min(size - first, LANES)) - 1
+        if len(allowed) > 0 and first + LANES <= size:
+            passing = flags(allowed, first)
+        elif len(allowed) > 0:
+            for lane in range(size - first):
+                passing ^= (not allowed[first + lane]) << lane
+        while passing:
+            item = first + lowest_bit(passing)
+            passing &= passing - 1
+            signalled[signalled_count] = plain[plain_count] = item
+            unlisted, known = not bench.listed[item], items.placed[item] | (bench.slots[item] > 0)
+            signalled_count += unlisted & known
+            plain_count += unlisted & (not known)
+    return signalled[:signalled_count], plain[:plain_count]
 
-    Most items have no taste vector and are reached by no walk, so only HTPF can add to it.
-    """
-    rest, count = np.empty(size + 1, np.int32), 0
-    for item in range(np.uint64(size)):
-        rest[np.uint64(count)] = item
-        count += 1 if len(allowed) == 0 else allowed[item]
-    needed -= _most_from(lens.weights, ATTENTION) + _most_from(lens.weights, PREFERENCE)
-    kept, mine = 0, load8(lens.weights, 24)
-    for place in range(count):
-        item = rest[kept] = rest[place]
-        prefetch(items.standing, rest[min(place + 24, count - 1)] * 8)
-        hopeful = total(load8(items.standing, item * 8) * mine) >= needed
-        kept += (hopeful | items.placed[item] | (bench.slots[item] > 0)) & (not bench.listed[item])
-    return rest[:kept]
+
+@routine
+def _hopeful(plain: Array, standing: Array, weights: Array, needed: float) -> Array:
+    """The plain items that their standing does not rule out. Only HTPF can add to it."""
+    needed -= _most_from(weights, ATTENTION) + _most_from(weights, PREFERENCE)
+    kept, mine = 0, load8(weights, 24)
+    for place in range(len(plain)):
+        prefetch(standing, plain[min(place + 24, len(plain) - 1)] * 8)
+        item = plain[kept] = plain[place]
+        kept += total(load8(standing, item * 8) * mine) >= needed
+    return plain[:kept]
 
 
 @kernel
@@ -246,12 +260,13 @@ def best_items(
         if wanted and not holds(skipped, 0, len(skipped), item):
             offer(podium, score, item, ties)
     if floor(podium) <= lens.ceiling:
-        rest = _worth_scoring(bench, items, lens, allowed, len(ties), floor(podium))
-        for place, score in enumerate(
-            describe(bench, person, items, lens, rest, np.empty((0, FEATURES), np.float32))
-        ):
-            if score >= floor(podium) and not holds(skipped, 0, len(skipped), rest[place]):
-                offer(podium, score, rest[place], ties)
+        no_features = np.empty((0, FEATURES), np.float32)
+        for turn, rest in enumerate(_beyond_shortlist(bench, items, allowed, len(ties))):
+            if turn:
+                rest = _hopeful(rest, items.standing, lens.weights, floor(podium))
+            for place, score in enumerate(describe(bench, person, items, lens, rest, no_features)):
+                if score >= floor(podium) and not holds(skipped, 0, len(skipped), rest[place]):
+                    offer(podium, score, rest[place], ties)
     drain(podium, best, scores)
 
 

@@ -5,21 +5,22 @@ from __future__ import annotations
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
+from functools import partial
 
 import numpy as np
 
-from heedful.compute.arrays import Array, with_room
-from heedful.compute.executor import Executor
+from heedful.compute.arrays import Array, distinct, with_room
+from heedful.compute.executor import SERIAL, Executor
 from heedful.compute.rows import Rows
 from heedful.compute.sparse import Csr
 from heedful.models.als.serving import ALSScorer
-from heedful.models.base import Fitted, Ranked, Term
+from heedful.models.base import Fitted, Outlook, Ranked, Term
 from heedful.models.blend import scoring, standing
 from heedful.models.blend.head import Head
 from heedful.models.blend.reasons import reasons
 from heedful.models.blend.shortlist import Bench, Graph, clear
 from heedful.models.blend.walks import related_items
-from heedful.models.community import Community, Query
+from heedful.models.community import GUEST, Community, Query
 from heedful.models.factors import borrow, drifted
 from heedful.models.lists import ListScorer
 from heedful.models.poisson.serving import PoissonScorer
@@ -38,13 +39,6 @@ class View:
     person: scoring.Person
     items: scoring.Items
     lens: scoring.Lens
-
-    @property
-    def pool(self) -> tuple[Array, Array]:
-        """The shortlist, and the rest of the pool less the person's own items."""
-        bench = self.bench
-        _, size, short = bench.counts.tolist()
-        return bench.pool[:short], bench.pool[short:size][bench.keys[short:size] >= 0]
 
     def scores(self, items: Array, features: Array = _NO_FEATURES) -> Array:
         return scoring.describe(self.bench, self.person, self.items, self.lens, items, features)
@@ -109,10 +103,23 @@ class BlendScorer(ListScorer):
     def fill_one(
         self, query: Query, skipped: Array, allowed: Array, best: Array, scores: Array
     ) -> None:
+        if query.row != GUEST and len(skipped) == len(query.items):
+            self.fill_many(np.array([query.row], np.int32), allowed, best, scores)
+        else:
+            with self.view(query) as view:
+                self._fill_from(view, query, skipped, allowed, best, scores)
+
+    def _fill_from(
+        self, view: View, query: Query, skipped: Array, allowed: Array, best: Array, scores: Array
+    ) -> None:
+        seeing = view.bench, view.person, view.items, view.lens
+        scoring.best_items(*seeing, skipped, allowed, self.community.items.ties, best[0], scores[0])
+
+    @contextmanager
+    def outlook(self, query: Query) -> Iterator[Outlook]:
         with self.view(query) as view:
-            seeing = view.bench, view.person, view.items, view.lens
-            scoring.best_items(
-                *seeing, skipped, allowed, self.community.items.ties, best[0], scores[0]
+            yield Outlook(
+                view.scores, partial(self.one_list, partial(self._fill_from, view), query)
             )
 
     def fill_many(self, users: Array, allowed: Array, best: Array, scores: Array) -> None:
@@ -149,32 +156,25 @@ class BlendScorer(ListScorer):
             )
         arrays["counted"][items] = counts
         stale = drifted(community.raters, arrays["settled_raters"], items)
-        self._relate(stale)
-        changed = np.union1d(stale, added).astype(np.int32)
-        usual = self.facts["usual_rating"]
-        arrays["standing"][changed] = standing.standings(
-            changed, community, usual, arrays["recent"]
-        )
-        self.head.refresh(changed, self.taste.arrays["traits"], arrays["standing"])
+        if len(stale):
+            links = community.ratings, community.raters
+            self.related.replace(stale, related_items(stale, *links, community.items.ties, SERIAL))
+        if len(changed := distinct(stale, added)):
+            arrays["standing"][changed] = self._standings(changed, SERIAL)
+            self.head.refresh(changed, self.taste.arrays["traits"], arrays["standing"])
         self._gather()
 
-    def _relate(self, items: Array) -> None:
-        if len(items):
-            community = self.community
-            new = related_items(
-                items, community.ratings, community.raters, community.items.ties, Executor(1)
-            )
-            self.related.replace(items, new)
+    def _standings(self, items: Array, executor: Executor) -> Array:
+        usual, recent = self.facts["usual_rating"], self.arrays["recent"]
+        return standing.standings(items, self.community, usual, recent, executor)
 
-    def adopt(self, items: Array, lookalikes: Csr) -> None:
+    def adopt(self, items: Array, lookalikes: Csr, executor: Executor) -> None:
         """An unrated item takes its look-alikes' vectors, and part of their standing."""
-        self.taste.adopt(items, lookalikes)
-        self.poisson.adopt(items, lookalikes)
+        self.taste.adopt(items, lookalikes, executor)
+        self.poisson.adopt(items, lookalikes, executor)
         table = self.arrays["standing"]
-        borrow(table, items, lookalikes.arrays)
-        own = standing.standings(
-            items, self.community, self.facts["usual_rating"], self.arrays["recent"]
-        )
+        borrow(table, items, lookalikes, executor)
+        own = self._standings(items, executor)
         table[items] = own + _BORROWED_POPULARITY * (table[items] - own)
         self.head.refresh(items, self.taste.arrays["traits"], table)
         self._gather()

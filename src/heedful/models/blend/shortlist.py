@@ -10,12 +10,13 @@ from typing import NamedTuple
 import numpy as np
 
 from heedful.compute.arrays import Array, Real, Whole
-from heedful.compute.kernel import inline, kernel
-from heedful.compute.lanes import LANES, fma, larger, load, load8, splat, store, total
+from heedful.compute.kernel import inline, kernel, routine
+from heedful.compute.lanes import LANES, fma, larger, load, load8, load_bytes, splat, store, total
+from heedful.compute.rows import Links
 from heedful.compute.selection import drain, floor, new_podium, offer
 from heedful.models.als.weighting import COUNT_POWER, NOT_LIKED
 from heedful.models.blend.standing import DAMPER, RATERS
-from heedful.models.blend.walks import Links, spread, two_steps, window, wrapped
+from heedful.models.blend.walks import spread, two_steps, window, wrapped
 
 NEIGHBOURS, RELATED, FOLLOWEES, FOLLOWERS, TASTE, BROAD_TASTE, ATTENTION, PREFERENCE = range(8)
 """The signals. The first four come from walks and the rest from factors."""
@@ -94,7 +95,7 @@ def _add(bench: Bench, used: int, item: int, signal: Whole, weight: Real) -> int
     return used + fresh
 
 
-@kernel
+@routine
 def _add_ratings_of(
     bench: Bench, used: int, people: Array, weights: Array, signal: Whole, ratings: Links
 ) -> int:
@@ -131,7 +132,7 @@ def nearest_people(bench: Bench, row: Whole, history: Array, graph: Graph) -> tu
     return nearest[:found], weights[:found]
 
 
-@kernel
+@routine
 def walk(
     bench: Bench,
     row: Whole,
@@ -165,14 +166,14 @@ def walk(
 
 @inline
 def _screen_head(keys: Array, head: tuple[Array, ...], taste: Array, seen: Array) -> None:
-    _, places, tiles, popularity = head
+    _, places, tiles, steps, popularity = head
     depth = tiles.shape[1]
     for tile in range(len(tiles)):
         even, odd = splat(0), splat(0)
         for k in range(0, depth, 2):
-            even = fma(load(tiles, (tile * depth + k) * LANES), taste[k], even)
-            odd = fma(load(tiles, (tile * depth + k + 1) * LANES), taste[k + 1], odd)
-        store(keys, tile * LANES, larger(even + odd, 0))
+            even = fma(load_bytes(tiles, (tile * depth + k) * LANES), taste[k], even)
+            odd = fma(load_bytes(tiles, (tile * depth + k + 1) * LANES), taste[k + 1], odd)
+        store(keys, tile * LANES, larger((even + odd) * load(steps, tile * LANES), 0))
     for item in seen:
         if places[item] > 0:
             keys[places[item] - 1] = 0
@@ -192,7 +193,7 @@ def _screen_head(keys: Array, head: tuple[Array, ...], taste: Array, seen: Array
             keys[places[item] - 1] = -1
 
 
-@kernel
+@routine
 def pick(
     bench: Bench, history: Array, taste: Array, head: tuple[Array, ...], standing: Array
 ) -> None:
@@ -228,7 +229,7 @@ def pick(
     counts[1], counts[2] = size, _move_best_forward(pool, keys, size)
 
 
-@kernel
+@routine
 def _move_best_forward(pool: Array, keys: Array, size: int) -> int:
     """Cut at a histogram's edge, which needs no sort and no rule for ties."""
     scale = np.float32(_BINS / (sum(_MIX) + _SCREEN_MIX))

@@ -3,14 +3,16 @@
 import numpy as np
 
 from heedful.compute.arrays import Array
+from heedful.compute.executor import Executor
 from heedful.compute.kernel import kernel
+from heedful.compute.sparse import Link
 from heedful.data.dataset import Dataset
-from heedful.models.blend.walks import Links
 from heedful.models.community import Community
 
 RATERS, LIKES, STRENGTH, ACTIVITY, FAME, TREND, DAMPER, RATERS_SQUARED = range(8)
 """The columns. `DAMPER` is (1 + raters)^−0.15, which also scales the walks that end at the item."""
 
+_BLOCK = 4096
 _HALF_LIFE = 0.1
 _IMAGINED_RATINGS = 3
 
@@ -38,20 +40,23 @@ def usual_rating(community: Community) -> list[float]:
     ]
 
 
-def standings(items: Array, community: Community, usual: list[float], recent: Array) -> Array:
+def standings(
+    items: Array, community: Community, usual: list[float], recent: Array, executor: Executor
+) -> Array:
     """A row of the eight columns for each item, each of about unit size."""
     table = np.empty((len(items), 8), np.float32)
-    for lo in range(0, len(items), 4096):
-        raters = community.raters.take(items[lo : lo + 4096], 0)
-        feedback = community.feedback
+    by_item, followers, feedback = community.raters, community.followers, community.feedback
+
+    def fill(part: slice) -> None:
+        raters = by_item.take(items[part], 0)
         sums = _sums(
             raters.arrays,
             feedback.strengths(raters.values),
             feedback.liked(raters.values),
             community.ratings.spans,
-            community.followers.spans,
+            followers.spans,
         )
-        rows, counts = table[lo : lo + 4096], raters.degrees
+        rows, counts = table[part], raters.degrees
         means = (sums[:, 1:] + _IMAGINED_RATINGS * np.array(usual)) / (
             counts[:, None] + _IMAGINED_RATINGS
         )
@@ -59,13 +64,15 @@ def standings(items: Array, community: Community, usual: list[float], recent: Ar
         rows[:, STRENGTH] = 3 * (means[:, 0] / usual[0] - 1)
         rows[:, ACTIVITY], rows[:, FAME] = (means[:, 1:] - usual[1:]).T
         rows[:, DAMPER] = (1 + counts) ** -0.15
+
+    executor.in_blocks(fill, len(items), _BLOCK)
     table[:, TREND] = np.log1p(recent[items]) / 3
     table[:, RATERS_SQUARED] = table[:, RATERS] ** 2 / 2
     return table
 
 
 @kernel
-def _sums(raters: Links, strengths: Array, liked: Array, ratings: Array, followers: Array) -> Array:
+def _sums(raters: Link, strengths: Array, liked: Array, ratings: Array, followers: Array) -> Array:
     indptr, users, _ = raters
     sums = np.zeros((len(indptr) - 1, 4))
     for item in range(len(sums)):

@@ -9,12 +9,10 @@ import numpy as np
 from heedful.compute.arrays import Array, Whole
 from heedful.compute.executor import Executor, cut
 from heedful.compute.kernel import inline, kernel
-from heedful.compute.rows import Rows
+from heedful.compute.rows import Links, Rows
 from heedful.compute.selection import drain, floor, new_podium, offer
 from heedful.compute.sparse import Csr
 from heedful.models.holdout import uniform
-
-Links = tuple[Array, Array, Array]
 
 RELATED = 32
 """How many related items each item keeps."""

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable
 from dataclasses import dataclass
-from functools import partial
+from functools import cached_property, partial
 from typing import Any
 
 import numpy as np
@@ -46,17 +46,7 @@ class Factor:
             shapes[:] = rng.random(shapes.shape, np.float32) * 0.2 + (shape - 0.1)
             np.divide(shapes, rates, out=means[lo : lo + _BLOCK])
             kernels.to_geometric(shapes, rates)
-        totals = means.sum(0, np.float64)
-        return cls(shape, count, geometric, _rates(means, count, shape), means, totals)
-
-    @classmethod
-    def resume(cls, means: Array, count: int, shape: float, exposure: Array) -> Factor:
-        """The posterior that has these means once t has settled. It takes over `means`."""
-        rates = _rates(means, count, shape)
-        full_rates = exposure.astype(np.float32) + rates[:, None]
-        geometric = np.maximum(means * full_rates, np.float32(shape))
-        full_rates[:, count:] = np.inf
-        kernels.to_geometric(geometric, full_rates)
+        rates = (kernels.HYPER + count * shape) / (kernels.HYPER + means.sum(1))
         return cls(shape, count, geometric, rates, means, means.sum(0, np.float64))
 
     @property
@@ -70,13 +60,13 @@ class Factor:
         }
 
     def prior(self, exposure: Array) -> kernels.Prior:
-        exposure = exposure.astype(np.float32)
-        exposure[self.count :] = np.inf
-        return self.shape, self.count * self.shape, exposure
+        return prior_of(self.shape, self.count, exposure)
 
 
-def _rates(means: Array, count: int, shape: float) -> Array:
-    return (kernels.HYPER + count * shape) / (kernels.HYPER + means.sum(1))
+def prior_of(shape: float, count: int, exposure: Array) -> kernels.Prior:
+    exposure = exposure.astype(np.float32)
+    exposure[count:] = np.inf
+    return shape, count * shape, exposure
 
 
 @dataclass(frozen=True)
@@ -86,7 +76,7 @@ class Structure:
     preference: bool
     attention: bool
 
-    @property
+    @cached_property
     def shapes(self) -> dict[str, float]:
         """Each factor's prior shape."""
         shapes = {"preference": 0.3} if self.preference else {}
@@ -94,7 +84,7 @@ class Structure:
             return shapes | {"attention": 0.3, "influence": 0.3, "traits": 3.0}
         return shapes | {"traits": 0.3}
 
-    @property
+    @cached_property
     def people(self) -> list[str]:
         """The user factors that meet the items' traits."""
         return [name for name in ("preference", "attention") if name in self.shapes]
@@ -107,7 +97,7 @@ class Structure:
             "influence": ["attention"],
             "traits": self.people,
         }
-        return np.sum([totals[end] for end in ends[name]], axis=0)
+        return np.add.reduce([totals[end] for end in ends[name]])
 
     def counts(self, ratings: Csr, feedback: Feedback) -> Csr:
         """The Y of the link that holds values: the ratings' strengths, or ones."""
@@ -167,8 +157,7 @@ class Updates:
             priors = [
                 self.own[name].prior(self.structure.exposure(name, self.totals)) for name in names
             ]
-            for _ in range(times):
-                sums = sweep(*tables, *priors, keep_means, untouched=() if keep_means else means)
+            sums = sweep(*tables, *priors, keep_means, times, untouched=() if keep_means else means)
             return dict(zip(names, np.atleast_2d(sums), strict=True))
 
         return update
@@ -194,6 +183,7 @@ class Inference:
         self.totals = {name: factor.totals for name, factor in self.factors.items()}
         self._updates = Updates(structure, self.factors, self.factors, self.totals, executor)
         self._sweeps: list[Sweep] = []
+        self._executor = executor
 
     def use(self, ratings: Csr, follows: Csr, feedback: Feedback) -> None:
         """Fit to these from the next step on."""
@@ -201,8 +191,8 @@ class Inference:
         counts = self.structure.counts(ratings, feedback)
         self._sweeps.append(self._updates.people(counts, follows))
         if self.structure.attention:
-            self._sweeps.append(self._updates.influence(follows.transposed()))
-        self._sweeps.append(self._updates.traits(counts.transposed()))
+            self._sweeps.append(self._updates.influence(follows.transposed(self._executor)))
+        self._sweeps.append(self._updates.traits(counts.transposed(self._executor)))
 
     def release(self) -> None:
         """Let go of the data, and keep the factors."""

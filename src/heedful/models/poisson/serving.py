@@ -1,17 +1,20 @@
 """Serving a fitted Poisson model, and folding in what arrives after the fit."""
 
+from functools import cached_property
+
 import numpy as np
 
-from heedful.compute.arrays import Array
-from heedful.compute.executor import Executor
+from heedful.compute.arrays import Array, distinct, with_room
+from heedful.compute.executor import SERIAL
 from heedful.compute.selection import best_of
 from heedful.compute.sparse import Csr
 from heedful.models.base import NO_ROWS, Fitted, Ranked, Term
 from heedful.models.community import GUEST, Community, Query
 from heedful.models.factors import EVIDENCE, FactorScorer, drifted, extract, single_row
-from heedful.models.poisson.engine import Factor, Structure, Sweep, Updates
-from heedful.models.poisson.kernels import HYPER
-from heedful.models.shelf import LINEAR, score_rows
+from heedful.models.lists import FIRST, blank_lists, only_list, whole_span
+from heedful.models.poisson.engine import Factor, Structure, Sweep, Updates, prior_of
+from heedful.models.poisson.kernels import HYPER, settled
+from heedful.models.shelf import LINEAR, Shelf, top_rows
 
 _FOLD_IN_STEPS = 20
 
@@ -30,6 +33,10 @@ class PoissonScorer(FactorScorer):
         self.user_arrays = (*structure.people, *social, "settled_links")
         self.totals = {name: self.arrays[f"{name}_totals"] for name in structure.shapes}
         self._exposures = {name: structure.exposure(name, self.totals) for name in structure.shapes}
+        self._priors = {
+            name: prior_of(shape, factors, self._exposures[name])
+            for name, shape in structure.shapes.items()
+        }
         self._blanks = {name: self._blank(name) for name in structure.shapes}
 
     def _blank(self, name: str) -> Array:
@@ -43,9 +50,9 @@ class PoissonScorer(FactorScorer):
         return means
 
     def _factor(self, name: str, means: Array) -> Factor:
-        return Factor.resume(
-            means, self.factors, self.structure.shapes[name], self._exposures[name]
-        )
+        """The posterior that has these means. It takes over `means`."""
+        prior = self._priors[name]
+        return Factor(prior[0], self.factors, *settled(means, prior), means, self.totals[name])
 
     def _updates(self, own: dict[str, Array], others: dict[str, Array]) -> Updates:
         """Updates of the `own` means, in place, against the `others` rows of the fitted factors."""
@@ -54,7 +61,7 @@ class PoissonScorer(FactorScorer):
             {name: self._factor(name, means) for name, means in own.items()},
             {name: self._factor(name, self.arrays[name][rows]) for name, rows in others.items()},
             self.totals,
-            Executor(1),
+            SERIAL,
         )
 
     def _solve_people(
@@ -135,14 +142,33 @@ class PoissonScorer(FactorScorer):
         community = self.community
         if not (self.structure.attention and self.facts["follows"]):
             return super().suggest_follows(query, n)
-        links = community.ratings.degrees() + community.follows.degrees()
-        eligible = links + self.arrays["settled_followers"][: len(links)] > 0
-        eligible[query.follows] = False
-        if query.row != GUEST:
-            eligible[query.row] = False
-        users, attention = np.flatnonzero(eligible).astype(np.int32), self.vectors(query)[1]
-        rates = score_rows(attention, attention, LINEAR, self.arrays["influence"], users)
-        return best_of(users, rates, community.users.ties, n)
+        shelf, present = self._followable
+        best, scores = blank_lists(1, min(n, len(community.users)))
+        if best.size:
+            own = NO_ROWS if query.row == GUEST else np.array([query.row])
+            skipped, attention = distinct(query.follows, own), self.vectors(query)[1]
+            asked = FIRST, attention, attention, LINEAR, whole_span(skipped), skipped, present
+            people = self.arrays["influence"], shelf.arrays, community.users.ties
+            top_rows(*asked, *people, best, scores)
+        return only_list(best, scores)
+
+    @cached_property
+    def _followable(self) -> tuple[Shelf, Array]:
+        """An index of everyone's influence, and who may be suggested."""
+        count = len(self.community.users)
+        return Shelf(self.arrays["influence"], count, self.factors), self._present(np.arange(count))
+
+    def _present(self, users: Array) -> Array:
+        return self.user_support(users) + self.arrays["settled_followers"][users] > 0
+
+    def reindex(self, users: Array, items: Array) -> None:
+        super().reindex(users, items)
+        if "_followable" in vars(self):
+            (shelf, present), count = self._followable, len(self.community.users)
+            shelf.refresh(self.arrays["influence"], count, users)
+            present = with_room(present, count)
+            present[users] = self._present(users)
+            self._followable = shelf, present
 
 
 def _settle(update: Sweep) -> None:

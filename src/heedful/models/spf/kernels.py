@@ -4,13 +4,11 @@ import numpy as np
 
 from heedful.compute.arrays import Array
 from heedful.compute.kernel import inline, kernel
-from heedful.compute.rows import find
+from heedful.compute.rows import Links
 from heedful.compute.selection import drain, floor, holds, new_podium, offer
+from heedful.compute.sparse import Link, find
 from heedful.compute.vectors import dot
-from heedful.models.poisson.kernels import Link, Prior, finish, gather
-
-Editable = tuple[Array, Array, Array]
-"""The arrays of a `Rows`."""
+from heedful.models.poisson.kernels import Prior, finish, gather
 
 
 @kernel
@@ -33,7 +31,7 @@ def update_factor(
 
 
 @kernel
-def find_echoes(lo: int, hi: int, ratings: Link, follows: Link, friends: Editable) -> Link:
+def find_echoes(lo: int, hi: int, ratings: Link, follows: Link, friends: Links) -> Link:
     """Each follow's number of echoes; then each echo's entry in `ratings`, and its R_vi."""
     indptr, items, values = ratings
     spans, their_items, their_values = friends
@@ -115,7 +113,7 @@ def update_influence(
 
 @kernel
 def add_social(
-    person: int, shapes: Editable, rates: Array, friends: Editable, social: Array, touched: Array
+    person: int, shapes: Links, rates: Array, friends: Links, social: Array, touched: Array
 ) -> int:
     """Add Σ_v τ_uv·R_vi to the zeros in `social`. Lists the items reached, and returns how many."""
     spans, items, strengths = friends
@@ -133,9 +131,7 @@ def add_social(
 
 
 @kernel
-def social_parts(
-    shapes: Editable, rates: Array, friends: Editable, person: int, item: int
-) -> Array:
+def social_parts(shapes: Links, rates: Array, friends: Links, person: int, item: int) -> Array:
     """Each followee's τ_uv·R_vi for one item."""
     spans, items, strengths = friends
     first = shapes[0][person, 0]
@@ -155,7 +151,7 @@ def merge_social(
     seen_spans: Array,
     seen: Array,
     allowed: Array,
-    social_terms: tuple[Editable, Array, Editable],
+    social_terms: tuple[Links, Array, Links],
     traits: Array,
     ties: Array,
     best: Array,

@@ -3,8 +3,8 @@
 import numpy as np
 
 from heedful.compute.arrays import Array, with_room
-from heedful.compute.executor import Executor
-from heedful.compute.rows import Rows
+from heedful.compute.executor import SERIAL
+from heedful.compute.rows import Links, Rows
 from heedful.compute.selection import best_of
 from heedful.compute.sparse import Csr
 from heedful.models.base import NO_ROWS, Fitted, Term
@@ -21,7 +21,7 @@ _FOLD_IN_STEPS = 20
 _INFLUENCE = ("influence_indptr", "influence_targets", "influence_shapes")
 _FAR_END = {"preference": "traits", "traits": "preference"}
 
-SocialTerms = tuple[kernels.Editable, Array, kernels.Editable]
+SocialTerms = tuple[Links, Array, Links]
 
 
 def influence_arrays(shapes: Csr) -> dict[str, Array]:
@@ -115,7 +115,7 @@ class SocialScorer(FactorScorer):
         people = self._factor("preference", self.arrays["preference"][users])
         raters = self._strengths(raters)
         for _ in range(_FOLD_IN_STEPS):
-            update(traits, people, raters, social, True, [(0, len(items))], Executor(1))
+            update(traits, people, raters, social, True, [(0, len(items))], SERIAL)
         self.arrays["traits"][items] = traits.means
 
     def fitted(self) -> Fitted:
@@ -159,14 +159,13 @@ class SocialScorer(FactorScorer):
 
     def _solve_people(self, means: Array, ratings: Csr, follows: Csr) -> Csr:
         """Refit these people's θ in place, and return their follows' shapes."""
-        executor = Executor(1)
-        influence = Influence(ratings, follows, self.friends, self.rates, self.prior[0], executor)
+        influence = Influence(ratings, follows, self.friends, self.rates, self.prior[0], SERIAL)
         influence.spread()
         link, items = renumbered(ratings)
         people = self._factor("preference", means)
         traits = self._factor("traits", self.arrays["traits"][items])
         for _ in range(_FOLD_IN_STEPS):
-            update(people, traits, link, influence.social, True, [(0, len(means))], executor)
+            update(people, traits, link, influence.social, True, [(0, len(means))], SERIAL)
             influence.update(link, people, traits)
         return influence.shapes()
 

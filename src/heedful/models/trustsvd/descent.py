@@ -22,9 +22,8 @@ import numpy as np
 from heedful.compute.arrays import Array
 from heedful.compute.kernel import inline, kernel
 from heedful.compute.lanes import LANES, fma, load, store
+from heedful.compute.sparse import Link
 from heedful.compute.vectors import add_scaled, dot, prefetch_row
-
-Link = tuple[Array, Array, Array]
 
 
 class Parameters(NamedTuple):

@@ -5,7 +5,7 @@ import math
 import numpy as np
 
 from heedful.compute.arrays import Array
-from heedful.compute.kernel import inline, kernel
+from heedful.compute.kernel import inline, kernel, routine
 from heedful.profiles.bayes.tiles import TILE_COLUMNS, TILE_ROWS, add_tile
 
 FLOOR = -30.0
@@ -36,7 +36,7 @@ def add_product(target: Array, left: Array, right: Array, lower: bool) -> None:
             add_tile(target, left, right, row, column)
 
 
-@kernel
+@routine
 def product(left: Array, right: Array) -> Array:
     """leftᵀ right."""
     result = np.zeros((left.shape[1], right.shape[1]))
@@ -44,7 +44,7 @@ def product(left: Array, right: Array) -> Array:
     return result
 
 
-@kernel
+@routine
 def combine(weights: Array, rows: Array) -> Array:
     """rowsᵀ weights."""
     result = np.zeros(rows.shape[1])

@@ -11,7 +11,7 @@ import math
 import numpy as np
 
 from heedful.compute.arrays import Array
-from heedful.compute.kernel import kernel
+from heedful.compute.kernel import routine
 from heedful.profiles.bayes.algebra import FLOOR, add_product, combine, normal_tail, product
 from heedful.profiles.bayes.state import HABITS, NOISES, STRAYS
 
@@ -22,7 +22,7 @@ _UNLIKELY = 0.01
 """A noise level with less chance than this is passed over."""
 
 
-@kernel
+@routine
 def _rivals(scores: Array, pick: int) -> Array:
     """The places, in the order shown, of the best items other than `pick`."""
     rivals, count = np.empty(min(len(scores), MAX_RIVALS), np.int64), 0
@@ -43,7 +43,7 @@ def _rivals(scores: Array, pick: int) -> Array:
     return rivals[:count]
 
 
-@kernel
+@routine
 def _margins(scores: Array, joint: Array, pick: int, rivals: Array) -> tuple[Array, Array]:
     """The mean z = Aμ and covariance AΣAᵀ of the pick's lead over each rival."""
     count = len(rivals)
@@ -59,7 +59,7 @@ def _margins(scores: Array, joint: Array, pick: int, rivals: Array) -> tuple[Arr
     return lead, spread
 
 
-@kernel
+@routine
 def _beat(lead: Array, spread: Array, noise: float) -> tuple[float, Array, Array]:
     """Z, α and B: the chance that every lead is positive, and the moments given that.
 
@@ -95,7 +95,7 @@ def _beat(lead: Array, spread: Array, noise: float) -> tuple[float, Array, Array
     return chance, shift, shrink
 
 
-@kernel
+@routine
 def _level_chances(state: Array, level: int) -> tuple[float, float]:
     """The chance of a noise level, and of that level together with a stray click."""
     total, stray = 0.0, 0.0
@@ -105,7 +105,7 @@ def _level_chances(state: Array, level: int) -> tuple[float, float]:
     return total, stray
 
 
-@kernel
+@routine
 def absorb(
     state: Array, mean: Array, covariance: Array, features: Array, pick: int
 ) -> tuple[float, float]:
@@ -156,7 +156,7 @@ def absorb(
     return explained / weighed * options, meant / weighed * options
 
 
-@kernel
+@routine
 def chances(state: Array, mean: Array, covariance: Array, features: Array) -> Array:
     """For each item, the chance that it is the one chosen. They sum to 1 only roughly."""
     scores, joint = combine(mean, features), product(features, product(covariance, features))

@@ -10,7 +10,7 @@ import math
 import numpy as np
 
 from heedful.compute.arrays import Array
-from heedful.compute.kernel import kernel
+from heedful.compute.kernel import routine
 from heedful.profiles.bayes.algebra import (
     FLOOR,
     add_product,
@@ -24,7 +24,7 @@ from heedful.profiles.bayes.state import mirror
 _DAMPING = 0.7
 
 
-@kernel
+@routine
 def _shape_moments(
     precision: Array, evidence: Array, shapes: Array, masses: Array, weights: Array
 ) -> tuple[Array, Array]:
@@ -68,7 +68,7 @@ def _shape_moments(
     return centre, spread
 
 
-@kernel
+@routine
 def pull(
     mean: Array,
     covariance: Array,

@@ -8,7 +8,7 @@ then the four extras.
 import numpy as np
 
 from heedful.compute.arrays import Array
-from heedful.compute.kernel import inline, kernel
+from heedful.compute.kernel import inline, kernel, routine
 
 UPDATES, ALARM, NEXT_CURVE = 1, 2, 3
 """The updates since a start or a reset; the evidence for a change of taste; the curve to pull."""
@@ -63,7 +63,7 @@ def pack(covariance: Array, state: Array, prior: Array, drift: float) -> None:
         at += row + 1
 
 
-@kernel
+@routine
 def mirror(matrix: Array) -> None:
     """Copy the lower triangle over the upper."""
     for row in range(len(matrix)):

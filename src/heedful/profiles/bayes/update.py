@@ -5,7 +5,7 @@ import math
 import numpy as np
 
 from heedful.compute.arrays import Array
-from heedful.compute.kernel import kernel
+from heedful.compute.kernel import kernel, routine
 from heedful.profiles.bayes.choice import absorb, chances
 from heedful.profiles.bayes.features import encode
 from heedful.profiles.bayes.peaks import pull
@@ -50,7 +50,7 @@ def learn(
     return state
 
 
-@kernel
+@routine
 def learn_in_place(
     state: Array, rules: Rules, values: Array, rows: Array, batch: Array, chosen: Array
 ) -> float:
@@ -91,7 +91,7 @@ def learn_in_place(
     return gain
 
 
-@kernel
+@routine
 def _pull_in_turn(state: Array, mean: Array, covariance: Array, rules: Rules) -> None:
     _, layout, _, settings, curves = rules
     count = 0

@@ -1,0 +1,43 @@
+"""Nearest rows through the rounded screen, against a full float64 ranking."""
+
+import numpy as np
+import pytest
+
+from heedful.compute.vectors import pad_rows
+from heedful.models.likeness import Bearings
+
+
+def ranking(vector, table, support):
+    table, vector = table.astype(float), vector.astype(float)
+    sizes = np.linalg.norm(table, axis=1) * np.linalg.norm(vector)
+    return table @ vector / np.maximum(sizes, 1e-300) * support / (support + 3)
+
+
+def rows_of(kind, rng, count, factors):
+    rows = rng.normal(size=(count, factors))
+    if kind == "nearly alike":  # Closer together than the rounding can tell apart.
+        return 1 + 0.01 * rows
+    return rows * 10.0 ** rng.integers(-8, 8, (count, 1)) if kind == "any size" else rows**5
+
+
+@pytest.mark.parametrize("factors", [3, 32, 200])
+@pytest.mark.parametrize("kind", ["nearly alike", "any size", "spiky"])
+def test_the_nearest_rows_are_exact_before_and_after_changes(kind, factors):
+    rng = np.random.default_rng(factors)
+    table, support = pad_rows(rows_of(kind, rng, 900, factors)), rng.choice([0, 1, 50, 50], 900)
+    table[7] = 0
+    ties = rng.integers(0, 2**32, 900, np.uint32)
+    bearings = Bearings(table, 800, support.__getitem__, 1)
+    for count in 800, 900:
+        for row, allowed, n in (3, None, 10), (4, rng.random(count) < 0.2, 10), (5, None, 2000):
+            expected = ranking(table[row], table[:count], support[:count])
+            eligible = (support[:count] > 0) & (np.arange(count) != row)
+            eligible &= True if allowed is None else allowed
+            best, scores = bearings.nearest(table[row], table, row, allowed, ties[:count], n)
+            assert eligible[best].all()
+            np.testing.assert_allclose(scores, expected[best], atol=1e-6)
+            np.testing.assert_allclose(scores, np.sort(expected[eligible])[::-1][:n], atol=1e-6)
+        changed = np.r_[0:800:3, 800:900].astype(np.int32)
+        table[changed] = pad_rows(rows_of(kind, rng, len(changed), factors))
+        support[changed] = rng.choice([0, 2, 90], len(changed))
+        bearings.refresh(table, changed, support[changed])
