@@ -11,9 +11,10 @@ import argparse
 from typing import Any
 
 import numpy as np
+from clock import best_time
 from implicit.cpu.als import AlternatingLeastSquares
 from implicit.evaluation import ranking_metrics_at_k
-from peers import best_time, pattern
+from peers import pattern
 
 import heedful as hf
 from heedful.cli.studies import choose_models

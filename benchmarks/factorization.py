@@ -17,8 +17,9 @@ from typing import Any
 import numpy as np
 import pandas as pd
 import polars as pl
+from clock import best_time
 from hpfrec import HPF
-from peers import ImplicitALS, best_time, pattern
+from peers import ImplicitALS, pattern
 
 import heedful as hf
 from heedful.compute.arrays import Array

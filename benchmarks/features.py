@@ -4,9 +4,11 @@
 
 Times are in milliseconds with compiled code warm: the median of several calls where a call is
 quick. The last column is the baseline's time over Python's. Fits run ten iterations (Blend, its
-defaults), beside ten of implicit's ALS with 64 factors. Reads of one person's list or scores are
-beside that model's `recommend`. A command's time includes start-up and loading the model file.
-`--quick` leaves out the command line, HTTP and the slower fits.
+defaults), beside ten of implicit's ALS with 64 factors. Reads and updates for one person are beside
+that model's, and a read that it lacks is beside its `recommend`. Reading is beside pandas and
+SciPy, saving beside a synced copy of the file, and loading beside reading its bytes. A command's
+time includes start-up and loading the model file. `--quick` leaves out the command line, HTTP and
+the slower fits.
 """
 
 import argparse
@@ -26,6 +28,7 @@ from typing import Any
 import httpx
 import numpy as np
 import pandas as pd
+from clock import best_time
 from commands import HEEDFUL, commands, run
 from inputs import SIZES, write_input
 from peers import ImplicitALS, pattern
@@ -47,11 +50,12 @@ def milliseconds(call: Callable[[], Any]) -> float:
     return 1000 * statistics.median(times)
 
 
-def python_calls(folder: Path, user: str, item: str, quick: bool) -> tuple[Calls, Calls]:
-    """heedful's calls, and their baselines."""
+def python_calls(folder: Path, user: str, item: str, quick: bool) -> tuple[float, Calls, Calls]:
+    """The seconds that Blend's fit took, heedful's other calls, and their baselines."""
     paths = [folder / f"{name}.csv" for name in ("ratings", "follows", "items")]
     data, site = hf.read(*paths), folder / "site.heedful"
-    rec, seen, row = hf.fit(data), pattern(data.ratings), data.users.row(user)
+    seen, row = pattern(data.ratings), data.users.row(user)
+    seconds, rec = best_time(lambda: hf.fit(data), 1)
     rec.warm()
     rec.save(site)
     peer = ImplicitALS(iterations=1).trained(seen, os.cpu_count() or 1)
@@ -64,9 +68,11 @@ def python_calls(folder: Path, user: str, item: str, quick: bool) -> tuple[Calls
         csr_matrix((frame["rating"], (frame["user"].factorize()[0], frame["item"].factorize()[0])))
 
     def fit(name: str) -> Any:
-        return hf.fit(
-            data, configure(name, {} if name in ("blend", "popular") else {"iterations": 10})
-        )
+        return hf.fit(data, configure(name, {} if name == "popular" else {"iterations": 10}))
+
+    def synced_copy() -> None:
+        with open(shutil.copy(site, folder / "copy.bin")) as copy:
+            os.fsync(copy)
 
     def one_list() -> Any:
         return peer.recommend(row, history, 10)
@@ -74,7 +80,7 @@ def python_calls(folder: Path, user: str, item: str, quick: bool) -> tuple[Calls
     def refold() -> Any:
         return peer.recommend(0, history, 10, recalculate_user=True)
 
-    fits = ["blend", "htpf"] if quick else MODELS
+    fits = ["htpf"] if quick else [name for name in MODELS if name != "blend"]
     calls: Calls = {"read": lambda: hf.read(paths[0])}
     calls |= {f"fit {name}": lambda name=name: fit(name) for name in fits}
     calls |= {
@@ -103,14 +109,16 @@ def python_calls(folder: Path, user: str, item: str, quick: bool) -> tuple[Calls
         "guest": refold,
         "2,000 lists": lambda: peer.recommend(some, seen[some], 20),
         "explain": lambda: peer.explain(row, seen, data.items.row(item)),
-        "similar": lambda: peer.similar_items(0),
+        "similar": lambda: peer.similar_items(data.items.row(item)),
         "similar users": lambda: peer.similar_users(row),
         "update": lambda: peer.partial_fit_users([row], history),
-        "save": lambda: shutil.copy(site, folder / "copy.bin"),
+        "save": synced_copy,
         "load": site.read_bytes,
     }
-    return calls, baselines | dict.fromkeys(
-        ("recommend", "rerank", "observe", "with a profile"), one_list
+    return (
+        seconds,
+        calls,
+        baselines | dict.fromkeys(("recommend", "rerank", "observe", "with a profile"), one_list),
     )
 
 
@@ -168,8 +176,9 @@ def measure(name: str, quick: bool) -> dict[str, dict[str, float]]:
     with tempfile.TemporaryDirectory() as scratch:
         folder = Path(scratch)
         user, item = write_input(name, folder)
-        calls, baselines = python_calls(folder, user, item, quick)
-        times = {"Python": {feature: milliseconds(call) for feature, call in calls.items()}}
+        seconds, calls, baselines = python_calls(folder, user, item, quick)
+        times = {"Python": {"fit blend": 1000 * seconds}}
+        times["Python"] |= {feature: milliseconds(call) for feature, call in calls.items()}
         with serial_blas():
             peers = {feature: milliseconds(call) for feature, call in baselines.items()}
         del calls, baselines

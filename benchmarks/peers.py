@@ -1,7 +1,5 @@
-"""The peers, and the clock, that the benchmarks share."""
+"""The peers that the benchmarks share."""
 
-import time
-from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
 
@@ -16,16 +14,6 @@ from heedful.data.dataset import Dataset
 from heedful.models.base import Fitted, Model
 from heedful.models.community import Community
 from heedful.models.factors import FactorScorer, fitted_factors
-
-
-def best_time(work: Callable[[], Any], repeats: int = 3) -> tuple[float, Any]:
-    """The shortest of some runs in seconds, and the last result."""
-    times = []
-    for _ in range(repeats):
-        start = time.perf_counter()
-        result = work()
-        times.append(time.perf_counter() - start)
-    return min(times), result
 
 
 def pattern(matrix: Csr) -> csr_matrix:

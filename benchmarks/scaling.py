@@ -3,7 +3,8 @@
     python benchmarks/scaling.py [growth] [threads] [largest] [startup]
 
 growth   every command on 500,000 ratings and on ten times the ratings, users, items and follows
-threads  fits and everyone's lists on 1, 2, 4, ... threads, up to the number of cores
+threads  fits and everyone's lists for 2.5 million ratings on 1, 2, 4, ... threads, up to the number
+         of cores: the better of two turns each, beside plain matrix products as the machine's limit
 largest  HTPF on 100 million ratings, from Parquet to a model file
 startup  `--help`, then a first and a second run with an empty cache of compiled code
 """
@@ -11,13 +12,18 @@ startup  `--help`, then a first and a second run with an empty cache of compiled
 import argparse
 import os
 import tempfile
-import time
+from collections.abc import Callable
+from functools import partial
 from pathlib import Path
+from typing import Any
 
+import numpy as np
+from clock import best_time
 from commands import TABLES, commands, run
 from inputs import write_input
 
 import heedful as hf
+from heedful.compute.executor import Executor, serial_blas
 from heedful.models.registry import MODELS
 
 BASE = 12_000, 8_000, 500_000, 100_000
@@ -43,21 +49,27 @@ def growth(folder: Path) -> None:
 
 
 def threads(folder: Path) -> None:
-    data, cores = hf.generate(*(10 * size for size in BASE)), len(os.sched_getaffinity(0))
+    data, cores = hf.generate(*(5 * size for size in BASE)), len(os.sched_getaffinity(0))
     counts = [2**power for power in range(cores.bit_length())]
     print(f"{'threads':22}" + "".join(f"{count:>16}" for count in counts))
+    block = np.ones((256, 256), np.float32)
+
+    def multiply(count: int) -> None:
+        with serial_blas():
+            Executor(count).map(lambda _: (block @ block).sum(), range(8000))
+
+    def report(name: str, work: Callable[[int], Any]) -> None:
+        rounds = [[best_time(partial(work, count), 1)[0] for count in counts] for _ in range(2)]
+        times = np.min(rounds, axis=0)
+        cells = "".join(f"{each:8.2f} s{times[0] / each:5.2f}x" for each in times)
+        print(f"{name:22}{cells}", flush=True)
+
+    report("Matrix products alone", multiply)
     for model in hf.HTPF(iterations=100), hf.ALS(), hf.Blend():
         hf.fit(hf.generate(), model).recommend()
-        fits, lists = [], []
-        for count in counts:
-            start = time.perf_counter()
-            rec = hf.fit(data, model, count)
-            fits.append(time.perf_counter() - start)
-            rec.recommend(n=20)
-            lists.append(time.perf_counter() - start - fits[-1])
-        for work, times in ("fit", fits), ("everyone's lists", lists):
-            cells = "".join(f"{each:8.2f} s{times[0] / each:5.1f}x" for each in times)
-            print(f"{model.label + ' ' + work:22}{cells}", flush=True)
+        fitted: dict[int, Any] = {}
+        report(f"{model.label} fit", lambda n, m=model, f=fitted: f.update({n: hf.fit(data, m, n)}))
+        report(f"{model.label} lists", lambda n, f=fitted: f[n].recommend(n=20))
 
 
 def largest(folder: Path) -> None:

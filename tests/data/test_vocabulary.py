@@ -4,7 +4,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from heedful.data.vocabulary import Ids, Vocabulary
+from heedful.data.vocabulary import Ids, Vocabulary, pack_texts, unpack_texts
 
 
 @given(st.sets(st.text("ab09~", min_size=1, max_size=45)) | st.sets(st.text("aé李", min_size=1)))
@@ -47,3 +47,10 @@ def test_arrays_hold_the_ids_and_not_an_erased_one():
         assert kept.add(8) == 3
         assert kept.ties[[0, 3, 2]].tolist() == before.tolist()
         assert kept.ties[1] != before[1]
+
+
+@given(st.lists(st.text()))
+def test_any_texts_come_back_from_their_packed_form(texts):
+    packed, ends = pack_texts(texts)
+    assert packed.tobytes() == "".join(texts).encode()
+    assert unpack_texts(packed, ends) == texts

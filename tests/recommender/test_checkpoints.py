@@ -101,3 +101,9 @@ def test_the_same_command_resumes_a_killed_fit(data, tmp_path):
     assert_same_fit(hf.load(site), hf.fit(ratings, hf.HPF(iterations=3000)))
     new = tmp_path / "new"
     assert "cannot be the checkpoint too" in refusal(*command, "-o", new, "--checkpoint", new)
+
+
+def test_loading_a_checkpoint_says_what_it_is(data, tmp_path):
+    fit(data, QUICK, stop_at=3, checkpoint=tmp_path / "fit", checkpoint_every=0)
+    with pytest.raises(hf.HeedfulError, match="checkpoint of an unfinished fit"):
+        hf.load(tmp_path / "fit")

@@ -83,3 +83,13 @@ def test_settings_that_are_numpy_scalars_can_be_saved(tmp_path, name):
 def test_saving_needs_a_path(rec):
     with pytest.raises(hf.HeedfulError, match="path"):
         rec.save(None)
+
+
+def test_a_later_save_writes_the_state_at_the_time_it_was_asked_for(each, tmp_path):
+    live = copy.deepcopy(each)
+    live.save(tmp_path / "then.heedful")
+    save = live.saving()
+    live.update([("u0", "i33", 5), ("new", "i1", 4)], [("u1", "u40")])
+    live.forget("u2")
+    save(tmp_path / "later.heedful")
+    assert (tmp_path / "later.heedful").read_bytes() == (tmp_path / "then.heedful").read_bytes()

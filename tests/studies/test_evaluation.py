@@ -199,7 +199,7 @@ def test_a_score_that_is_not_finite_is_never_a_hit(social):
         ({"lists": {"old": TEST}}, "has seen the ratings"),
         ({"lists": {"old": TEST}, "split": "last"}, "no user in the lists"),
         ({"models": []}, "nothing to evaluate"),
-        ({"models": [hf.Popular]}, "not a model"),
+        ({"models": [7]}, "model must be like"),
         ({"models": ["popular", "popular"]}, "two entries"),
         ({"sweep_w": True}, "add the model htpf"),
         ({"controls": True}, "none of these models uses follows"),
@@ -211,9 +211,15 @@ def test_arguments_that_make_no_sense_are_refused(social, arguments, message):
 
 
 def test_data_that_cannot_be_judged_is_refused(social):
-    with pytest.raises(hf.HeedfulError, match="not a str"):
+    with pytest.raises(hf.HeedfulError, match="no such file"):
         hf.evaluate("ratings.csv")
     with pytest.raises(hf.HeedfulError, match="nothing to measure"):
         hf.evaluate(hf.read([("ann", "a", 5)]), "popular")
     with pytest.raises(hf.HeedfulError, match="needs follows"):
         hf.evaluate(replace(social, follows=Csr.empty(400, 400)), QUICK, controls=True)
+
+
+def test_a_ratings_table_is_read_first():
+    rows = [(f"u{user}", f"i{(user * step) % 23}", 5) for user in range(1, 23) for step in range(9)]
+    direct, read = (hf.evaluate(data, "popular", folds=2) for data in (rows, hf.read(rows)))
+    assert direct.summary["Pre@20"].equals(read.summary["Pre@20"])

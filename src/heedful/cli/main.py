@@ -1,12 +1,14 @@
 """The `heedful` command: finds the subcommands, and turns every ending into an exit status."""
 
+import atexit
+import gc
 import os
 import pkgutil
 import signal
 import sys
 import threading
 from collections.abc import Callable
-from functools import wraps
+from functools import cache, wraps
 from importlib import import_module
 from typing import Annotated, Any
 
@@ -48,12 +50,22 @@ def _discard_output() -> None:
         os.dup2(os.open(os.devnull, os.O_WRONLY), 1)
 
 
+@cache
+def _load_libraries() -> None:
+    """Their objects live to the end, and searching them for garbage is a fifth of a short run."""
+    gc.disable()
+    import_module("heedful.recommender.loading")
+    gc.freeze()
+    gc.enable()
+    atexit.register(gc.freeze)
+
+
 def _interruptible(command: Callable[..., None]) -> Callable[..., None]:
     """Take Ctrl-C back from Polars, whose own handler makes its threads panic in mid-write."""
 
     @wraps(command)
     def run(**arguments: Any) -> None:
-        import_module("polars")
+        _load_libraries()
         if threading.current_thread() is threading.main_thread():
             signal.signal(signal.SIGINT, signal.getsignal(signal.SIGINT))
         command(**arguments)

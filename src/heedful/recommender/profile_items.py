@@ -5,6 +5,7 @@ from __future__ import annotations
 import math
 from collections.abc import Mapping
 from contextlib import suppress
+from functools import lru_cache
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -13,6 +14,7 @@ from heedful.compute.arrays import Array, with_room
 from heedful.data.attributes import Attribute
 from heedful.data.catalogue import Catalogue
 from heedful.data.tables.cells import BLANKS, cell_text
+from heedful.data.tables.column import quoted
 from heedful.data.tables.schemas import plain
 from heedful.data.vocabulary import Ids, Vocabulary, id_text
 from heedful.errors import HeedfulError
@@ -21,6 +23,7 @@ from heedful.recommender.selection import id_list, is_many, known_rows
 
 MAX_SHOWN = 1000
 
+_SHORTEST_TO_CORRECT = 5
 _NO_CODES = np.empty(0, np.int32)
 _LIST_COLUMNS = {"rank", "item", "score", "basis"}
 
@@ -138,9 +141,10 @@ class ItemValues:
             if cell is None or key == "item":
                 continue
             column = self._columns.get(key)
-            if column is None and (column := self._columns.get(plain(str(key)))) is None:
-                continue
             try:
+                if column is None and (column := self._columns.get(plain(str(key)))) is None:
+                    self._refuse_slip(str(key), record)
+                    continue
                 value = self._value(self.space[column], column, cell)
                 if not math.isnan(value):
                     values[column] = value
@@ -148,6 +152,17 @@ class ItemValues:
                     raise HeedfulError(f"{key} is NaN; give a value, or None for the catalogue's")
             except HeedfulError as error:
                 raise HeedfulError(f'shown: item "{id_text(item)}": {error}') from None
+
+    def _refuse_slip(self, key: str, record: Mapping[Any, Any]) -> None:
+        """Other fields are passed over, but a mistyped price would leave the catalogue's in use."""
+        meant = _near_miss(key, tuple(self._columns))
+        if meant is None or self.catalogue.find(key) or key in self.catalogue.left_out:
+            return
+        if not any(plain(str(other)) == plain(meant) for other in record):
+            name = self.space[self._columns[meant]].name
+            raise HeedfulError(
+                f"there is no attribute {quoted(key)}; write {quoted(name)}, or leave it out"
+            )
 
     def _value(self, axis: Axis, column: int, cell: Any) -> float:
         if axis.numeric:
@@ -157,6 +172,19 @@ class ItemValues:
             return self._readers[column].number(cell) + 1
         text = cell_text(cell)
         return math.nan if text.lower() in BLANKS else axis.code(text)
+
+
+@lru_cache(maxsize=1024)
+def _near_miss(key: str, names: tuple[str, ...]) -> str | None:
+    """The name that a key is one slip from: a letter dropped, doubled, or swapped with the next."""
+    key = plain(key)
+    for name in names:
+        places = range(len(name)) if len(name) >= _SHORTEST_TO_CORRECT else ()
+        for head, letter, tail in ((name[:at], name[at], name[at + 1 :]) for at in places):
+            slips = head + tail, head + 2 * letter + tail, head + tail[:1] + letter + tail[1:]
+            if letter.isalpha() and key in slips:
+                return name
+    return None
 
 
 def too_long(place: str, length: int) -> HeedfulError:

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from enum import Enum
 from functools import partial
 from typing import Any
@@ -245,7 +245,12 @@ class Recommender:
         `lineage` is for a service, to name the file of which this one is a later state.
         """
         with self._site.lock.holding_writers():
-            storage.save(self._site, path, lineage)
+            storage.saving(self._site, lineage, copied=False)(path)
+
+    def saving(self, *, lineage: str | None = None) -> Callable[[PathLike], None]:
+        """A function that saves today's state later. Updates wait only while a copy is made."""
+        with self._site.lock.holding_writers():
+            return storage.saving(self._site, lineage, copied=True)
 
     def _typed(self, user: Any) -> tuple[Any, Any]:
         text = None if isinstance(user, Guest) else id_text(user)

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable
+from copy import deepcopy
 from dataclasses import asdict
 from typing import Any
 
@@ -23,9 +25,13 @@ from heedful.recommender.site import Site
 _MATRIX_PARTS = {"indptr": np.int64, "indices": np.int32, "values": np.float32}
 
 
-def save(site: Site, path: PathLike, lineage: str | None = None) -> None:
+def saving(site: Site, lineage: str | None, copied: bool) -> Callable[[PathLike], None]:
+    """A function that writes the model file. Unless `copied`, it reads the live arrays."""
     meta, arrays = export(site)
-    archive.write(path, "recommender", meta | ({"lineage": lineage} if lineage else {}), arrays)
+    meta |= {"lineage": lineage} if lineage else {}
+    if copied:
+        meta, arrays = deepcopy((meta, arrays))
+    return lambda path: archive.write(path, "recommender", meta, arrays)
 
 
 def export(site: Site) -> tuple[dict[str, Any], dict[str, Array]]:

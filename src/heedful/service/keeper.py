@@ -9,6 +9,7 @@ from asyncio import to_thread
 from collections.abc import AsyncIterator, Awaitable, Callable
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, asynccontextmanager
+from functools import partial
 from typing import Any
 
 from heedful.errors import HeedfulError
@@ -89,8 +90,11 @@ class Keeper:
                 async with self._follower.turn:
                     if replica is not self._follower.replica:  # It broke meanwhile.
                         return
-                    await self._on_files(self._saves.save_snapshot, replica)
+                    save = await self._on_files(
+                        partial(replica.rec.saving, lineage=replica.lineage)
+                    )
                     saved = replica.position
+                await self._on_files(self._saves.save_snapshot, save)
         self._saved, replica.replay_seconds = saved, 0
 
     async def _on_files(self, work: Callable[..., Any], *arguments: Any) -> Any:

@@ -9,7 +9,7 @@ from __future__ import annotations
 import logging
 import time
 from collections import Counter
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from contextlib import suppress
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -95,13 +95,13 @@ class Saves:
             return None
         return max(stamp.position, self._snapshot_position(lineage))
 
-    def save_snapshot(self, replica: Replica) -> None:
-        """The caller holds the model file's lock."""
+    def save_snapshot(self, save: Callable[[Path], None]) -> None:
+        """The caller has held the model file's lock since `save` took its copy."""
         started = time.perf_counter()
         remove_drafts(self.snapshot)
         with suppress(OSError):  # The save says why.
             self.snapshot.touch(0o600)
-        replica.rec.save(self.snapshot, lineage=replica.lineage)
+        save(self.snapshot)
         self.save_seconds = time.perf_counter() - started
 
     def scrub(self, replica: Replica, erasure: int) -> bool:

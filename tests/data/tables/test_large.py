@@ -116,3 +116,10 @@ def test_a_long_column_of_dates_as_text_is_read_in_bulk(rows):
     frame = pl.DataFrame(rows, ["user", "item", "rating", "time"], orient="row")
     check(frame, rows)
     check(frame.with_columns(pl.from_epoch(pl.col("time").cast(int)).dt.to_string()), rows)
+
+
+def test_text_ids_whose_hashes_collide_stay_apart(monkeypatch):
+    whole = pl.Series.hash
+    monkeypatch.setattr(pl.Series, "hash", lambda s, seed: whole(s, seed) % (2**62 if seed else 9))
+    users = [f"u{row % 700}" for row in range(3000)]
+    assert read_ratings(pl.DataFrame({"user": users, "item": "a"})).users.tolist() == users

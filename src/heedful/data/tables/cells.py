@@ -52,7 +52,8 @@ def read_ids(column: Column) -> Ids:
     if isinstance(cells, np.ndarray):
         integer = cells.dtype.kind in "iuO"
         if len(cells) > _MANY and cells.dtype.kind in "iuf":
-            cells, codes = number_values(cells)
+            firsts, codes = number_values(cells)
+            cells = cells[firsts]
             column = Column(column.name, cells, codes, column.source, column.options)
         if integer:
             cells = list(map(str, cells.tolist()))

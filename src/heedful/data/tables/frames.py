@@ -10,11 +10,14 @@ import numpy as np
 import polars as pl
 
 from heedful.compute.arrays import Array
+from heedful.compute.executor import Executor
 from heedful.data.tables.column import Source, numbered
 from heedful.data.tables.limits import MAX_ROWS
+from heedful.data.tables.numbering import number_values
 from heedful.errors import HeedfulError
 
 _FEW_ROWS = 1000
+_BLOCK = 2**18
 _UNNAMED = re.compile(r"(column_?|f)?\d+")
 
 
@@ -133,9 +136,18 @@ def _polars_cells(series: pl.Series) -> tuple[Any, Array | None]:
         return np.array(series.to_list(), object), None
     if len(series) <= _FEW_ROWS or dtype not in (pl.String, pl.Categorical, pl.Enum):
         return numbered(series.to_list())
-    texts = series.cast(pl.String).fill_null("")
-    distinct = texts.unique(maintain_order=True)
-    return distinct.to_list(), texts.cast(pl.Enum(distinct)).to_physical().cast(pl.Int32).to_numpy()
+    return _numbered_texts(series.cast(pl.String).fill_null(""))
+
+
+def _numbered_texts(texts: pl.Series, seed: int = 0) -> tuple[list[str], Array]:
+    """By their hashes, which takes under half the time of Polars' own ways. It checks each cell."""
+    firsts, codes = number_values(texts.hash(seed).to_numpy())
+    distinct = texts.gather(firsts).to_list()
+    compact, blocks = pl.Series(distinct, dtype=pl.String), (len(texts), _BLOCK)
+    alike = Executor().in_blocks(
+        lambda rows: compact.gather(codes[rows]).equals(texts[rows]), *blocks
+    )
+    return (distinct, codes) if all(alike) else _numbered_texts(texts, seed + 1)
 
 
 def _pandas_cells(series: Any) -> tuple[Any, Array | None]:

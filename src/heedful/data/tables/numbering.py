@@ -55,7 +55,7 @@ class Numbering:
 
 
 def number_values(values: Array) -> tuple[Array, Array]:
-    """The distinct values of a numeric array in the order that they first appear, and the codes."""
+    """Where each distinct value of a numeric array first appears, and every value's code."""
     text = np.ascontiguousarray(values).view(np.uint8)
     text.flags.writeable = False
     numbering, size = Numbering(text), values.itemsize
@@ -66,7 +66,7 @@ def number_values(values: Array) -> tuple[Array, Array]:
     for start in range(0, len(values), len(block)):
         spans = block[: len(values) - start] + start * size
         numbering.assign(spans, codes[start : start + len(spans)])
-    return values[numbering.distinct[:, 0] // size], codes
+    return numbering.distinct[:, 0] // size, codes
 
 
 @inline
