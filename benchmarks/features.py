@@ -41,9 +41,11 @@ from heedful.models.registry import MODELS, configure
 Calls = dict[str, Callable[[], Any]]
 
 
-def milliseconds(call: Callable[[], Any]) -> float:
+def milliseconds(feature: str, call: Callable[[], Any]) -> float:
+    # The first new user makes room for many more.
+    least = 5 if feature == "new follower" else 1
     times: list[float] = []
-    while sum(times) < 0.5 and len(times) < 51:
+    while len(times) < least or (sum(times) < 0.5 and len(times) < 51):
         start = time.perf_counter()
         call()
         times.append(time.perf_counter() - start)
@@ -178,16 +180,18 @@ def measure(name: str, quick: bool) -> dict[str, dict[str, float]]:
         user, item = write_input(name, folder)
         seconds, calls, baselines = python_calls(folder, user, item, quick)
         times = {"Python": {"fit blend": 1000 * seconds}}
-        times["Python"] |= {feature: milliseconds(call) for feature, call in calls.items()}
+        times["Python"] |= {feature: milliseconds(feature, call) for feature, call in calls.items()}
         with serial_blas():
-            peers = {feature: milliseconds(call) for feature, call in baselines.items()}
+            peers = {feature: milliseconds(feature, call) for feature, call in baselines.items()}
         del calls, baselines
         if not quick:
             (folder / "new.csv").write_text(f"user,item,rating\n{user},{item},4\n")
             asked = commands(user, item) | {"start-up": ("--help",)}
             times["command"] = {key: 1000 * run(folder, *words)[0] for key, words in asked.items()}
             with http_calls(folder, user, item) as calls:
-                times["HTTP"] = {feature: milliseconds(call) for feature, call in calls.items()}
+                times["HTTP"] = {
+                    feature: milliseconds(feature, call) for feature, call in calls.items()
+                }
     fitting = peers.pop("fit")
     return times | {
         "baseline": peers | {key: fitting for key in times["Python"] if key.startswith("fit")}

@@ -180,9 +180,9 @@ def _halves(builder: Any, value: Any) -> tuple[Any, Any]:
     )
 
 
-def _summed(builder: Any, value: Any) -> Any:
+def _summed(builder: Any, value: Any, add: str = "fadd") -> Any:
     while value.type.count > 1:
-        value = builder.fadd(*_halves(builder, value))
+        value = getattr(builder, add)(*_halves(builder, value))
     return builder.extract_element(value, _I32(0))
 
 
@@ -233,21 +233,27 @@ def flags(typing: Any, mask: Any, offset: Any) -> Any:
 
 
 @intrinsic
-def byte_products(typing: Any, small: Any, offset: Any, wide: Any, wide_offset: Any) -> Any:
-    """The products of `LANES` int8 with as many int16, added in pairs: half as many lanes."""
+def byte_dot(typing: Any, small: Any, offset: Any, wide: Any, wide_offset: Any, width: Any) -> Any:
+    """The dot product of `width` int8 with as many int16. It must fit in 32 bits."""
 
     def codegen(context: Any, builder: Any, signature: Any, args: Any) -> Any:
-        def widened(at: int, bits: int) -> Any:
-            kind = ir.VectorType(ir.IntType(bits), LANES)
-            pointer = _address(context, builder, signature, args, kind, at)
-            return builder.sext(builder.load(pointer, align=1), ir.VectorType(_I32, LANES))
+        def widened(at: int, bits: int, index: Any) -> Any:
+            start = _address(
+                context, builder, signature, args, ir.VectorType(ir.IntType(bits), LANES), at
+            )
+            cells = builder.load(builder.gep(start, [index]), align=1)
+            return builder.sext(cells, ir.VectorType(_I32, LANES))
 
-        each = builder.mul(widened(0, 8), widened(2, 16))
-        even, odd = (_shuffle(builder, each, each, [*range(at, LANES, 2)]) for at in (0, 1))
-        return builder.sitofp(builder.add(even, odd), ir.VectorType(_FLOAT, LANES // 2))
+        sums = cgutils.alloca_once_value(builder, ir.VectorType(_I32, LANES // 2)(None))
+        with cgutils.for_range(builder, builder.udiv(args[4], args[4].type(LANES))) as loop:
+            each = builder.mul(widened(0, 8, loop.index), widened(2, 16, loop.index))
+            # Adding neighbours first lets x86 multiply and add in one instruction.
+            even, odd = (_shuffle(builder, each, each, [*range(at, LANES, 2)]) for at in (0, 1))
+            builder.store(builder.add(builder.load(sums), builder.add(even, odd)), sums)
+        return _summed(builder, builder.load(sums), "add")
 
     typed = _holds(small, types.int8) and _holds(wide, types.int16)
-    return (Vector(LANES // 2)(small, offset, wide, wide_offset), codegen) if typed else None
+    return (types.int32(small, offset, wide, wide_offset, width), codegen) if typed else None
 
 
 @intrinsic

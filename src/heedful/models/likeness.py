@@ -6,7 +6,7 @@ import numpy as np
 
 from heedful.compute.arrays import Array, aligned_zeros, with_room
 from heedful.compute.kernel import inline, kernel, routine
-from heedful.compute.lanes import LANES, byte_products, fma, load, prefetch, splat, total
+from heedful.compute.lanes import LANES, byte_dot, fma, load, prefetch, splat, total
 from heedful.compute.selection import drain, floor, new_podium, offer
 from heedful.compute.vectors import dot
 from heedful.models.base import Ranked
@@ -16,7 +16,7 @@ from heedful.models.shelf import ROUNDING
 _SUPPORT = 3.0
 _BARRED = -4.0
 """The trust of a row that is never listed, which is far below any likeness."""
-_ROW_LEVELS, _QUERY_LEVELS = 127, 32_767
+_ROW_LEVELS, _QUERY_LEVELS = 127, 4_095
 
 
 class Bearings:
@@ -123,10 +123,7 @@ def _nearest(
             continue
         at = np.int64(place) * width
         prefetch(codes, at + 8 * width)
-        product = byte_products(codes, at, own, 0)
-        for k in range(LANES, width, LANES):
-            product = product + byte_products(codes, at + k, own, k)
-        rough = total(product) * step * grains[place, 0]
+        rough = byte_dot(codes, at, own, 0, width) * step * grains[place, 0]
         most = rough + grains[place, 1] * (1 + error) + error + ROUNDING
         row = rows[place]
         if trust * most >= needed and row != skipped:

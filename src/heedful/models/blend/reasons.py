@@ -29,14 +29,15 @@ def reasons(
     raters = community.raters.row(item)[0]
     fans = NO_ROWS if query.row == GUEST else community.followers.row(query.row)[0]
 
-    def who_rated(people: Array) -> Array:
+    def foremost(people: Array) -> Array:
         """The most selective raters first, as they count for most."""
-        people = _among(people, raters)
         return people[np.argsort(community.ratings.degrees(people), kind="stable")[:EVIDENCE]]
 
     nearest, _ = signal.nearest_people(bench, query.row, query.items, scorer.graph)
-    shared = [community.ratings.row(person)[0] for person in who_rated(nearest).tolist()]
-    common = _among(query.items, distinct(NO_ROWS, *shared))
+    shared = [
+        community.ratings.row(person)[0] for person in foremost(_among(nearest, raters)).tolist()
+    ]
+    common = _in_both(query.items, distinct(NO_ROWS, *shared))
     common = common[np.argsort(community.raters.degrees(common), kind="stable")[:EVIDENCE]]
     poisson, taste = scorer.poisson, signals[signal.TASTE] + signals[signal.BROAD_TASTE]
     terms = [
@@ -55,8 +56,13 @@ def reasons(
             _sources(scorer.related, query.items, item),
         ),
         Term("neighbours", "notice", signals[signal.NEIGHBOURS], NO_ROWS, common),
-        Term("followees", "notice", signals[signal.FOLLOWEES], who_rated(query.follows)),
-        Term("followers", "notice", signals[signal.FOLLOWERS], who_rated(fans)),
+        Term(
+            "followees",
+            "notice",
+            signals[signal.FOLLOWEES],
+            foremost(_in_both(query.follows, raters)),
+        ),
+        Term("followers", "notice", signals[signal.FOLLOWERS], foremost(_in_both(fans, raters))),
         Term(
             "attention",
             "notice",
@@ -76,6 +82,11 @@ def reasons(
 
 def _among(rows: Array, rising: Array) -> Array:
     return rows[rising.searchsorted(rows) < rising.searchsorted(rows, "right")]
+
+
+def _in_both(one: Array, other: Array) -> Array:
+    """Of two rising arrays, at a cost set by the shorter."""
+    return _among(*sorted((one, other), key=len))
 
 
 def _sources(related: Rows, history: Array, item: int) -> Array:
