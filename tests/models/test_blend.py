@@ -164,3 +164,13 @@ def test_a_graph_that_is_noise_leaves_those_without_ratings_the_popular_list():
     graphs = follows, follows[order][:, order]
     bases = [hf.fit(dataset(stars, graph)).recommend(guest)["basis"][0] for graph in graphs]
     assert bases == ["follows", "popular"]
+
+
+def test_a_shortlist_is_filled_where_hundreds_of_items_tie():
+    stars, follows = grouped()
+    stars = np.pad(stars, ((0, 2), (0, 600)))
+    follows = np.pad(follows, (0, 2))
+    stars[-1, 400:], follows[-2, -1] = 5, 1  # The only rater of 600 items has one idle follower.
+    scorer = served(dataset(stars, follows))
+    with scorer.view(scorer.community.query(len(stars) - 2)) as view:
+        assert shortlist.SHORTLIST // 2 < len(view.lens.scores) <= shortlist.SHORTLIST

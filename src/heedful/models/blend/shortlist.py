@@ -17,6 +17,7 @@ from heedful.compute.selection import drain, floor, new_podium, offer
 from heedful.models.als.weighting import COUNT_POWER, NOT_LIKED
 from heedful.models.blend.standing import DAMPER, RATERS
 from heedful.models.blend.walks import spread, two_steps, window, wrapped
+from heedful.models.holdout import uniform
 
 NEIGHBOURS, RELATED, FOLLOWEES, FOLLOWERS, TASTE, BROAD_TASTE, ATTENTION, PREFERENCE = range(8)
 """The signals. The first four come from walks and the rest from factors."""
@@ -231,7 +232,10 @@ def pick(
 
 @routine
 def _move_best_forward(pool: Array, keys: Array, size: int) -> int:
-    """Cut at a histogram's edge, which needs no sort and no rule for ties."""
+    """Cut at a histogram's edge, which needs no sort.
+
+    Where so many tie at the edge that the shortlist would be half empty, a hash picks among them.
+    """
     scale = np.float32(_BINS / (sum(_MIX) + _SCREEN_MIX))
     bins = np.zeros(_BINS + 1, np.int32)
     for place in range(size):
@@ -244,9 +248,13 @@ def _move_best_forward(pool: Array, keys: Array, size: int) -> int:
     while edge > 0 and chosen + bins[edge] <= SHORTLIST:
         chosen += bins[edge]
         edge -= 1
-    count = 0
+    count, room = 0, SHORTLIST - chosen if edge > 0 and chosen < SHORTLIST // 2 else 0
+    share = room / max(bins[edge], 1)
     for place in range(size):
-        if min(keys[place] * scale + np.float32(1), np.float32(_BINS)) >= edge + 1:
+        level = min(keys[place] * scale + np.float32(1), np.float32(_BINS))
+        tied = room > 0 and edge <= level < edge + 1 and uniform(pool[place], 0, 0) < share
+        if tied or level >= edge + 1:
+            room -= tied
             pool[count], pool[place] = pool[place], pool[count]
             keys[count], keys[place] = keys[place], keys[count]
             count += 1
