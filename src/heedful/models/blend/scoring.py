@@ -28,6 +28,7 @@ from heedful.compute.lanes import (
     store,
     total,
 )
+from heedful.compute.rows import Links
 from heedful.compute.selection import drain, floor, holds, new_podium, offer
 from heedful.compute.vectors import dot, prefetch_row
 from heedful.models.blend.shortlist import (
@@ -59,6 +60,15 @@ class Person(NamedTuple):
     preference: Array
 
 
+class People(NamedTuple):
+    """Everyone's follows and vectors."""
+
+    follows: Links
+    taste: Array
+    attention: Array
+    preference: Array
+
+
 class Items(NamedTuple):
     """ALS's vectors and which items have one, HTPF's traits, and the standings."""
 
@@ -77,9 +87,10 @@ class Lens(NamedTuple):
     ceiling: Real
 
 
-@kernel
-def context(ratings: int, follows: int) -> tuple[float, float, float]:
-    return 1.0, (np.log1p(ratings) - 2.5) / 2, np.log1p(follows) / 3
+@inline
+def context(person: Person, graph: Graph) -> tuple[float, float, float]:
+    follows = len(person.follows) * graph.social
+    return 1.0, (np.log1p(len(person.history)) - 2.5) / 2, np.log1p(follows) / 3
 
 
 @inline
@@ -148,7 +159,7 @@ def focus(
     shortlist = bench.pool[: bench.counts[2]]
     mine, scales = np.empty(FEATURES, np.float32), np.full(8, 1e-20, np.float32)
     mixed = splat(0)
-    for place, level in enumerate(context(len(history), len(follows) * graph.social)):
+    for place, level in enumerate(context(person, graph)):
         mixed = fma(load(weights, place * FEATURES), level, mixed)
     store(mine, 0, mixed)
     signals, scores = (
@@ -270,12 +281,20 @@ def best_items(
     drain(podium, best, scores)
 
 
+@routine
+def known_person(user: int, people: People, graph: Graph) -> Person:
+    (spans, rated, values), (follow_spans, followed, _) = graph.ratings, people.follows
+    own = slice(spans[user, 0], spans[user, 1])
+    follows = followed[follow_spans[user, 0] : follow_spans[user, 1]]
+    vectors = people.taste[user], people.attention[user], people.preference[user]
+    return Person(np.int64(user), rated[own], values[own], follows, *vectors)
+
+
 @kernel
 def lists_for(
     bench: Bench,
     users: Array,
-    vectors: tuple[Array, Array, Array],
-    follows: tuple[Array, Array, Array],
+    people: People,
     graph: Graph,
     head: tuple[Array, ...],
     items: Items,
@@ -285,20 +304,10 @@ def lists_for(
     best: Array,
     scores: Array,
 ) -> None:
-    spans, rated, values = graph.ratings
     for place, user in enumerate(users):
-        start, end = spans[user, 0], spans[user, 1]
-        followed = follows[1][follows[0][user, 0] : follows[0][user, 1]]
-        history = rated[start:end]
-        person = Person(
-            np.int64(user),
-            history,
-            values[start:end],
-            followed,
-            vectors[0][user],
-            vectors[1][user],
-            vectors[2][user],
-        )
+        person = known_person(user, people, graph)
         lens = focus(bench, person, graph, head, items, weights)
-        best_items(bench, person, items, lens, history, allowed, ties, best[place], scores[place])
+        best_items(
+            bench, person, items, lens, person.history, allowed, ties, best[place], scores[place]
+        )
         clear(bench)

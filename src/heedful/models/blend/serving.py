@@ -76,10 +76,16 @@ class BlendScorer(ListScorer):
         self._items = scoring.Items(
             taste["traits"], taste["placed"], self.poisson.arrays["traits"], self.arrays["standing"]
         )
-        self._model = self.graph, self.head.arrays, self._items, self.arrays["weights"]
+        vectors = (
+            taste["taste"],
+            self.poisson.arrays["attention"],
+            self.poisson.arrays["preference"],
+        )
+        self.people = scoring.People(community.follows.arrays, *vectors)
+        self.model = self.graph, self.head.arrays, self._items, self.arrays["weights"]
 
     @contextmanager
-    def _bench(self) -> Iterator[Bench]:
+    def bench(self) -> Iterator[Bench]:
         """Scratch arrays that no other thread holds. After a failure they are not reused."""
         users, items = len(self.community.users), len(self.community.items)
         try:
@@ -96,8 +102,8 @@ class BlendScorer(ListScorer):
         preference, attention = self.poisson.vectors(query)
         vectors = self.taste.vectors(query)[0][0], attention[0], preference[0]
         person = scoring.Person(query.row, query.items, query.values, query.follows, *vectors)
-        with self._bench() as bench:
-            yield View(bench, person, self._items, scoring.focus(bench, person, *self._model))
+        with self.bench() as bench:
+            yield View(bench, person, self._items, scoring.focus(bench, person, *self.model))
             clear(bench)
 
     def fill_one(
@@ -123,13 +129,9 @@ class BlendScorer(ListScorer):
             )
 
     def fill_many(self, users: Array, allowed: Array, best: Array, scores: Array) -> None:
-        poisson, community = self.poisson.arrays, self.community
-        vectors = self.taste.arrays["taste"], poisson["attention"], poisson["preference"]
-        request = allowed, community.items.ties, best, scores
-        with self._bench() as bench:
-            scoring.lists_for(
-                bench, users, vectors, community.follows.arrays, *self._model, *request
-            )
+        request = allowed, self.community.items.ties, best, scores
+        with self.bench() as bench:
+            scoring.lists_for(bench, users, self.people, *self.model, *request)
 
     def scores(self, query: Query, items: Array) -> Array:
         with self.view(query) as view:

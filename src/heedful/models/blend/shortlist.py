@@ -11,7 +11,18 @@ import numpy as np
 
 from heedful.compute.arrays import Array, Real, Whole
 from heedful.compute.kernel import inline, kernel, routine
-from heedful.compute.lanes import LANES, fma, larger, load, load8, load_bytes, splat, store, total
+from heedful.compute.lanes import (
+    LANES,
+    fma,
+    larger,
+    load,
+    load8,
+    load_bytes,
+    prefetch,
+    splat,
+    store,
+    total,
+)
 from heedful.compute.rows import Links
 from heedful.compute.selection import drain, floor, new_podium, offer
 from heedful.models.als.weighting import COUNT_POWER, NOT_LIKED
@@ -214,6 +225,9 @@ def pick(
     first, mix = len(history) + 1, np.full(8, 1e-20, np.float32)
     peak = load8(mix, 0)
     for slot in range(1, counts[0]):
+        soon = reached[slot + LANES]
+        prefetch(standing, soon * 8)
+        prefetch(places, soon)
         damped = load8(signals, slot * 8) * standing[reached[slot], DAMPER]
         store(signals, slot * 8, damped)
         if slot >= first:
@@ -225,7 +239,7 @@ def pick(
         item, key = reached[slot], total(load8(signals, slot * 8) * load8(mix, 0))
         pool[size], keys[size] = item, np.float32(_POPULARITY_MIX) * standing[item, RATERS]
         outside = places[item] == 0
-        keys[size if outside else places[item] - 1] += key
+        keys[np.uint64(places[item] - 1 + outside * (size + 1))] += key  # With no branch.
         size += outside
     counts[1], counts[2] = size, _move_best_forward(pool, keys, size)
 

@@ -10,14 +10,23 @@ import numpy as np
 
 from heedful.compute.arrays import Array
 from heedful.compute.executor import Executor
-from heedful.compute.kernel import kernel
+from heedful.compute.kernel import kernel, routine
 from heedful.compute.lanes import fma, load, splat, store, total
 from heedful.compute.selection import holds
-from heedful.compute.sparse import Csr
+from heedful.compute.sparse import Csr, Link
 from heedful.models.blend import shortlist, standing
-from heedful.models.blend.scoring import CONTEXTS, FEATURES, context
+from heedful.models.blend.scoring import (
+    CONTEXTS,
+    FEATURES,
+    Items,
+    People,
+    context,
+    describe,
+    focus,
+    known_person,
+)
 from heedful.models.blend.serving import BlendScorer
-from heedful.models.blend.shortlist import Bench
+from heedful.models.blend.shortlist import Bench, Graph, clear
 
 Examples = tuple[Array, Array, Array, Array]
 """For each person: some items' features, how many each stands for, the likes, and a context."""
@@ -54,27 +63,49 @@ def learn_weights(scorer: BlendScorer, likes: Csr, seed: int, executor: Executor
     running = np.cumsum(shares)[:-1]
 
     def block(lo: int) -> Examples:
-        some = people[lo : lo + _PEOPLE_A_BLOCK].tolist()
-        drawn = np.searchsorted(
-            running, np.random.default_rng([seed, lo]).random((len(some), _SAMPLES))
-        )
-        features = np.zeros((len(some), _ROWS, FEATURES), np.float32)
+        some = people[lo : lo + _PEOPLE_A_BLOCK].astype(np.int32)
+        chances = np.random.default_rng([seed, lo]).random((len(some), _SAMPLES))
         counts, targets = np.zeros((2, len(some), _ROWS), np.float32)
-        contexts = np.empty((len(some), CONTEXTS))
-        for place, person in enumerate(some):
-            query = community.query(person)
-            with scorer.view(query) as view:
-                asked = query.items, likes.row(person)[0], drawn[place], shares
-                view.scores(
-                    _sample(view.bench, *asked, counts[place], targets[place]), features[place]
-                )
-            contexts[place] = context(len(query.items), len(query.follows) * scorer.graph.social)
-        return features, counts, targets, contexts
+        features = np.zeros((len(some), _ROWS, FEATURES), np.float32)
+        examples = features, counts, targets, np.empty((len(some), CONTEXTS))
+        sampling = likes.arrays, np.searchsorted(running, chances), shares
+        with scorer.bench() as bench:
+            _gather(bench, some, scorer.people, *scorer.model, *sampling, examples)
+        return examples
 
     return _newton(executor.map(block, range(0, len(people), _PEOPLE_A_BLOCK)), executor)
 
 
 @kernel
+def _gather(
+    bench: Bench,
+    users: Array,
+    people: People,
+    graph: Graph,
+    head: tuple[Array, ...],
+    items: Items,
+    weights: Array,
+    likes: Link,
+    drawn: Array,
+    shares: Array,
+    examples: Examples,
+) -> None:
+    features, counts, targets, contexts = examples
+    for place, user in enumerate(users):
+        person, liked = (
+            known_person(user, people, graph),
+            likes[1][likes[0][user] : likes[0][user + 1]],
+        )
+        lens = focus(bench, person, graph, head, items, weights)
+        wanted = _sample(
+            bench, person.history, liked, drawn[place], shares, counts[place], targets[place]
+        )
+        describe(bench, person, items, lens, wanted, features[place])
+        contexts[place, 0], contexts[place, 1], contexts[place, 2] = context(person, graph)
+        clear(bench)
+
+
+@routine
 def _sample(
     bench: Bench,
     history: Array,

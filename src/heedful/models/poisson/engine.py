@@ -106,7 +106,7 @@ class Structure:
 
 def _as_counts(feedback: Feedback | None, block: Csr, first_row: int) -> Csr:
     values = feedback.strengths(block.values) if feedback else np.ones(block.nnz, np.float32)
-    return block.with_values(values)
+    return block if np.array_equal(values, block.values) else block.with_values(values)
 
 
 class Updates:

@@ -101,6 +101,7 @@ class HTPF(PoissonModel):
                 last = _LAST_ITERATIONS if left is None else min(_LAST_ITERATIONS, left // 4)
                 inference.use(validation.kept, data.follows, data.feedback)
                 done = iterate(inference, left and left - last, self.label, executor)
+                inference.release()
                 choose = partial(validation.best_w, inference.means, self.factors, executor)
                 w, left = float(executor.journal.once("w", choose)), last
                 del choose
