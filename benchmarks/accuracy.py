@@ -14,7 +14,7 @@ import heedful as hf
 from heedful.data.dataset import Dataset
 from heedful.data.splits import RandomFolds
 
-GRID = (25, 3), (50, 10), (100, 20), (200, 40), (400, 80)
+GRID = (25, 3), (50, 10), (100, 20), (200, 40), (400, 80), (800, 160)
 WIDTHS = 64, 256
 
 

@@ -37,9 +37,11 @@ def commands(user: str, item: str) -> dict[str, tuple[str, ...]]:
         "everyone": ("recommend", site, "-n", "20", "-o", "lists.parquet"),
         "explain": ("explain", site, "--user", user, "--item", item),
         "similar": ("similar", site, "--item", item),
+        "similar users": ("similar", site, "--user", user),
         "suggest follows": ("suggest-follows", site, "--user", user),
         "load": ("inspect", site),
         "update": ("update", site, "--ratings", "new.csv", "-o", "updated.heedful"),
+        "observe": ("update", site, "--choices", "choices.csv", "-o", "updated.heedful"),
         "forget": ("forget", site, "--user", user, "-o", "updated.heedful"),
         "evaluate": (
             "evaluate",

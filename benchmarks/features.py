@@ -55,7 +55,7 @@ def milliseconds(feature: str, call: Callable[[], Any]) -> float:
 def python_calls(folder: Path, user: str, item: str, quick: bool) -> tuple[float, Calls, Calls]:
     """The seconds that Blend's fit took, heedful's other calls, and their baselines."""
     paths = [folder / f"{name}.csv" for name in ("ratings", "follows", "items")]
-    data, site = hf.read(*paths), folder / "site.heedful"
+    plain, data, site = hf.read(*paths[:2]), hf.read(*paths), folder / "site.heedful"
     seen, row = pattern(data.ratings), data.users.row(user)
     seconds, rec = best_time(lambda: hf.fit(data), 1)
     rec.warm()
@@ -101,8 +101,8 @@ def python_calls(folder: Path, user: str, item: str, quick: bool) -> tuple[float
         "new follower": lambda: rec.update(follows=[(next(new), user)]),
         "observe": lambda: rec.observe(user, shown, shown[3]),
         "with a profile": lambda: rec.recommend(user),
-        "evaluate": lambda: hf.evaluate(data, hf.HTPF(iterations=20), folds=1),
-        "analyze": lambda: hf.analyze(data),
+        "evaluate": lambda: hf.evaluate(plain, hf.HTPF(iterations=20), folds=1),
+        "analyze": lambda: hf.analyze(plain),
     }
     baselines: Calls = {
         "read": pandas_read,
@@ -162,6 +162,7 @@ def http_calls(folder: Path, user: str, item: str) -> Iterator[Calls]:
             "guest": lambda: post("recommendations", {"guest": {"ratings": {item: 5}}}),
             "explain": lambda: get("explanation", user=user, item=item),
             "similar": lambda: get("similar-items", item=item),
+            "similar users": lambda: get("similar-users", user=user),
             "suggest follows": lambda: get("suggested-follows", user=user),
             "rerank": lambda: post("rank", {"user": user, "items": shown}),
             "update": lambda: send("rating", item=item, rating=4),
@@ -185,7 +186,6 @@ def measure(name: str, quick: bool) -> dict[str, dict[str, float]]:
             peers = {feature: milliseconds(feature, call) for feature, call in baselines.items()}
         del calls, baselines
         if not quick:
-            (folder / "new.csv").write_text(f"user,item,rating\n{user},{item},4\n")
             asked = commands(user, item) | {"start-up": ("--help",)}
             times["command"] = {key: 1000 * run(folder, *words)[0] for key, words in asked.items()}
             with http_calls(folder, user, item) as calls:
@@ -204,6 +204,8 @@ def main() -> None:
     parser.add_argument("--quick", action="store_true")
     asked = parser.parse_args()
     measure("small", quick=True)
+    for name in MODELS:
+        hf.fit(hf.generate(300, 500, 6_000, 2_000), name)
     for name in asked.inputs or SIZES:
         times = measure(name, asked.quick)
         print(f"\n{name:18}" + "".join(f"{column:>12}" for column in times))

@@ -20,7 +20,7 @@ SIZES = {
 
 
 def write_input(name: str, folder: Path, sizes: tuple[int, ...] | None = None) -> tuple[str, str]:
-    """Write ratings.csv, follows.csv and items.csv. Returns the user and the item to ask about."""
+    """Write the tables, with one new rating and one choice. Returns the user and item to ask of."""
     data = hf.generate(
         *sizes or SIZES[name], seed=11, popularity="flat" if name == "flat" else "heavy"
     )
@@ -48,4 +48,8 @@ def write_input(name: str, folder: Path, sizes: tuple[int, ...] | None = None) -
             if key in frame
         ]
         frame.with_columns(ids).write_csv(folder / f"{table}.csv")
-    return prefix + user, prefix + ratings["item"][0]
+    user, item = prefix + user, prefix + ratings["item"][0]
+    shown = {"user": user, "list": 1, "item": prefix + items["item"][:15]}
+    pl.DataFrame(shown | {"chosen": np.arange(15) == 3}).write_csv(folder / "choices.csv")
+    pl.DataFrame({"user": user, "item": item, "rating": 4}).write_csv(folder / "new.csv")
+    return user, item

@@ -33,7 +33,6 @@ def growth(folder: Path) -> None:
     results = []
     for sizes in (600, 400, 20_000, 4_000), BASE, tuple(10 * size for size in BASE):
         user, item = write_input("growth", folder, sizes)
-        (folder / "new.csv").write_text(f"user,item,rating\n{user},{item},4\n")
         asked = commands(user, item)
         for name in MODELS.keys() - {"blend"}:
             fixed = ["--set", f"iterations={60 if name == 'spf' else 10}"] * (name != "popular")

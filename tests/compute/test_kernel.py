@@ -38,3 +38,11 @@ def test_a_kernel_runs_when_its_cache_cannot_be_written(tmp_path):
     (tmp_path / "helper.py").write_text(HELPER.format(1))
     no_room = "import resource as r; r.setrlimit(r.RLIMIT_FSIZE, (64, 64)); "
     assert run(tmp_path, no_room + REPORT) == ["1", "0"]
+
+
+def test_a_cached_kernel_loads_without_numbas_compiler(tmp_path):
+    (tmp_path / "caller.py").write_text(CALLER)
+    (tmp_path / "helper.py").write_text(HELPER.format(1))
+    report = REPORT + "; import sys; print('numba.np.linalg' in sys.modules)"
+    assert run(tmp_path, report) == ["1", "0", "True"]
+    assert run(tmp_path, report) == ["1", "1", "False"]

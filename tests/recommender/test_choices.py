@@ -118,3 +118,31 @@ def test_a_profiled_list_from_a_large_catalogue_equals_a_full_rerank(model):
             expected = everything.filter(everything["item"].replace_strict(prices) <= limit)[:n]
             found = rec.recommend(user, n, f"price<={limit}")
             assert found["item", "score"].equals(expected["item", "score"])
+
+
+def choice_rows(user, choices):
+    return [
+        {"user": user, "list": f"{user}-{number}", "item": item, "chosen": item == chosen}
+        for number, (shown, chosen) in enumerate(choices)
+        for item in shown
+    ]
+
+
+def test_a_table_of_choices_teaches_what_observing_each_list_does():
+    one_by_one, at_once = town.fresh("htpf"), town.fresh("htpf")
+    for user in "u0", "stranger":
+        teach(one_by_one, user)
+    rows = choice_rows("u0", cheapest_choices()) + choice_rows("stranger", cheapest_choices())
+    assert at_once.update(choices=rows).choices == 50
+    assert at_once.recommend().equals(one_by_one.recommend())
+    assert not at_once.recommend().equals(town.fresh("htpf").recommend())
+
+
+def test_choices_may_show_an_item_of_the_same_update_and_no_unknown_one():
+    rec, rows = town.fresh("htpf"), choice_rows("u0", [(["i1", "new"], "new")])
+    before = rec.recommend()
+    with pytest.raises(hf.HeedfulError, match=r"new.* is not a known item"):
+        rec.update([("u0", "i40", 5)], choices=rows)
+    assert rec.recommend().equals(before)
+    rec.update(items=[{"item": "new", "price": 12}], choices=rows)
+    assert rec.profile("u0")["choices"][0] == 1

@@ -193,6 +193,7 @@ class Vocabulary:
 
     def copy(self) -> Vocabulary:
         other = Vocabulary(self.texts, self.integer)
+        other._rows = None if self._rows is None else self._rows.copy()
         other._ties = len(self), self.ties.copy()
         return other
 

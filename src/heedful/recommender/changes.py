@@ -11,6 +11,7 @@ import numpy as np
 
 from heedful.compute.arrays import Array, distinct
 from heedful.compute.rows import Rows, places_of
+from heedful.data.choices import Choices
 from heedful.data.feedback import NO_VALUE
 from heedful.data.follows import Follows, read_follows
 from heedful.data.items import Items, read_items
@@ -18,6 +19,7 @@ from heedful.data.ratings import Ratings, read_ratings
 from heedful.data.tables.column import counted
 from heedful.errors import HeedfulError
 from heedful.models.base import NO_ROWS
+from heedful.recommender.observing import check_choices, learn_choices
 from heedful.recommender.site import Site
 
 
@@ -29,6 +31,7 @@ class Changes:
     follows: Follows | None = None
     unfollows: Follows | None = None
     items: Items | None = None
+    choices: Choices | None = None
 
     def notes(self) -> Iterator[str]:
         """What the tables held that was passed over."""
@@ -50,6 +53,7 @@ class Updated:
     follows: int = 0
     unfollows: int = 0
     items: int = 0
+    choices: int = 0
     new_users: int = 0
     new_items: int = 0
     notes: tuple[str, ...] = ()
@@ -66,13 +70,14 @@ def check(
     follows: Any = None,
     unfollows: Any = None,
     items: Any = None,
+    choices: Any = None,
     *,
     mutual: bool = False,
     attributes: Any = None,
     **options: Any,
 ) -> Changes:
     """Read an update's tables, changing nothing."""
-    options["empty_ok"] = True
+    reading, options = options, options | {"empty_ok": True}
     if ratings is not None:
         ratings = read_ratings(ratings, site.community.feedback, **options).merged()
     if follows is not None:
@@ -83,11 +88,16 @@ def check(
         with site.lock.holding_writers():
             items = read_items(items, like=site.catalogue, attributes=attributes, **options)
             site.catalogue.check(items)
-    return Changes(ratings, follows, unfollows, items)
+    if choices is not None:
+        coming = [ratings.items] if ratings is not None else []
+        coming += [items.ids] if items is not None else []
+        with site.lock.holding_writers():
+            choices = check_choices(site, choices, coming, **reading)
+    return Changes(ratings, follows, unfollows, items, choices)
 
 
 def apply(site: Site, changes: Changes) -> Updated:
-    """Apply items, ratings, follows and then unfollows."""
+    """Apply items, ratings, follows, unfollows and then choices."""
     if not isinstance(changes, Changes):
         raise HeedfulError("apply takes the result of check_update; for tables, call update")
     community, users, items = site.community, site.users, site.items
@@ -137,6 +147,7 @@ def apply(site: Site, changes: Changes) -> Updated:
         follows=len(followers),
         unfollows=len(leavers),
         items=len(described),
+        choices=0 if changes.choices is None else learn_choices(site, changes.choices),
         new_users=len(users) - known_users,
         new_items=len(items) - known_items,
         notes=tuple(changes.notes()),

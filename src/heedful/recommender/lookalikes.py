@@ -14,6 +14,7 @@ from heedful.data.catalogue import Catalogue
 from heedful.models.community import Community
 
 KEPT = 12
+_BLOCK = 4096
 _CANDIDATES = 2048
 _LEAST_WINDOW = 16
 _COMPARISONS = 300_000_000
@@ -44,8 +45,8 @@ class Lookalikes:
 
     def find(self, items: Array, executor: Executor) -> tuple[Array, Csr]:
         """Those of `items` that are unrated and resemble something, and weights that sum to 1."""
-        community = self._community
-        items = items[community.raters.degrees(items) == 0]
+        community, raters = self._community, self._community.raters
+        items = items[raters.degrees(items) == 0]
         nothing = items[:0], Csr.empty(0, len(community.items))
         if not len(items) or not self._catalogue.attributes:
             return nothing
@@ -66,16 +67,20 @@ class Lookalikes:
                 _compare, windows, table, self._table, self._kinds, nearest, distances
             )
             executor.map(compare, cut(np.arange(len(turns) + 1), least=200))
-        rows = self._rated[nearest]
-        distances[community.raters.degrees(rows.ravel()).reshape(rows.shape) == 0] = np.inf
-        found = (distances < 1).any(axis=1)
-        rows, distances = rows[found], distances[found]
-        weights = np.exp((distances.min(axis=1, keepdims=True) - distances) / _SOFTNESS)
-        weights[(weights < 0.01) | (distances >= 1)] = 0
-        weights /= weights.sum(axis=1, keepdims=True)
-        pairs = np.nonzero(weights)
-        shape = len(rows), len(community.items)
-        return items[found], Csr.from_pairs(pairs[0], rows[pairs], shape, weights[pairs])
+
+        def weigh(part: slice) -> tuple[Array, Csr]:
+            rows, gaps = self._rated[nearest[part]], distances[part]
+            gaps[raters.degrees(rows.ravel()).reshape(rows.shape) == 0] = np.inf
+            found = (gaps < 1).any(axis=1)
+            rows, gaps = rows[found], gaps[found]
+            weights = np.exp((gaps.min(axis=1, keepdims=True) - gaps) / _SOFTNESS)
+            weights[(weights < 0.01) | (gaps >= 1)] = 0
+            weights /= weights.sum(axis=1, keepdims=True)
+            pairs, shape = np.nonzero(weights), (len(rows), len(community.items))
+            return items[part][found], Csr.from_pairs(pairs[0], rows[pairs], shape, weights[pairs])
+
+        found, weights = zip(*executor.in_blocks(weigh, len(items), _BLOCK), strict=True)
+        return np.concatenate(found), Csr.stacked(weights)
 
     def build(self) -> None:
         """Bring the index up to date, unless it is nearly so."""
@@ -111,8 +116,10 @@ class Lookalikes:
             if not len(known) or known[0] == known[-1]:
                 values = np.full(len(items), np.nan)
             elif self._kinds[place] == _NUMBER:
-                below = np.searchsorted(known, values) + np.searchsorted(known, values, "right")
-                values = np.where(np.isnan(values), np.nan, below / (2 * len(known)))
+                order = np.argsort(values)[: np.count_nonzero(~np.isnan(values))]
+                rising = values[order]  # Searching in order is many times quicker.
+                below = np.searchsorted(known, rising) + np.searchsorted(known, rising, "right")
+                values[order] = below / (2 * len(known))
             elif self._kinds[place] == _TAGS:
                 levels, cells = np.unique(values, return_inverse=True)
                 values = np.array([self._bits(place, level) for level in levels.tolist()])[cells]

@@ -126,12 +126,15 @@ class ProfileBook:
         return self.table.showing(shown)
 
     def choice(self, shown: Any, chosen: Any) -> Choice:
+        self.require_attributes()
+        return self.table.choice(shown, chosen)
+
+    def require_attributes(self) -> None:
         if not self.table.space:
             raise HeedfulError(
                 "profiles need an attribute that varies, such as a price; add one to the items "
                 "table, or fit on choices that have one"
             )
-        return self.table.choice(shown, chosen)
 
     def state(self, user: str | None) -> Array | None:
         """A person's own state, else the population's, else None."""

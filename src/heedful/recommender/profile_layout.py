@@ -69,13 +69,19 @@ def item_rows(choices: Choices, items: Vocabulary) -> Array:
     return rows
 
 
+def check_sizes(choices: Choices) -> Array:
+    """The length of each list."""
+    sizes = np.diff(choices.indptr)
+    if sizes.max(initial=0) > MAX_SHOWN:
+        raise too_long(choices.label, int(sizes.max()))
+    return sizes
+
+
 def log_of(
     choices: Choices, table: ItemValues, batch: Array | None = None
 ) -> tuple[Log, list[str]]:
     """The lists in which something was chosen, and the ids of the people who chose."""
-    sizes = np.diff(choices.indptr)
-    if sizes.max(initial=0) > MAX_SHOWN:
-        raise too_long(choices.label, int(sizes.max()))
+    sizes = check_sizes(choices)
     clicks = np.concatenate(([0], np.cumsum(choices.chosen)))[choices.indptr]
     kept = np.flatnonzero(np.diff(clicks))
     kept = kept[np.argsort(choices.user[kept], kind="stable")]

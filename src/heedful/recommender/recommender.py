@@ -4,7 +4,6 @@ from __future__ import annotations
 
 from collections.abc import Callable, Iterator
 from enum import Enum
-from functools import partial
 from typing import Any
 
 import polars as pl
@@ -18,7 +17,7 @@ from heedful.data.vocabulary import id_text
 from heedful.errors import HeedfulError
 from heedful.files import PathLike
 from heedful.models.base import Model
-from heedful.recommender import batches, changes, spreading, storage, training, upkeep
+from heedful.recommender import batches, changes, observing, spreading, storage, training, upkeep
 from heedful.recommender.changes import Changes, Updated
 from heedful.recommender.guest import Guest
 from heedful.recommender.listing import typed_ids
@@ -162,9 +161,7 @@ class Recommender:
         """Learn from a list that was shown, and the item or items chosen from it, or None."""
         site, text = self._site, id_text(user)
         with site.lock.writing():
-            book, query = site.profiles(), site.query(text)
-            batch = partial(site.serving(query)[0].scores, query)
-            book.observe(text, book.choice(shown, chosen), batch)
+            observing.observe(site, text, [site.profiles().choice(shown, chosen)])
 
     def check_choice(self, user: Any, shown: Any, chosen: Any) -> None:
         """Raise what `observe` would raise, and change nothing."""
@@ -179,13 +176,14 @@ class Recommender:
         follows: Any = None,
         unfollows: Any = None,
         items: Any = None,
+        choices: Any = None,
         **options: Any,
     ) -> Updated:
         """Take in new tables, in place and without a refit: all of them, or on an error none.
 
         Each is a path, a frame, or a list of dicts or tuples. `options` are `hf.read`'s.
         """
-        return self.apply(self.check_update(ratings, follows, unfollows, items, **options))
+        return self.apply(self.check_update(ratings, follows, unfollows, items, choices, **options))
 
     def check_update(
         self,
@@ -193,10 +191,11 @@ class Recommender:
         follows: Any = None,
         unfollows: Any = None,
         items: Any = None,
+        choices: Any = None,
         **options: Any,
     ) -> Changes:
         """The first half of `update`: raise what it would raise, and change nothing."""
-        return changes.check(self._site, ratings, follows, unfollows, items, **options)
+        return changes.check(self._site, ratings, follows, unfollows, items, choices, **options)
 
     def apply(self, checked: Changes) -> Updated:
         """The second half of `update`."""

@@ -5,7 +5,16 @@ from typing import Annotated
 
 from typer import Option
 
-from heedful.cli.options import Attributes, Follows, Format, Items, ModelFile, Mutual, Threads
+from heedful.cli.options import (
+    Attributes,
+    Choices,
+    Follows,
+    Format,
+    Items,
+    ModelFile,
+    Mutual,
+    Threads,
+)
 from heedful.cli.output import check_output
 from heedful.cli.printing import note
 from heedful.cli.progress import progress_bar
@@ -21,16 +30,17 @@ def command(
     follows: Follows = None,
     unfollows: Annotated[Path | None, Option(metavar="FILE", help="Follows to remove.")] = None,
     items: Items = None,
+    choices: Choices = None,
     mutual: Mutual = False,
     attributes: Attributes = None,
     refit: Annotated[bool, Option("--refit", help="Then fit afresh, keeping profiles.")] = False,
     output: Copy = None,
     threads: Threads = None,
 ) -> None:
-    """Add ratings, follows and items to a model file, without a refit."""
-    tables = ratings, follows, unfollows, items
+    """Add ratings, follows, items and choices to a model file, without a refit."""
+    tables = ratings, follows, unfollows, items, choices
     if not any(tables) and not refit:
-        raise HeedfulError("give --ratings, --follows, --unfollows, --items or --refit")
+        raise HeedfulError("give --ratings, --follows, --unfollows, --items, --choices or --refit")
     target = output or file
     with editing(file):
         check_output(target, *tables, table=False)
