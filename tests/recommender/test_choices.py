@@ -146,3 +146,32 @@ def test_choices_may_show_an_item_of_the_same_update_and_no_unknown_one():
     assert rec.recommend().equals(before)
     rec.update(items=[{"item": "new", "price": 12}], choices=rows)
     assert rec.profile("u0")["choices"][0] == 1
+
+
+def test_choices_use_an_attribute_of_the_same_update_and_note_other_columns():
+    items = [{"item": item, "zone": number % 3} for number, item in enumerate(ITEMS)]
+    rows = choice_rows("u0", cheapest_choices())
+    rows = [row | {"Zone": 2 * row["chosen"], "promo": [1, "top"][row["chosen"]]} for row in rows]
+    together, apart, without = (town.fresh("htpf") for _ in range(3))
+    notes = together.update(items=items, choices=rows, attributes=["zone:category"]).notes
+    assert notes == ("choices: promo left out (not an item attribute)",)
+    for rec, given in (apart, rows), (without, choice_rows("u0", cheapest_choices())):
+        rec.update(items=items, attributes=["zone:category"])
+        rec.update(choices=given)
+    assert together.recommend("u0").equals(apart.recommend("u0"))
+    assert not together.recommend("u0").equals(without.recommend("u0"))
+
+
+def test_an_empty_table_of_choices_changes_nothing(tmp_path):
+    (tmp_path / "quiet.csv").write_text("user,list,item,chosen,time,price\n")
+    for table in [], tmp_path / "quiet.csv":
+        assert str(town.fresh("htpf").update(choices=table)) == "no change"
+
+
+def test_choices_that_were_read_for_other_items_leave_an_update_undone():
+    rec = town.fresh("htpf")
+    with pytest.raises(hf.HeedfulError, match="not in the items table"):
+        rec.update([("brand-new", "i1", 5)], choices=hf.example().choices)
+    with pytest.raises(hf.HeedfulError, match="kind is not an option"):
+        rec.update([("brand-new", "i1", 5)], [("u0", "u1")], kind="stars")
+    assert not rec.knows("brand-new")

@@ -323,10 +323,10 @@ def test_a_list_can_be_a_dict_of_columns():
         profiles.rerank("ann", {"item": ["a", "b"], "price": [95]})
 
 
-@pytest.mark.parametrize("slip", ["prcie", "Pice", "pricee"])
+@pytest.mark.parametrize("slip", ["prcie", "Priec", "priice"])
 def test_a_mistyped_attribute_is_refused_and_other_fields_are_passed_over(bayes, slip):
     plainly = bayes.probabilities("ann", IDS[:2])
     with pytest.raises(hf.HeedfulError, match=f'no attribute "{slip}"; write "price"'):
         bayes.observe("ann", [{"item": IDS[0], slip: 20}, IDS[1]], IDS[0])
-    others = {"item": IDS[0], "url": "/h", "old_price": 20, "prices": [20], "prize": 1}
+    others = {"item": IDS[0], "url": "/h", "old_price": 20, "prices": [20], "prize": 1, "rice": 2}
     assert (bayes.probabilities("ann", [others, IDS[1]]) == plainly).all()

@@ -215,6 +215,25 @@ def test_a_fit_on_exported_choices_does_not_learn_them_again(serve, stays, tmp_p
     assert service.read("profile", user="new1")["attributes"][0]["choices"] == 4
 
 
+@pytest.mark.parametrize("refitted", [False, True])
+def test_a_table_of_one_persons_choices_hides_nobody_elses(serve, stays, tmp_path, refitted):
+    service = serve(stays)
+    service.tell(*(choice("new1", ["h1", "h2", "h3"], "h2") for _ in range(2)))
+    later = {"user": "new2", "list": 1, "time": time.time() + 60}
+    rows = [later | {"item": item, "chosen": item == "h1"} for item in ("h1", "h2")]
+    if refitted:
+        run("data", "example", "-o", tmp_path)
+        rec = hf.fit(
+            tmp_path / "ratings.csv", "popular", items=tmp_path / "items.csv", choices=rows
+        )
+    else:
+        rec = hf.load(stays)
+        rec.update(choices=rows)
+    rec.save(stays)
+    eventually(lambda: service.read("profile", user="new2")["attributes"][0]["choices"] == 1)
+    assert service.read("profile", user="new1")["attributes"][0]["choices"] == 2
+
+
 def test_events_that_do_not_fit_a_new_model_are_counted_and_the_rest_apply(serve, plays):
     service = serve(plays)
     service.tell(rating("zed", "s1", 50), rating("zed", "s2", 3))

@@ -54,6 +54,14 @@ class Choices:
     def __repr__(self) -> str:
         return f"<Choices: {len(self):,} lists shown to {len(self.users):,} users>"
 
+    def last_times(self, people: list[str]) -> dict[str, int]:
+        """The time of each of these people's last list, if the lists have times."""
+        if self.times is None:
+            return {}
+        latest = np.full(len(self.users), self.times.min())
+        np.maximum.at(latest, self.user, self.times)
+        return dict(zip(people, latest[self.users.rows(people)].tolist(), strict=True))
+
     def select(self, keep: Array) -> Choices:
         """The lists for which the boolean `keep` holds, over the same vocabularies."""
         sizes = np.diff(self.indptr)
@@ -75,6 +83,7 @@ def read_choices(
     attributes: Wanted = None,
     *,
     known_items: Vocabulary | None = None,
+    empty_ok: bool = False,
     **options: Any,
 ) -> Choices:
     """Read a long table or Metarank's events. An item outside `known_items` is an error.
@@ -89,7 +98,7 @@ def read_choices(
         if (records := item_records(opened)).records and like is None:
             described = read_items(records, None, attributes)
         opened, settings = showing_records(opened), replace(settings, columns=())
-    table = read_table(opened, CHOICES, settings)
+    table = read_table(opened, CHOICES, settings, empty_ok)
     users, items = read_pair(table, "user", "item")
     if known_items is not None and (unknown := known_items.lookup(items) < 0).any():
         raise table.roles["item"].row_fault(

@@ -11,11 +11,11 @@ from heedful.compute.selection import drain, floor, new_podium, offer
 from heedful.compute.vectors import dot
 from heedful.models.base import Ranked
 from heedful.models.lists import ALLOW_ALL, blank_lists, only_list
-from heedful.models.shelf import ROUNDING
 
 _SUPPORT = 3.0
 _BARRED = -4.0
 """The trust of a row that is never listed, which is far below any likeness."""
+_FLOAT_ERROR = 1e-4
 _ROW_LEVELS, _QUERY_LEVELS = 127, 4_095
 
 
@@ -124,7 +124,7 @@ def _nearest(
         at = np.int64(place) * width
         prefetch(codes, at + 8 * width)
         rough = byte_dot(codes, at, own, 0, width) * step * grains[place, 0]
-        most = rough + grains[place, 1] * (1 + error) + error + ROUNDING
+        most = rough + grains[place, 1] * (1 + error) + error + _FLOAT_ERROR
         row = rows[place]
         if trust * most >= needed and row != skipped:
             offer(podium, trust * _cosine(vector, size, table, row), row, ties)

@@ -37,7 +37,7 @@ class Changes:
         """What the tables held that was passed over."""
         for table in filter(lambda table: table is not None, vars(self).values()):
             notes = list(table.notes)
-            if isinstance(table, Items):
+            if isinstance(table, Items | Choices):
                 notes += [f"{name} left out ({why})" for name, why in table.left_out.items()]
             if isinstance(table, Follows) and (dropped := table.self_follows + table.distrusts):
                 notes.append(f"{counted(dropped, 'row')} dropped, as self-follows or distrust")
@@ -77,7 +77,7 @@ def check(
     **options: Any,
 ) -> Changes:
     """Read an update's tables, changing nothing."""
-    reading, options = options, options | {"empty_ok": True}
+    options["empty_ok"] = True
     if ratings is not None:
         ratings = read_ratings(ratings, site.community.feedback, **options).merged()
     if follows is not None:
@@ -89,10 +89,8 @@ def check(
             items = read_items(items, like=site.catalogue, attributes=attributes, **options)
             site.catalogue.check(items)
     if choices is not None:
-        coming = [ratings.items] if ratings is not None else []
-        coming += [items.ids] if items is not None else []
         with site.lock.holding_writers():
-            choices = check_choices(site, choices, coming, **reading)
+            choices = check_choices(site, choices, ratings, items, **options)
     return Changes(ratings, follows, unfollows, items, choices)
 
 

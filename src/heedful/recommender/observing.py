@@ -1,13 +1,17 @@
 """Teaching a site's profiles new choices: one list, or a table of them."""
 
 from collections.abc import Iterable
+from dataclasses import replace
 from functools import partial
 from typing import Any
 
+from heedful.data.catalogue import Catalogue, Items
 from heedful.data.choices import Choices, read_choices
-from heedful.data.vocabulary import Ids
+from heedful.data.ratings import Ratings
+from heedful.data.vocabulary import Vocabulary
+from heedful.errors import HeedfulError
 from heedful.recommender.profile_items import Choice
-from heedful.recommender.profile_layout import check_sizes, log_of
+from heedful.recommender.profile_layout import check_sizes, item_rows, log_of
 from heedful.recommender.site import Site
 
 
@@ -18,15 +22,26 @@ def observe(site: Site, user: str, choices: Iterable[Choice]) -> None:
         book.observe(user, choice, batch)
 
 
-def check_choices(site: Site, table: Any, coming: list[Ids], **options: Any) -> Choices:
-    """Read a table of choices, which may show the items that are `coming` in the same update."""
-    site.profiles().require_attributes()
-    known = site.items.copy()
-    for ids in coming:
-        known.extend(ids)
-    choices = read_choices(table, site.catalogue, known_items=known, **options)
+def check_choices(
+    site: Site, table: Any, ratings: Ratings | None, items: Items | None, **options: Any
+) -> Choices:
+    """Read a table of choices, which may show items and attributes that come in the same update."""
+    if site.book is None and items is not None:
+        raise HeedfulError(
+            "profiles need item attributes first; give the choices in a later update"
+        )
+    book, like = site.profiles(), Catalogue(0)
+    book.require_attributes()
+    for source in book.evidence.shown, items, site.catalogue:
+        like.attributes |= {} if source is None else source.attributes
+    coming = [*(ratings.items.texts if ratings else ()), *(items.ids.texts if items else ())]
+    known = site.items
+    if fresh := [text for text in coming if known.row(text) < 0]:
+        known = Vocabulary([*known.texts, *fresh])
+    choices = read_choices(table, like, {}, known_items=known, **options)
+    item_rows(choices, known)
     check_sizes(choices)
-    return choices
+    return replace(choices, left_out=dict.fromkeys(choices.left_out, "not an item attribute"))
 
 
 def learn_choices(site: Site, choices: Choices) -> int:
@@ -35,6 +50,4 @@ def learn_choices(site: Site, choices: Choices) -> int:
     for person, user in enumerate(people):
         lists = map(log.shown, log.lists_of(person))
         observe(site, user, (Choice(rows, values, chosen) for values, rows, _, chosen in lists))
-    if choices.times is not None and len(choices):
-        site.marks["last_choice"] = max(int(choices.times.max()), site.marks.get("last_choice", 0))
     return len(log.lists) - 1

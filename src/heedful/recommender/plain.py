@@ -206,6 +206,12 @@ class Plain:
                 return [NEVER] * len(users)
             return site.times.fitted(site.users.rows(users), site.items.rows(items)).tolist()
 
+    def fitted_until(self, user: str) -> int:
+        """The same for a person's last list in the choices that were fitted."""
+        with self._site.lock:
+            book = self._site.book
+            return NEVER if book is None else book.fitted_until.get(user, NEVER)
+
 
 def best_items(
     site: Site,

@@ -32,6 +32,7 @@ from heedful.recommender.profile_words import (
     trait_record,
     unknown_record,
 )
+from heedful.recommender.times import NEVER
 
 __all__ = ["ProfileBook", "as_learner", "profile_frame"]
 
@@ -49,6 +50,7 @@ class ProfileBook:
     """A state for each person who has chosen. States never change, so they can be shared.
 
     `reference` holds the int32 rows of the items over which batch scores are standardised.
+    `fitted_until` holds the time of each person's last list in the log that they were fitted on.
     """
 
     _shared_utilities: Array | None
@@ -63,6 +65,7 @@ class ProfileBook:
     ) -> None:
         self.learner, self.evidence, self.reference = learner, evidence, reference
         self.states: dict[str, Array] = {}
+        self.fitted_until: dict[str, int] = {}
         self._use(table, engine)
 
     @classmethod
@@ -110,6 +113,7 @@ class ProfileBook:
         book = cls(learner, table, engine, evidence, reference)
         states = executor.map(lambda person: engine.learn_history(log, person), range(len(log)))
         book.states = dict(zip(people, states, strict=True))
+        book.fitted_until = choices.last_times(people)
         book._take_over(previous)
         return book
 
@@ -155,6 +159,7 @@ class ProfileBook:
             self.states[user] = self.learn(self.states.get(user), choice, batch)  # type: ignore[assignment]
 
     def forget(self, user: str) -> bool:
+        self.fitted_until.pop(user, None)
         return self.states.pop(user, None) is not None
 
     def scores(self, state: Array | None, showing: Showing, batch: Batch = None) -> Array:
@@ -297,6 +302,8 @@ class ProfileBook:
         arrays |= archive.nest("engine", self.engine.arrays())
         arrays["people"], arrays["people_ends"] = pack_texts(self.states)
         arrays["states"] = np.array([*self.states.values()]).reshape(-1, len(self.engine.start))
+        times = [self.fitted_until.get(user, NEVER) for user in self.states]
+        arrays["fitted_until"] = np.array(times, np.int64)
         arrays["reference"] = self.reference
         return meta, archive.nest("profiles", arrays)
 
@@ -323,6 +330,8 @@ class ProfileBook:
         book = cls(learner, table, engine, evidence, reference)
         people = unpack_texts(own["people"], own["people_ends"])
         book.states = dict(zip(people, np.asarray(states), strict=True))
+        times = zip(people, own["fitted_until"].tolist(), strict=True)
+        book.fitted_until = {user: time for user, time in times if time != NEVER}
         book._laid_out = int(meta["laid_out"])
         return book
 
@@ -366,4 +375,5 @@ class ProfileBook:
         new_rows = self.table.items.rows(previous.table.items.texts)
         with serial_blas():
             moved = self.engine.carried(previous.engine, [*kept.values()], new_rows)
+        self.fitted_until = previous.fitted_until | self.fitted_until
         self.states |= zip(kept, moved, strict=True)

@@ -176,12 +176,16 @@ class ItemValues:
 
 @lru_cache(maxsize=1024)
 def _near_miss(key: str, names: tuple[str, ...]) -> str | None:
-    """The name that a key is one slip from: a letter dropped, doubled, or swapped with the next."""
+    """The name that a key is, but for an inner letter dropped, doubled or swapped with the next.
+
+    Slips at either end, and in short names, too often give another word, as `room` is to `rooms`.
+    """
     key = plain(key)
     for name in names:
-        places = range(len(name)) if len(name) >= _SHORTEST_TO_CORRECT else ()
+        places = range(1, len(name) - 1) if len(name) >= _SHORTEST_TO_CORRECT else ()
         for head, letter, tail in ((name[:at], name[at], name[at + 1 :]) for at in places):
-            slips = head + tail, head + 2 * letter + tail, head + tail[:1] + letter + tail[1:]
+            slips = [head + 2 * letter + tail, head + tail[0] + letter + tail[1:]]
+            slips += [head + tail] * (len(name) > _SHORTEST_TO_CORRECT)
             if letter.isalpha() and key in slips:
                 return name
     return None

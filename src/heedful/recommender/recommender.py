@@ -181,7 +181,8 @@ class Recommender:
     ) -> Updated:
         """Take in new tables, in place and without a refit: all of them, or on an error none.
 
-        Each is a path, a frame, or a list of dicts or tuples. `options` are `hf.read`'s.
+        Each is a path, a frame, or a list of dicts or tuples. `options` are `hf.read`'s,
+        but for `kind` and `scale`, which are the model's.
         """
         return self.apply(self.check_update(ratings, follows, unfollows, items, choices, **options))
 

@@ -38,8 +38,6 @@ def train(
 ) -> Site:
     site = _with_model(data, model, executor, learner, fitted)
     _add_profiles(site, data, executor, None)
-    if data.choices is not None and data.choices.times is not None and len(data.choices):
-        site.marks["last_choice"] = int(data.choices.times.max())
     return site
 
 

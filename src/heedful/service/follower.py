@@ -26,7 +26,7 @@ class Follower:
     def __init__(self, store: Store, replica: Replica, rebuilt: Callable[[], Replica]) -> None:
         self.store, self.replica, self._rebuilt = store, replica, rebuilt
         self.turn = asyncio.Lock()
-        """Held by whoever changes, saves or swaps the replica."""
+        """Held by whoever changes, copies, saves or swaps the replica."""
         self.head, self.database_up = replica.position, True
         self.unanswered = range(0)
         """Positions that this worker is writing. No caller knows of them yet."""

@@ -82,6 +82,7 @@ class Keeper:
     async def snapshot(self, lazily: bool = False) -> None:
         """Save what the files lack. `lazily`, another worker's recent snapshot will do."""
         replica = self._follower.replica
+        covered = replica.replay_seconds
         async with self._editing():
             saved = await self._on_files(self._saves.saved_position, replica.lineage)
             if saved is None:
@@ -93,9 +94,10 @@ class Keeper:
                     save = await self._on_files(
                         partial(replica.rec.saving, lineage=replica.lineage)
                     )
-                    saved = replica.position
+                    saved, covered = replica.position, replica.replay_seconds
                 await self._on_files(self._saves.save_snapshot, save)
-        self._saved, replica.replay_seconds = saved, 0
+        self._saved = saved
+        replica.replay_seconds -= covered
 
     async def _on_files(self, work: Callable[..., Any], *arguments: Any) -> Any:
         return await asyncio.get_running_loop().run_in_executor(self._files, work, *arguments)

@@ -50,7 +50,6 @@ class Replica:
         """The last event that was erased before this replica could apply it."""
         self.last_found = 0
         """The last erasure that found its person here."""
-        self._erased: set[str] = set()
         self._failures: Failures = Counter() if failures is None else failures
 
     @property
@@ -114,8 +113,6 @@ class Replica:
             if self._store.digest(person) == digest:
                 self.rec.forget(person)
                 self.last_found = position
-                if position <= self._overlap:
-                    self._erased.add(person)
 
     def _due(self, entries: list[Entry]) -> list[Record]:
         """The events that the model lacks, with a time on each rating."""
@@ -131,8 +128,8 @@ class Replica:
                 held = next(fitted)
                 # A rating that is sent as new outranks a fitted one whose clock ran ahead.
                 event = event | {"time": entry.time if "time" in event else max(entry.time, held)}
-            elif event["type"] == "choice" and event["user"] not in self._erased:
-                held = self.rec.marks.get("last_choice", NEVER)
+            elif event["type"] == "choice":
+                held = self.rec.plain.fitted_until(event["user"])
             if entry.position > self._overlap or entry.time > held:
                 due.append(event)
         return due

@@ -32,7 +32,10 @@ class Options:
         encoding: str | None = None,
         decimal: str | None = None,
         dates: str | None = None,
+        **others: Any,
     ) -> Options:
+        if others:
+            raise HeedfulError(f"{next(iter(others))} is not an option for reading this table")
         if decimal not in (None, ".", ","):
             raise HeedfulError(f'decimal must be "." or ",", not {decimal!r}')
         if dates not in (None, "dmy", "mdy"):
