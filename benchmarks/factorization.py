@@ -1,6 +1,6 @@
 """The Poisson models and Blend beside hpfrec and implicit, in one run on the same threads.
 
-    python benchmarks/factorization.py [iterations] [lists] [blend] [memory] [--threads 2]
+    python benchmarks/factorization.py [iterations] [lists] [blend] [--threads 2]
 
 Compiled code is warm. A peer's iteration is the difference between a longer and a shorter fit, so
 that its set-up is not counted. The Douban-shaped data is generated.
@@ -9,17 +9,14 @@ that its set-up is not counted. The Douban-shaped data is generated.
 import argparse
 import statistics
 from collections.abc import Callable
-from concurrent.futures import ProcessPoolExecutor
 from functools import cache
-from multiprocessing import get_context
 from typing import Any
 
 import numpy as np
-import pandas as pd
 import polars as pl
 from clock import best_time
 from hpfrec import HPF
-from peers import ImplicitALS, pattern
+from peers import ImplicitALS, hpfrec_frame, pattern
 
 import heedful as hf
 from heedful.compute.arrays import Array
@@ -30,7 +27,7 @@ from heedful.compute.vectors import prefetch_row
 from heedful.data.dataset import Dataset
 from heedful.data.generator import DOUBAN
 
-PARTS = "iterations", "lists", "blend", "memory"
+PARTS = "iterations", "lists", "blend"
 
 
 @cache
@@ -45,12 +42,8 @@ def report(work: str, ours: float, peer: str, theirs: float, unit: str = "ms") -
 
 
 def hpfrec_fit(data: Dataset, iterations: int, threads: int) -> None:
-    ratings = data.ratings
-    frame = pd.DataFrame(
-        {"UserId": ratings.entry_rows(), "ItemId": ratings.indices, "Count": ratings.values}
-    )
     options = {"stop_crit": "maxiter", "check_every": None, "verbose": False, "reindex": False}
-    HPF(k=30, maxiter=iterations, ncores=threads, random_seed=1, **options).fit(frame)
+    HPF(k=30, maxiter=iterations, ncores=threads, random_seed=1, **options).fit(hpfrec_frame(data))
 
 
 def peer_iteration(fit: Callable[[int], Any], more: int) -> float:
@@ -166,34 +159,12 @@ def blend(threads: int) -> None:
         one_by_one(rec, peer, data, "Blend")
 
 
-def peak_gigabytes(name: str, threads: int) -> float:
-    data = dataset("Douban-shaped")
-    if name == "hpfrec":
-        hpfrec_fit(data, 1, threads)
-    else:
-        hf.fit(data, hf.HTPF(iterations=20) if name == "htpf" else name, threads)
-    with open("/proc/self/status") as status:
-        return (
-            next(int(line.split()[1]) for line in status if line.startswith("VmHWM")) * 1024 / 1e9
-        )
-
-
-def memory(threads: int) -> None:
-    with ProcessPoolExecutor(1, get_context("spawn"), max_tasks_per_child=1) as fresh:
-        peaks = {
-            name: fresh.submit(peak_gigabytes, name, threads).result()
-            for name in ("hpfrec", "htpf", "blend")
-        }
-    for name in "htpf", "blend":
-        report(f"Peak memory, {name}, Douban-shaped", peaks[name], "hpfrec", peaks["hpfrec"], "GB")
-
-
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("parts", nargs="*", help=f"any of {', '.join(PARTS)}")
     parser.add_argument("--threads", type=int, default=2)
     asked = parser.parse_args()
-    for part in (iterations, lists, blend, memory):
+    for part in (iterations, lists, blend):
         if not asked.parts or part.__name__ in asked.parts:
             part(asked.threads)
 

@@ -4,6 +4,7 @@ from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
+import pandas as pd
 from implicit.cpu.als import AlternatingLeastSquares
 from scipy.sparse import csr_matrix
 
@@ -14,6 +15,13 @@ from heedful.data.dataset import Dataset
 from heedful.models.base import Fitted, Model
 from heedful.models.community import Community
 from heedful.models.factors import FactorScorer, fitted_factors
+
+
+def hpfrec_frame(data: Dataset) -> pd.DataFrame:
+    ratings = data.ratings
+    return pd.DataFrame(
+        {"UserId": ratings.entry_rows(), "ItemId": ratings.indices, "Count": ratings.values}
+    )
 
 
 def pattern(matrix: Csr) -> csr_matrix:
