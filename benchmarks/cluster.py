@@ -88,7 +88,11 @@ def compare(folder: Path, model: Any, cluster: Cluster, workers: int, repeats: i
 
 
 def time_commands(folder: Path, name: str, workers: int) -> None:
-    command = [sys.executable, "-m", "heedful", "fit", folder / "ratings", "--model", name]
+    model, _, settings = name.partition(":")
+    command = [sys.executable, "-m", "heedful", "fit", folder / "ratings", "--model", model]
+    command += [
+        word for setting in filter(None, settings.split(",")) for word in ("--set", setting)
+    ]
     command += ["--follows", folder / "follows.parquet", "--threads", str(workers)]
     command += ["-o", folder / "site.heedful"]
     seconds = []

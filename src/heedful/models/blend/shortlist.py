@@ -27,7 +27,7 @@ from heedful.compute.rows import Links
 from heedful.compute.selection import drain, floor, new_podium, offer
 from heedful.models.als.weighting import COUNT_POWER, NOT_LIKED
 from heedful.models.blend.standing import DAMPER, RATERS
-from heedful.models.blend.walks import spread, two_steps, window, wrapped
+from heedful.models.blend.walks import look_ahead, spread, two_steps, window, wrapped
 from heedful.models.holdout import uniform
 
 NEIGHBOURS, RELATED, FOLLOWEES, FOLLOWERS, TASTE, BROAD_TASTE, ATTENTION, PREFERENCE = range(8)
@@ -115,6 +115,7 @@ def _add_ratings_of(
     spans, items, _ = ratings
     stride, size = spread(len(people), _RATING_STEPS)
     for place in range(0, len(people), stride):
+        look_ahead(ratings, people, place, stride, size, signal)
         person = people[place]
         begin, length, end, _ = window(spans, person, size, signal)
         start = spans[person, 0]
@@ -129,7 +130,9 @@ def nearest_people(bench: Bench, row: Whole, history: Array, graph: Graph) -> tu
     """The people who share the most of a history, rare items counting more, and how much."""
     likeness, people = bench.likeness, bench.people
     spans, podium = graph.ratings[0], new_podium(_NEAREST)
-    for person in people[: two_steps(history, graph.raters, 0, _NEIGHBOUR_STEPS, likeness, people)]:
+    count = two_steps(history, graph.raters, 0, _NEIGHBOUR_STEPS, likeness, people)
+    for place, person in enumerate(people[:count]):
+        prefetch(spans, people[min(place + LANES, count)] * 3)
         weight = likeness[person] / np.sqrt(
             np.sqrt(np.float32(spans[person, 1] - spans[person, 0] + 4))
         )
@@ -159,8 +162,12 @@ def walk(
     for item in history:
         used = _add(bench, used, item, RELATED, np.float32(0))
     spans, others, weights = related
-    for place in range(0, len(history), len(history) // _MOST_HISTORY + 1):
-        item = history[place]
+    stride = len(history) // _MOST_HISTORY + 1
+    for place in range(0, len(history), stride):
+        item, soon = history[place], spans[history[min(place + 2 * stride, len(history) - 1)], 0]
+        for at in range(soon, soon + LANES + 1, LANES // 2):
+            prefetch(others, at)
+            prefetch(weights, at)
         interest = np.float32(1 if values[place] > liked_above else NOT_LIKED)
         if counted:
             interest = np.float32((1 + max(values[place], 0)) ** COUNT_POWER)

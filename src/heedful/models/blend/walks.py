@@ -9,6 +9,7 @@ import numpy as np
 from heedful.compute.arrays import Array, Whole
 from heedful.compute.executor import Executor, cut
 from heedful.compute.kernel import inline, kernel
+from heedful.compute.lanes import prefetch
 from heedful.compute.rows import Links, Rows
 from heedful.compute.selection import drain, floor, new_podium, offer
 from heedful.compute.sparse import Csr
@@ -19,6 +20,7 @@ RELATED = 32
 
 _ITEM_STEPS = 40_000
 _LEAST_WINDOW = 32
+_AHEAD, _LINE = 128, 16
 
 
 @inline
@@ -32,6 +34,17 @@ def window(spans: Array, row: int, size: int, salt: Whole) -> tuple[int, int, in
     if length <= size:
         return start, length, end, 1.0
     return start + int(uniform(row, salt, 0) * length), size, end, length / size
+
+
+@inline
+def look_ahead(links: Links, rows: Array, place: int, stride: int, size: int, salt: Whole) -> None:
+    """Ask for the window that is two turns on, and for the span of the one after that."""
+    spans, indices, _ = links
+    prefetch(spans, rows[min(place + 4 * stride, len(rows) - 1)] * 3)
+    if place + 2 * stride < len(rows):
+        begin, length, _, _ = window(spans, rows[place + 2 * stride], size, salt)
+        for entry in range(begin, begin + min(length, _AHEAD) + _LINE - 1, _LINE):
+            prefetch(indices, entry)
 
 
 @inline
@@ -56,6 +69,7 @@ def two_steps(first: Array, back: Links, salt: int, steps: int, sums: Array, rea
     stride, size = spread(len(first), steps)
     count = 0
     for place in range(0, len(first), stride):
+        look_ahead(back, first, place, stride, size, salt)
         middle = first[place]
         begin, length, end, scale = window(spans, middle, size, salt)
         start = spans[middle, 0]
