@@ -36,6 +36,13 @@ def test_selecting_keeps_the_chosen_entries():
     assert same(ours.select(ours.values >= 1.7), theirs)
 
 
+@pytest.mark.parametrize("extra", [-1, 1])
+def test_a_mask_of_the_wrong_length_is_refused(extra):
+    ours, _ = both(30, 20, 100)
+    with pytest.raises(IndexError):
+        ours.select(np.ones(ours.nnz + extra, bool))
+
+
 @pytest.mark.parametrize("count", [0, 1, 2, 500])
 def test_distinct_rows_rise_and_leave_their_parts_alone(count):
     first, second = np.random.default_rng(0).integers(0, 90, (2, count), np.int32)

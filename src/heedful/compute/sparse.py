@@ -100,6 +100,8 @@ class Csr:
 
     def select(self, keep: Array) -> Csr:
         """The entries for which the boolean `keep` holds, in a matrix of the same shape."""
+        if len(keep) != self.nnz:
+            raise IndexError(f"a mask of {len(keep)} does not fit {self.nnz} entries")
         count = np.count_nonzero(keep)
         kept = (
             np.empty(len(self.indptr), np.int64),
