@@ -139,7 +139,8 @@ def _deal(
 ) -> tuple[Sharded, list[Any] | None]:
     """The shards, and their entries' times. It empties `tables`, so that Dask can drop them."""
     (users, items), adding = data.ratings.shape, data.feedback.kind != "stars"
-    known = cluster.hold((data.users.copy(), data.items.copy()))
+    # The ids alone travel. Each worker builds its own index of them.
+    known = cluster.hold((Vocabulary(data.users.texts), Vocabulary(data.items.texts)))
     entries = [cluster.submit(_entries, table, known, undated_time) for table in tables]
     tables.clear()
     tallies = [cluster.submit(_degrees, one, users) for one in entries]

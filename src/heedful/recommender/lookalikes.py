@@ -59,7 +59,7 @@ class Lookalikes:
         distances = np.full(nearest.shape, np.inf, np.float32)
         for place, order in enumerate(self._orders):
             # In the attribute's own order, one item's window is nearly the next one's.
-            turns = np.argsort(table[:, place])[: np.count_nonzero(~np.isnan(table[:, place]))]
+            turns = _known_in_order(table[:, place])
             starts = np.searchsorted(self._sorted[place], table[turns, place])
             starts -= 0 if self._kinds[place] == _LEVEL else window // 2
             windows = turns, starts.clip(0, max(len(order) - window, 0)), order, window
@@ -116,7 +116,7 @@ class Lookalikes:
             if not len(known) or known[0] == known[-1]:
                 values = np.full(len(items), np.nan)
             elif self._kinds[place] == _NUMBER:
-                order = np.argsort(values)[: np.count_nonzero(~np.isnan(values))]
+                order = _known_in_order(values)
                 rising = values[order]  # Searching in order is many times quicker.
                 below = np.searchsorted(known, rising) + np.searchsorted(known, rising, "right")
                 values[order] = below / (2 * len(known))
@@ -131,6 +131,11 @@ class Lookalikes:
             return level
         text = self._catalogue.attributes[self._names[place]].levels[int(level)]
         return sum({self._tags[place].get(tag.strip(), 0) for tag in text.split("|")})
+
+
+def _known_in_order(values: Array) -> Array:
+    """The places of the values that are not NaN, from the lowest value up."""
+    return np.argsort(values)[: np.count_nonzero(~np.isnan(values))]
 
 
 @kernel

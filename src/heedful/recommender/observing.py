@@ -2,7 +2,6 @@
 
 from collections.abc import Iterable
 from dataclasses import replace
-from functools import partial
 from typing import Any
 
 from heedful.data.catalogue import Catalogue, Items
@@ -17,9 +16,9 @@ from heedful.recommender.site import Site
 
 def observe(site: Site, user: str, choices: Iterable[Choice]) -> None:
     book, query = site.profiles(), site.query(user)
-    batch = partial(site.serving(query)[0].scores, query)
-    for choice in choices:
-        book.observe(user, choice, batch)
+    with site.serving(query)[0].outlook(query) as outlook:
+        for choice in choices:
+            book.observe(user, choice, outlook.scores)
 
 
 def check_choices(

@@ -33,7 +33,7 @@ def reasons(
         """The most selective raters first, as they count for most."""
         return people[np.argsort(community.ratings.degrees(people), kind="stable")[:EVIDENCE]]
 
-    nearest, _ = signal.nearest_people(bench, query.row, query.items, scorer.graph)
+    nearest, _ = signal.nearest_people(bench, query.row, query.items, scorer.parts.graph)
     shared = [
         community.ratings.row(person)[0] for person in foremost(_among(nearest, raters)).tolist()
     ]

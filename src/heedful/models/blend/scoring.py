@@ -78,6 +78,15 @@ class Items(NamedTuple):
     standing: Array
 
 
+class Parts(NamedTuple):
+    """All that a shortlist is picked and scored from, whoever it is for."""
+
+    graph: Graph
+    head: tuple[Array, ...]
+    items: Items
+    weights: Array
+
+
 class Lens(NamedTuple):
     """One person's weights, 1/peak of each signal, their shortlist's scores and their ceiling."""
 
@@ -144,16 +153,10 @@ def _squeezed(score: float, ceiling: Any) -> float:
 
 
 @kernel
-def focus(
-    bench: Bench,
-    person: Person,
-    graph: Graph,
-    head: tuple[Array, ...],
-    items: Items,
-    weights: Array,
-) -> Lens:
+def focus(bench: Bench, person: Person, parts: Parts) -> Lens:
     """Walk, pick the shortlist and score it. The caller must `clear` the bench afterwards."""
     row, history, values, follows, taste, _, _ = person
+    graph, head, items, weights = parts
     walk(bench, row, history, values, follows, graph)
     pick(bench, history, taste, head, items.standing)
     shortlist = bench.pool[: bench.counts[2]]
@@ -295,19 +298,14 @@ def lists_for(
     bench: Bench,
     users: Array,
     people: People,
-    graph: Graph,
-    head: tuple[Array, ...],
-    items: Items,
-    weights: Array,
+    parts: Parts,
     allowed: Array,
     ties: Array,
     best: Array,
     scores: Array,
 ) -> None:
     for place, user in enumerate(users):
-        person = known_person(user, people, graph)
-        lens = focus(bench, person, graph, head, items, weights)
-        best_items(
-            bench, person, items, lens, person.history, allowed, ties, best[place], scores[place]
-        )
+        person = known_person(user, people, parts.graph)
+        lens, own = focus(bench, person, parts), person.history
+        best_items(bench, person, parts.items, lens, own, allowed, ties, best[place], scores[place])
         clear(bench)

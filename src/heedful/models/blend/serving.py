@@ -63,7 +63,7 @@ class BlendScorer(ListScorer):
     def _gather(self) -> None:
         """Collect the kernels' arguments. An update may have replaced any of the arrays."""
         community, taste = self.community, self.taste.arrays
-        self.graph = Graph(
+        graph = Graph(
             community.ratings.arrays,
             community.raters.arrays,
             community.followers.arrays,
@@ -73,7 +73,7 @@ class BlendScorer(ListScorer):
             community.feedback.kind != "stars",
             self.taste.weighting.social > 0,
         )
-        self._items = scoring.Items(
+        items = scoring.Items(
             taste["traits"], taste["placed"], self.poisson.arrays["traits"], self.arrays["standing"]
         )
         vectors = (
@@ -82,7 +82,7 @@ class BlendScorer(ListScorer):
             self.poisson.arrays["preference"],
         )
         self.people = scoring.People(community.follows.arrays, *vectors)
-        self.model = self.graph, self.head.arrays, self._items, self.arrays["weights"]
+        self.parts = scoring.Parts(graph, self.head.arrays, items, self.arrays["weights"])
 
     @contextmanager
     def bench(self) -> Iterator[Bench]:
@@ -103,7 +103,7 @@ class BlendScorer(ListScorer):
         vectors = self.taste.vectors(query)[0][0], attention[0], preference[0]
         person = scoring.Person(query.row, query.items, query.values, query.follows, *vectors)
         with self.bench() as bench:
-            yield View(bench, person, self._items, scoring.focus(bench, person, *self.model))
+            yield View(bench, person, self.parts.items, scoring.focus(bench, person, self.parts))
             clear(bench)
 
     def fill_one(
@@ -131,7 +131,7 @@ class BlendScorer(ListScorer):
     def fill_many(self, users: Array, allowed: Array, best: Array, scores: Array) -> None:
         request = allowed, self.community.items.ties, best, scores
         with self.bench() as bench:
-            scoring.lists_for(bench, users, self.people, *self.model, *request)
+            scoring.lists_for(bench, users, self.people, self.parts, *request)
 
     def scores(self, query: Query, items: Array) -> Array:
         with self.view(query) as view:

@@ -277,7 +277,6 @@ def _move_best_forward(pool: Array, keys: Array, size: int) -> int:
         if tied or level >= edge + 1:
             room -= tied
             pool[count], pool[place] = pool[place], pool[count]
-            keys[count], keys[place] = keys[place], keys[count]
             count += 1
     return count
 

@@ -18,7 +18,7 @@ from heedful.models.blend import shortlist, standing
 from heedful.models.blend.scoring import (
     CONTEXTS,
     FEATURES,
-    Items,
+    Parts,
     People,
     context,
     describe,
@@ -26,7 +26,7 @@ from heedful.models.blend.scoring import (
     known_person,
 )
 from heedful.models.blend.serving import BlendScorer
-from heedful.models.blend.shortlist import Bench, Graph, clear
+from heedful.models.blend.shortlist import Bench, clear
 
 Examples = tuple[Array, Array, Array, Array]
 """For each person: some items' features, how many each stands for, the likes, and a context."""
@@ -70,7 +70,7 @@ def learn_weights(scorer: BlendScorer, likes: Csr, seed: int, executor: Executor
         examples = features, counts, targets, np.empty((len(some), CONTEXTS))
         sampling = likes.arrays, np.searchsorted(running, chances), shares
         with scorer.bench() as bench:
-            _gather(bench, some, scorer.people, *scorer.model, *sampling, examples)
+            _gather(bench, some, scorer.people, scorer.parts, *sampling, examples)
         return examples
 
     return _newton(executor.map(block, range(0, len(people), _PEOPLE_A_BLOCK)), executor)
@@ -81,10 +81,7 @@ def _gather(
     bench: Bench,
     users: Array,
     people: People,
-    graph: Graph,
-    head: tuple[Array, ...],
-    items: Items,
-    weights: Array,
+    parts: Parts,
     likes: Link,
     drawn: Array,
     shares: Array,
@@ -92,16 +89,14 @@ def _gather(
 ) -> None:
     features, counts, targets, contexts = examples
     for place, user in enumerate(users):
-        person, liked = (
-            known_person(user, people, graph),
-            likes[1][likes[0][user] : likes[0][user + 1]],
-        )
-        lens = focus(bench, person, graph, head, items, weights)
+        person = known_person(user, people, parts.graph)
+        liked = likes[1][likes[0][user] : likes[0][user + 1]]
+        lens = focus(bench, person, parts)
         wanted = _sample(
             bench, person.history, liked, drawn[place], shares, counts[place], targets[place]
         )
-        describe(bench, person, items, lens, wanted, features[place])
-        contexts[place, 0], contexts[place, 1], contexts[place, 2] = context(person, graph)
+        describe(bench, person, parts.items, lens, wanted, features[place])
+        contexts[place, 0], contexts[place, 1], contexts[place, 2] = context(person, parts.graph)
         clear(bench)
 
 

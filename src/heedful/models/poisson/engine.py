@@ -183,16 +183,15 @@ class Inference:
         self.totals = {name: factor.totals for name, factor in self.factors.items()}
         self._updates = Updates(structure, self.factors, self.factors, self.totals, executor)
         self._sweeps: list[Sweep] = []
-        self._executor = executor
 
     def use(self, ratings: Csr, follows: Csr, feedback: Feedback) -> None:
         """Fit to these from the next step on."""
         self.release()
-        counts = self.structure.counts(ratings, feedback)
+        counts, executor = self.structure.counts(ratings, feedback), self._updates.executor
         self._sweeps.append(self._updates.people(counts, follows))
         if self.structure.attention:
-            self._sweeps.append(self._updates.influence(follows.transposed(self._executor)))
-        self._sweeps.append(self._updates.traits(counts.transposed(self._executor)))
+            self._sweeps.append(self._updates.influence(follows.transposed(executor)))
+        self._sweeps.append(self._updates.traits(counts.transposed(executor)))
 
     def release(self) -> None:
         """Let go of the data, and keep the factors."""
