@@ -16,8 +16,8 @@ PathLike = str | os.PathLike[str]
 
 def check_writable(path: PathLike) -> None:
     """Raise now if `replacing(path)` would fail to start, so that no long job is wasted."""
-    with _explained(path):
-        draft = _draft_beside(_target(path))
+    with explained(path):
+        draft = draft_beside(_target(path))
         draft.touch(exist_ok=False)
         draft.unlink()
 
@@ -25,9 +25,9 @@ def check_writable(path: PathLike) -> None:
 @contextmanager
 def replacing(path: PathLike) -> Iterator[BinaryIO]:
     """Open a draft that takes the place of `path` only once it is complete and on disk."""
-    with _explained(path):
+    with explained(path):
         target = _target(path)
-        draft = _draft_beside(target)
+        draft = draft_beside(target)
         try:
             with open(draft, "xb") as file:
                 if target.exists():
@@ -65,7 +65,7 @@ def editing(path: Path) -> Iterator[None]:
 
 def remove_drafts(path: PathLike) -> None:
     """Delete the drafts of `path` that killed processes left behind."""
-    with _explained(path):
+    with explained(path):
         target = Path(path).expanduser().resolve()
         for draft in target.parent.glob(f".{glob.escape(target.name[:100])}.{'?' * 8}.part"):
             draft.unlink(missing_ok=True)
@@ -84,12 +84,14 @@ def _target(path: PathLike) -> Path:
     return target
 
 
-def _draft_beside(target: Path) -> Path:
+def draft_beside(target: Path) -> Path:
+    """A hidden name that nothing else has, from which a rename to `target` is atomic."""
     return target.with_name(f".{target.name[:100]}.{secrets.token_hex(4)}.part")
 
 
 @contextmanager
-def _explained(path: PathLike) -> Iterator[None]:
+def explained(path: PathLike) -> Iterator[None]:
+    """Report the system's errors as a failure to write `path`."""
     try:
         yield
     except OSError as error:

@@ -2,16 +2,17 @@
 
 import os
 import re
-import secrets
 import shutil
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
+from dataclasses import dataclass
 from pathlib import Path
 
 from heedful.errors import HeedfulError
-from heedful.files import PathLike, check_writable
+from heedful.files import PathLike, check_writable, draft_beside, explained
 
 _PART = re.compile(r"lists-\d+\.parquet")
+_REMOVALS = 10
 
 
 def is_partitioned(path: PathLike) -> bool:
@@ -38,27 +39,45 @@ def check_folder(path: PathLike, *inputs: Path | None) -> None:
         raise HeedfulError(f"cannot write {path}: the folder is read-only")
 
 
+@dataclass(frozen=True)
+class Draft:
+    """Workers write to `inbox` alone, since one may go on after its part is no longer wanted."""
+
+    inbox: Path
+    parts: Path
+
+    def accept(self, number: int) -> None:
+        """Take a part that a worker has finished."""
+        (self.inbox / part_name(number)).rename(self.parts / part_name(number))
+
+
 @contextmanager
-def replacing_folder(path: PathLike) -> Iterator[Path]:
-    """A draft folder, which takes the place of `path` only once the block has ended."""
+def replacing_folder(path: PathLike) -> Iterator[Draft]:
+    """A draft whose parts take the place of `path` only once the block has ended."""
     check_folder(path)
     target = Path(path).expanduser().resolve()
-    beside = target.with_name(f".{target.name[:100]}.{secrets.token_hex(4)}.part")
-    draft, old = beside / "new", beside / "old"
-    try:
-        draft.mkdir(parents=True)
-        yield draft
-        for stray in draft.glob(".*"):  # The draft of a part, whose worker died.
-            stray.unlink()
-        check_folder(path)
-        if target.is_dir():
-            shutil.copymode(target, draft)
-        if target.exists():
-            target.rename(old)
-        draft.rename(target)
-    except OSError as error:
-        raise HeedfulError(f"cannot write {path}: {error.strerror or error}") from error
-    finally:
-        if old.exists() and not target.exists():
-            old.rename(target)
+    beside = draft_beside(target)
+    draft, old = Draft(beside / "inbox", beside / "new"), beside / "old"
+    with explained(path):
+        try:
+            for folder in beside, draft.inbox, draft.parts:
+                folder.mkdir()
+            yield draft
+            check_folder(path)
+            if target.is_dir():
+                shutil.copymode(target, draft.parts)
+            if target.exists():
+                target.rename(old)
+            draft.parts.rename(target)
+        finally:
+            if old.exists() and not target.exists():
+                old.rename(target)
+            _discard(beside, draft.inbox)
+
+
+def _discard(beside: Path, inbox: Path) -> None:
+    with suppress(OSError):
+        inbox.rename(beside / "closed")
+    # No worker finds the inbox now, but one that had just found it may still add a file.
+    for _ in range(_REMOVALS):
         shutil.rmtree(beside, ignore_errors=True)

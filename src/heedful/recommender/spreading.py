@@ -2,8 +2,10 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Generator, Sequence
+from contextlib import closing
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -79,13 +81,17 @@ def write_lists(
     path: PathLike,
 ) -> None:
     """Write a folder of Parquet parts, or else one CSV or JSON Lines file."""
+    made = partial(batches, site, asked, request, progress, cluster)
     if not is_partitioned(path):
-        write_table(batches(site, asked, request, progress, cluster), path)
+        with closing(made()) as frames:
+            write_table(frames, path)
         return
-    with replacing_folder(path) as folder:
-        for number, frame in enumerate(batches(site, asked, request, progress, cluster, folder)):
-            if frame is not None:
-                write_table([frame], folder / part_name(number))
+    with replacing_folder(path) as draft, closing(made(draft.inbox)) as frames:
+        for number, frame in enumerate(frames):
+            if frame is None:
+                draft.accept(number)
+            else:
+                write_table([frame], draft.parts / part_name(number))
 
 
 def batches(
@@ -95,7 +101,7 @@ def batches(
     progress: Progress | None,
     cluster: Any,
     folder: Path | None = None,
-) -> Iterator[Any]:
+) -> Generator[Any]:
     """Frames in order, all from the site as it stands at the start.
 
     A worker that can see `folder` writes its frame there, and None comes in its place.
