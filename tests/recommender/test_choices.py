@@ -148,6 +148,26 @@ def test_choices_may_show_an_item_of_the_same_update_and_no_unknown_one():
     assert rec.profile("u0")["choices"][0] == 1
 
 
+def test_a_logs_item_events_stand_in_for_an_items_table():
+    prices = {"new": 12, "i1": 990}
+    events = [
+        {"event": "item", "item": item, "fields": [{"name": "price", "value": price}]}
+        for item, price in prices.items()
+    ] + [
+        {"event": "ranking", "id": "r", "user": "u0", "items": [{"id": "i1"}, {"id": "new"}]},
+        {"event": "interaction", "ranking": "r", "item": "new", "type": "click"},
+    ]
+    logged, tabled, overruled = (town.fresh("htpf") for _ in range(3))
+    done = logged.update(choices=events)
+    assert (done.items, done.new_items, done.choices) == (2, 1, 1)
+    items = [{"item": item, "price": price} for item, price in prices.items()]
+    tabled.update(items=items, choices=choice_rows("u0", [(["i1", "new"], "new")]))
+    assert logged.profile("u0").equals(tabled.profile("u0"))
+    assert listed(logged.recommend("stranger", where="price=990")) == ["i1"]
+    overruled.update(items=items[:1], choices=events)
+    assert overruled.recommend("stranger", where="price=990").is_empty()
+
+
 def test_choices_use_an_attribute_of_the_same_update_and_note_other_columns():
     items = [{"item": item, "zone": number % 3} for number, item in enumerate(ITEMS)]
     rows = choice_rows("u0", cheapest_choices())

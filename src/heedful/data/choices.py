@@ -95,7 +95,7 @@ def read_choices(
     settings = Options.of(**options)
     opened, described = open_source(source, CHOICES, settings), None
     if isinstance(opened, Records) and is_events(opened):
-        if (records := item_records(opened)).records and like is None:
+        if like is None and (records := item_records(opened)).records:
             described = read_items(records, None, attributes)
         opened, settings = showing_records(opened), replace(settings, columns=())
     table = read_table(opened, CHOICES, settings, empty_ok)
@@ -142,6 +142,16 @@ def read_choices(
         table.source.label,
         table.notes + notes,
     )
+
+
+def open_log(source: Any, **options: Any) -> tuple[Any, Records | None]:
+    """A source for `read_choices`, and one for `read_items` if the log has item events."""
+    if isinstance(source, Choices):
+        return source, None
+    opened = open_source(source, CHOICES, Options.of(**options))
+    if isinstance(opened, Records) and is_events(opened):
+        return opened, records if (records := item_records(opened)).records else None
+    return opened, None
 
 
 def _lists(table: Table, users: Ids, times: Array | None) -> tuple[Array, Array | None]:

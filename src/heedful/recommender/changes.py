@@ -11,7 +11,7 @@ import numpy as np
 
 from heedful.compute.arrays import Array, distinct
 from heedful.compute.rows import Rows, places_of
-from heedful.data.choices import Choices
+from heedful.data.choices import Choices, open_log
 from heedful.data.feedback import NO_VALUE
 from heedful.data.follows import Follows, read_follows
 from heedful.data.items import Items, read_items
@@ -77,6 +77,9 @@ def check(
     **options: Any,
 ) -> Changes:
     """Read an update's tables, changing nothing."""
+    described = None
+    if items is None and choices is not None:
+        choices, described = open_log(choices, **options)
     options["empty_ok"] = True
     if ratings is not None:
         ratings = read_ratings(ratings, site.community.feedback, **options).merged()
@@ -84,9 +87,10 @@ def check(
         follows = read_follows(follows, mutual=mutual, **options)
     if unfollows is not None:
         unfollows = read_follows(unfollows, mutual=mutual, **options)
-    if items is not None:
+    if items is not None or described is not None:
+        source, form = (items, options) if described is None else (described, {})
         with site.lock.holding_writers():
-            items = read_items(items, like=site.catalogue, attributes=attributes, **options)
+            items = read_items(source, site.catalogue, attributes, **form)
             site.catalogue.check(items)
     if choices is not None:
         with site.lock.holding_writers():
