@@ -18,7 +18,7 @@ MODELS = [
     hf.HPF(factors=40),
     hf.ALS(factors=32, iterations=3),
     hf.Blend(hf.ALS(factors=32, iterations=2), hf.HTPF(iterations=5)),
-    hf.SPF(iterations=3),
+    hf.SPF(iterations=5, warm_up=2),
     hf.Popular(),
 ]
 
@@ -30,7 +30,7 @@ def test_a_fit_and_its_lists_equal_one_machines(client, tables, data, model):
     assert spread.recommend(cluster=client).equals(alone.recommend())
 
 
-@pytest.mark.parametrize("model", [MODELS[0], MODELS[3]], ids=lambda model: model.name)
+@pytest.mark.parametrize("model", [MODELS[0], MODELS[3], MODELS[5]], ids=lambda model: model.name)
 def test_workers_on_other_machines_and_many_shards_change_nothing(
     client, tables, data, model, apart, monkeypatch
 ):
@@ -71,14 +71,18 @@ def test_the_recommender_outlives_the_cluster_and_leaves_nothing_on_it(
     assert (tmp_path / "spread").read_bytes() == (tmp_path / "alone").read_bytes()
 
 
-@pytest.mark.parametrize(("model", "deaths"), [(MODELS[0], 1), (MODELS[3], 2)], ids=["one", "all"])
-def test_killed_workers_cost_time_and_not_the_result(client, tables, data, model, deaths):
+@pytest.mark.parametrize(
+    ("model", "deaths", "step"),
+    [(MODELS[0], 1, 2), (MODELS[3], 2, 2), (MODELS[5], 1, 3)],
+    ids=["one", "all", "with echoes"],
+)
+def test_killed_workers_cost_time_and_not_the_result(client, tables, data, model, deaths, step):
     client.wait_for_workers(2, timeout=120)
     victims, steps = dict(list(client.run(os.getpid).items())[:deaths]), []
 
     def kill(stage, done, total):
         steps.append(done)
-        if len(steps) == 2:
+        if len(steps) == step:
             for victim in victims.values():
                 os.kill(victim, signal.SIGKILL)
 
@@ -140,23 +144,25 @@ def _ratings_held(dask_worker):
     return sum(owners.values())
 
 
-MANY = 1_000_000
+MANY = 2_000_000
 
 
 @pytest.fixture(scope="module")
 def many(tmp_path_factory):
-    ratings = frames_of(hf.generate(2000, 2000, MANY, popularity="flat"))["ratings"]
+    ratings = frames_of(hf.generate(2000, 4000, MANY, popularity="flat"))["ratings"]
     shuffled = ratings.sample(fraction=1, shuffle=True, seed=0)
     return write_parts(shuffled, tmp_path_factory.mktemp("many") / "ratings", 8)
 
 
-def test_the_client_never_holds_half_of_the_ratings(client, tables, many, monkeypatch):
+@pytest.mark.parametrize("kind", [hf.HPF, hf.SPF])
+def test_the_client_never_holds_half_of_the_ratings(client, tables, many, monkeypatch, kind):
     monkeypatch.setattr(spool, "FETCH_ENTRIES", 100_000)
     monkeypatch.setattr(portions, "_MOST_SAMPLE_ROWS", 10_000)
-    model = hf.HPF(factors=8, iterations=1)
+    model = kind(factors=8, iterations=1)
+    follows = pl.DataFrame({"user": range(2000), "target": [*range(1, 2000), 0]})
     hf.fit(tables["ratings"], model, cluster=client)  # What is imported is not counted.
     tracemalloc.start()
-    hf.fit(many, model, cluster=client)
+    hf.fit(many, model, follows=follows, cluster=client)
     peak = tracemalloc.get_traced_memory()[1]
     tracemalloc.stop()
     assert peak < 8 * MANY / 2

@@ -7,8 +7,11 @@ import pytest
 from scipy.special import digamma, gammaln, xlogy
 
 import heedful as hf
+from heedful.compute import sparse
 from heedful.compute.executor import Executor
+from heedful.compute.sparse import Csr
 from heedful.models.community import GUEST, Community, Query
+from heedful.models.spf.echoes import find_echoes
 
 PRIOR = 0.3
 
@@ -103,11 +106,35 @@ def test_each_update_equals_the_oracle_and_the_elbo_never_falls(data, factors):
         oracle.step(social=step >= 2)
         for means, expected in zip(inference.means.values(), oracle.means, strict=True):
             np.testing.assert_allclose(means[:, :factors], expected, rtol=2e-3)
-        shapes = dense(inference.influence.shapes())
+        shapes = dense(inference.influence.shapes)
         np.testing.assert_allclose(shapes, oracle.tau_shape * oracle.follows, rtol=2e-3)
         bounds.append(oracle.elbo())
     assert shapes.max() > 5
     assert (np.diff(bounds[2:]) > 0).all()
+
+
+@pytest.mark.parametrize("threads", [1, 3])
+def test_the_echoes_are_every_rating_that_a_followee_shares(threads, monkeypatch):
+    monkeypatch.setattr(sparse, "_ENTRIES_A_THREAD", 50)
+    random = np.random.default_rng(0)
+    # Some follow nearly everyone and some items have few raters, so both ways to match are taken.
+    rated = random.random((90, 40)) < np.linspace(0, 0.7, 40) ** 2
+    followed = (random.random((90, 90)) < random.random((90, 1)) ** 3) & ~np.eye(90, dtype=bool)
+    values = random.integers(0, 6, rated.sum())
+    ratings = Csr.from_pairs(*rated.nonzero(), rated.shape, values)
+    follows, grid = Csr.from_pairs(*followed.nonzero(), followed.shape), dense(ratings)
+    expected = [
+        (user, item, follow, grid[friend, item])
+        for follow, (user, friend) in enumerate(np.argwhere(followed))
+        for item in np.flatnonzero(grid[user] * grid[friend])
+    ]
+    raters = ratings.transposed()
+    found = find_echoes(ratings, raters, follows, Executor(threads))
+    for link, echoes, order in zip((ratings, raters), found, (1, -1), strict=True):
+        rows = echoes.entry_rows()
+        pairs = (rows, link.indices[link.indptr[rows] + echoes.indices])[::order]
+        entries = zip(*pairs, echoes.values["follow"], echoes.values["strength"], strict=True)
+        assert sorted(entries) == sorted(expected)
 
 
 def test_the_score_is_the_poisson_rate_after_exactly_the_stated_iterations(data):

@@ -55,10 +55,19 @@ class Sharded:
     def without_entries(self) -> Csr:
         return Csr.empty(*self.shape)
 
-    def map(self, change: Callable[[Csr, int], Csr]) -> Sharded:
+    def map(self, change: Callable[[Csr, int], Csr], executor: Executor = SERIAL) -> Sharded:
         cluster, held = self.cluster, self.cluster.hold(change)
         places = zip(self.blocks, self.bounds, homes(cluster, len(self.blocks)), strict=False)
         blocks = [cluster.submit(_changed, held, block, lo, on=home) for block, lo, home in places]
+        return Sharded(cluster, blocks, self.bounds)
+
+    def joined(self, other: Sharded, change: Callable[[Csr, Csr], Csr]) -> Sharded:
+        cluster = self.cluster
+        places = homes(cluster, len(self.blocks))
+        blocks = [
+            cluster.submit(_joined, change, block, *other.pieces(*rows), on=home)
+            for block, rows, home in zip(self.blocks, pairwise(self.bounds), places, strict=True)
+        ]
         return Sharded(cluster, blocks, self.bounds)
 
     def transposed(self, executor: Executor = SERIAL) -> Sharded:
@@ -114,9 +123,13 @@ def _changed(change: Callable[[Csr, int], Csr], block: Csr, first_row: int) -> C
     return change(block, first_row)
 
 
+def _joined(change: Callable[[Csr, Csr], Csr], block: Csr, *pieces: Csr) -> Csr:
+    return change(block, Csr.stacked(pieces))
+
+
 def _side_by_side(*blocks: Csr) -> Csr:
     indptr = np.sum([block.indptr for block in blocks], axis=0)
-    indices, values = np.empty(indptr[-1], np.int32), np.empty(indptr[-1], np.float32)
+    indices, values = np.empty(indptr[-1], np.int32), np.empty(indptr[-1], blocks[0].values.dtype)
     cursors, columns = indptr[:-1].copy(), 0
     for block in blocks:
         _append(block.arrays, columns, cursors, indices, values)

@@ -38,9 +38,13 @@ class ClusterExecutor(Executor):
         self.cluster = cluster
 
     def plan(
-        self, kernel: Callable[..., Any], links: Sequence[Csr], own: Sequence[Array]
+        self,
+        kernel: Callable[..., Any],
+        links: Sequence[Csr],
+        own: Sequence[Array],
+        combine: Callable[[list[Any]], Any] = sum,
     ) -> Callable[..., Any]:
-        return Sweep(self, kernel, links, own)
+        return Sweep(self, kernel, links, own, combine)
 
 
 @dataclass(frozen=True)
@@ -117,8 +121,9 @@ class Sweep:
         kernel: Callable[..., Any],
         links: Sequence[Csr | Sharded],
         own: Sequence[Array],
+        combine: Callable[[list[Any]], Any],
     ) -> None:
-        self.executor, self.links, self.own = executor, links, own
+        self.executor, self.links, self.own, self.combine = executor, links, own, combine
         # A kernel goes by name: pickled whole, it would be compiled again.
         self.kernel = kernel.__module__, kernel.__name__
         self.ranges = sweep_ranges([link.indptr for link in links])
@@ -128,7 +133,7 @@ class Sweep:
 
     def __call__(self, *shared: Any, untouched: Sequence[int] = ()) -> Any:
         if not self.ranges:
-            return 0
+            return self.combine([])
         tables = {id(one): one for one in shared if isinstance(one, np.ndarray)}
         places = {key: _Table(place) for place, key in enumerate(tables)}
         arguments = [places.get(id(one), one) for one in shared]
@@ -157,7 +162,7 @@ class Sweep:
             new = [self._box[place][rows] for place in written] if near else sent
             copies += zip((self.own[place][rows] for place in written), new, strict=True)
         _copy(self.executor, copies)
-        return sum(one for sums, _ in answers for one in sums)
+        return self.combine([one for sums, _ in answers for one in sums])
 
     def _place(self, workers: dict[str, int], tables: list[Array]) -> Crew:
         workers = dict(islice(workers.items(), len(self.ranges)))

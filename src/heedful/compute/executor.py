@@ -110,14 +110,18 @@ class Executor:
         return self.map(task, [slice(lo, min(lo + size, rows)) for lo in range(0, rows, size)])
 
     def plan(
-        self, kernel: Callable[..., Any], links: Sequence[Csr], own: Sequence[Array]
+        self,
+        kernel: Callable[..., Any],
+        links: Sequence[Csr],
+        own: Sequence[Array],
+        combine: Callable[[list[Any]], Any] = sum,
     ) -> Callable[..., Any]:
         """Prepare a sweep over rows, to be called once an iteration as `sweep(*shared)`.
 
         Each range runs `kernel(lo, hi, *(link.arrays for link in links), *own, *shared)`, which
-        writes only to rows `lo:hi` of `own` and returns its partial sums. The sweep returns them
-        added in range order. On a cluster, `links` and `own` are one range's rows, renumbered
-        from 0, so a kernel uses its row number for nothing else.
+        writes only to rows `lo:hi` of `own` and returns its partial sums. The sweep returns what
+        `combine` makes of them, in range order. On a cluster, `links` and `own` are one range's
+        rows, renumbered from 0, so a kernel uses its row number for nothing else.
 
         Workers keep their rows of `own` from the first call on, so the caller may later change
         only what the kernel overwrites unread. A call may list, as `untouched`, the places in
@@ -127,7 +131,7 @@ class Executor:
         fixed = (*(link.arrays for link in links), *own)
 
         def sweep(*shared: Any, untouched: Sequence[int] = ()) -> Any:
-            return sum(self.map(lambda rows: kernel(*rows, *fixed, *shared), ranges))
+            return combine(self.map(lambda rows: kernel(*rows, *fixed, *shared), ranges))
 
         return sweep
 

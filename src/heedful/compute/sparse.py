@@ -9,13 +9,14 @@ from itertools import pairwise
 import numpy as np
 
 from heedful.compute.arrays import Array
-from heedful.compute.executor import SERIAL, Executor
+from heedful.compute.executor import SERIAL, Executor, cut
 from heedful.compute.kernel import inline, kernel
 
 Link = tuple[Array, Array, Array]
 """The arrays of a `Csr`: indptr, indices and values."""
 
 _ENTRIES_A_THREAD = 100_000
+_BLOCKS_A_THREAD = 8
 
 
 @dataclass(frozen=True, eq=False)
@@ -23,8 +24,8 @@ class Csr:
     """Row r's entries are `indptr[r]:indptr[r + 1]`, in rising column order, with no repeats.
 
     `indptr` is int64, `indices` int32 and `values` float32. A factor model's fit uses only
-    `shape`, `nnz`, `degrees`, `column_counts`, `without_entries`, `map`, `transposed` and
-    `collect`, which a matrix that is spread over a cluster offers too.
+    `shape`, `nnz`, `degrees`, `column_counts`, `without_entries`, `map`, `joined`,
+    `transposed` and `collect`, which a matrix that is spread over a cluster offers too.
     """
 
     indptr: Array
@@ -127,9 +128,16 @@ class Csr:
         executor.map(lambda span: _transpose(*span, self.arrays, turned), list(pairwise(bounds)))
         return Csr(indptr, indices, values, self.shape[0])
 
-    def map(self, change: Callable[[Csr, int], Csr]) -> Csr:
-        """Apply `change(block, first_row)` to each block of rows. Here the matrix is one block."""
-        return change(self, 0)
+    def map(self, change: Callable[[Csr, int], Csr], executor: Executor = SERIAL) -> Csr:
+        """Apply `change(block, first_row)` to each block of rows. One thread takes them whole."""
+        if executor.threads == 1 or self.nnz < _ENTRIES_A_THREAD:
+            return change(self, 0)
+        ranges = cut(self.indptr, self.nnz / (_BLOCKS_A_THREAD * executor.threads))
+        return Csr.stacked(executor.map(lambda rows: change(self.rows(*rows), rows[0]), ranges))
+
+    def joined(self, other: Csr, change: Callable[[Csr, Csr], Csr]) -> Csr:
+        """Apply `change` to each block of rows and the same rows of `other`."""
+        return change(self, other)
 
     def collect(self) -> Csr:
         """The whole matrix in this process's memory."""

@@ -14,8 +14,9 @@ from heedful.files import PathLike
 from heedful.models.base import Fitted, Model
 from heedful.recommender.checkpoints import Checkpoint
 from heedful.recommender.recommender import Recommender
-from heedful.recommender.spreading import SHARDED_MODELS
 from heedful.recommender.training import as_model, train
+
+_FITTED_ON_SHARDS = ("htpf", "htpf-a", "hpf", "spf", "als", "popular")
 
 
 def fit(
@@ -64,6 +65,6 @@ def _fitted(data: Dataset, model: Model, executor: Executor, kept: Checkpoint | 
     if kept is not None:
         executor = executor.with_journal(kept.journal(data, model))
     shards = getattr(data, "shards", None)
-    if shards is not None and model.name in SHARDED_MODELS:
+    if shards is not None and model.name in _FITTED_ON_SHARDS:
         data = replace(data, ratings=shards, times=None)
     return model.fit(data, executor)

@@ -28,8 +28,8 @@ from heedful.recommender import storage
 from heedful.recommender.batches import People, Request, batch_size, lists_for
 from heedful.recommender.site import Site
 
-SHARDED_MODELS = ("htpf", "htpf-a", "hpf", "als", "popular")
-"""The models that can be fitted on shards, and whose lists need no history but a person's own."""
+_OWN_HISTORY_ALONE = ("htpf", "htpf-a", "hpf", "als", "popular")
+"""The models whose list for a person reads nobody else's ratings."""
 
 _BATCHES_A_WORKER = 4
 
@@ -112,7 +112,7 @@ def batches(
         rows = site.users.translation(Ids(people.texts, NO_ROWS))
         ratings = site.community.ratings.matrix(len(site.items))
         lister = _lister(site, request, folder)
-    histories = Rows(ratings) if site.model.name in SHARDED_MODELS else None
+    histories = Rows(ratings) if site.model.name in _OWN_HISTORY_ALONE else None
     with connected(cluster, site.threads) as workers:
         assert workers is not None
         size = min(size, len(people) // (_BATCHES_A_WORKER * len(workers.workers())) + 1)
@@ -133,7 +133,7 @@ def batches(
 def _lister(site: Site, request: Request, folder: Path | None) -> _Lister:
     meta, arrays = storage.export(site)
     arrays.pop("ratings/times", None)
-    if site.model.name in SHARDED_MODELS:
+    if site.model.name in _OWN_HISTORY_ALONE:
         names = "ratings/indptr", "ratings/indices", "ratings/values"
         arrays |= zip(names, Csr.empty(len(site.users), 0).arrays, strict=True)
     # An update changes the other arrays in place, and a worker may be sent them later.

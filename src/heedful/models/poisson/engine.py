@@ -101,10 +101,11 @@ class Structure:
 
     def counts(self, ratings: Csr, feedback: Feedback) -> Csr:
         """The Y of the link that holds values: the ratings' strengths, or ones."""
-        return ratings.map(partial(_as_counts, feedback if self.preference else None))
+        return ratings.map(partial(as_counts, feedback if self.preference else None))
 
 
-def _as_counts(feedback: Feedback | None, block: Csr, first_row: int) -> Csr:
+def as_counts(feedback: Feedback | None, block: Csr, first_row: int = 0) -> Csr:
+    """A block with its strengths as values, or with ones if there is no `feedback`."""
     values = feedback.strengths(block.values) if feedback else np.ones(block.nnz, np.float32)
     return block if np.array_equal(values, block.values) else block.with_values(values)
 

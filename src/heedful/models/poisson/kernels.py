@@ -43,7 +43,7 @@ def exp_digamma(x: Any) -> Any:
 
 @inline
 def gather(link: Link, row: int, own: Array, other: Array, shares: Array, extra: Any) -> None:
-    """Add Σ_c E'_c · Y_rc / (E_r · E'_c + extra_rc) to `shares`. `extra` may be None."""
+    """Add Σ_c E'_c · Y_rc / (E_r · E'_c + extra_c) to `shares`. `extra` is the row's, or None."""
     if own.shape[1] == LANES:
         _gather(link, row, own, other, shares, extra, None)
     else:
@@ -59,7 +59,8 @@ def _gather(
     width, last = LANES if rest is None else LANES + rest, np.uint64(len(indices) - 1)
     at = row * width
     mine, gathered = load(own, at), load(shares, 0)
-    for entry in range(np.uint64(indptr[row]), np.uint64(indptr[row + 1])):
+    first = np.uint64(indptr[row])
+    for entry in range(first, np.uint64(indptr[row + 1])):
         prefetch_row(other, indices[min(entry + _AHEAD, last)] * width)
         other_at = indices[entry] * width
         theirs = load(other, other_at)
@@ -67,7 +68,7 @@ def _gather(
         if rest is not None:
             rate += dot(own, at + LANES, other, other_at + LANES, rest)
         if extra is not None:
-            rate += extra[entry]
+            rate += extra[entry - first]
         ratio = values[entry] / rate
         gathered = fma(theirs, ratio, gathered)
         if rest is not None:

@@ -1,7 +1,8 @@
 """SPF's coordinate ascent: the Poisson engine's rule, with each rating also shared among friends.
 
-An echo is a rating (u, i) together with a follow (u, v) where v rated i too. With E a geometric
-mean, a rating's whole rate is Z_ui = E_θu·E_βi + Σ_echoes E_τuv·R_vi, and τ's posterior is
+With E a geometric mean, a rating's whole rate is Z_ui = E_θu·E_βi + Σ E_τuv·R_vi, summed over its
+`echoes`. Each sweep works that out afresh, so that only factors and τ pass between the sweeps.
+τ's posterior is
 
     S_uv = a + E_τuv · Σ_echoes R_vi · R_ui / Z_ui        Q_uv = b + Σ_i R_vi
 """
@@ -9,147 +10,119 @@ mean, a rating's whole rate is Z_ui = E_θu·E_βi + Σ_echoes E_τuv·R_vi, and
 from __future__ import annotations
 
 from collections.abc import Callable
+from functools import partial
 
 import numpy as np
 
 from heedful.compute.arrays import Array
-from heedful.compute.executor import Executor, cut, sweep_ranges
+from heedful.compute.executor import Executor
 from heedful.compute.lanes import padded
-from heedful.compute.rows import Rows
 from heedful.compute.sparse import Csr
 from heedful.data.dataset import Dataset
-from heedful.models.poisson.engine import Factor
+from heedful.models.poisson.engine import Factor, as_counts
 from heedful.models.poisson.kernels import to_geometric
 from heedful.models.spf import kernels
+from heedful.models.spf.echoes import find_echoes, no_echoes
 
 PRIOR = 0.3
 """The shape and the rate of the Gamma prior on θ and β."""
 
+Update = Callable[[Array, bool], None]
+"""Takes each follow's E_τ, and whether to keep the means."""
+
 
 class Influence:
-    """τ's posterior for some users' `follows`, and the social rate of each of their `ratings`.
+    """τ's posterior for some users' `follows`, given the Q of following each user."""
 
-    `friends` holds everyone's ratings, and `rates` everyone's Q. Only follows with an echo are
-    updated, since the others keep the prior's shape.
-    """
+    def __init__(self, follows: Csr, rates: Array, shape: float) -> None:
+        self.follows, self.shape = follows, shape
+        self._shapes, self._rates = np.ones((2, padded(follows.nnz)), np.float32)
+        self._rates[: follows.nnz] = rates[follows.indices]
+        self.shapes = follows.with_values(self._shapes[: follows.nnz])
+        self.shapes.values[:] = shape
 
-    def __init__(
-        self,
-        ratings: Csr,
-        follows: Csr,
-        friends: Rows,
-        rates: Array,
-        shape: float,
-        executor: Executor,
-    ) -> None:
-        self.follows, self.shape, self.executor = follows, shape, executor
-        ranges = sweep_ranges([follows.indptr])
-        links = ratings.arrays, follows.arrays, friends.arrays
-        found = executor.map(lambda rows: kernels.find_echoes(*rows, *links), ranges)
-        counts, entries, values = (np.concatenate(part) for part in zip(*found, strict=True))
-        self.echoing = counts > 0
-        self.indptr = follows.select(self.echoing).indptr
-        self.echoes = np.append(0, np.cumsum(counts[self.echoing])), entries, values
-        self.ranges = cut(self.echoes[0][self.indptr] + ratings.indptr)
+    def geometric(self) -> Array:
+        geometric = self._shapes.copy()
+        to_geometric(geometric, self._rates)
+        return geometric
 
-        active = int(self.indptr[-1])
-        self.rates, self.active_shapes = np.ones((2, padded(active)), np.float32)
-        self.rates[:active] = rates[follows.indices[self.echoing]]
-        self.active_shapes[:active] = shape
-        self.geometric = np.empty_like(self.rates)
-        self.rating_indptr = ratings.indptr
-        self.social = np.zeros(ratings.nnz, np.float32)
+    def plan(
+        self, preference: Factor, traits: Factor, ratings: Csr, echoes: Csr, executor: Executor
+    ) -> Update:
+        indptr = self.follows.indptr
+        people = np.column_stack((np.arange(len(indptr) - 1), indptr[:-1], indptr[1:]))
+        sweep = executor.plan(kernels.update_influence, [ratings, echoes], [people], np.concatenate)
 
-    def spread(self) -> None:
-        """Bring `social` up to date with τ."""
-        self.geometric[:] = self.active_shapes
-        to_geometric(self.geometric, self.rates)
-        self._run(kernels.spread_influence, self.rating_indptr)
+        def update(influence: Array, keep_means: bool) -> None:
+            shared = preference.geometric, traits.geometric, influence, self.shape
+            self.shapes.values[:] = sweep(*shared, untouched=(0,))
 
-    def update(self, ratings: Csr, preference: Factor, traits: Factor) -> None:
-        tables = preference.geometric, traits.geometric
-        self._run(kernels.update_influence, ratings.arrays, *tables, self.shape, self.active_shapes)
-        self.spread()
+        return update
 
-    def shapes(self) -> Csr:
-        """Every follow's S."""
-        values = np.full(self.follows.nnz, self.shape, np.float32)
-        values[self.echoing] = self.active_shapes[: self.indptr[-1]]
-        return self.follows.with_values(values)
 
-    def _run(self, kernel: Callable[..., None], *rest: object) -> None:
-        shared = self.indptr, self.echoes, self.geometric, self.social, *rest
-        self.executor.map(lambda rows: kernel(*rows, *shared), self.ranges)
+def plan_factor(own: Factor, other: Factor, link: Csr, echoes: Csr, executor: Executor) -> Update:
+    sweep = executor.plan(kernels.update_factor, [link, echoes], own.arrays)
+
+    def update(influence: Array, keep_means: bool) -> None:
+        shared = other.geometric, influence, own.prior(other.totals), keep_means
+        own.totals[:] = sweep(*shared, untouched=(1,) if keep_means else (1, 2))
+
+    return update
 
 
 class SocialInference:
-    """Updates θ, β, then τ."""
+    """Updates θ and β, and then τ once it has been admitted."""
 
     def __init__(
         self, data: Dataset, count: int, prior: tuple[float, float], seed: int, executor: Executor
     ) -> None:
         random = np.random.default_rng(seed)
-        ratings = data.ratings.collect()
         self.executor, self.social = executor, False
-        self.ratings = ratings.with_values(data.feedback.strengths(ratings.values))
-        self.raters = self.ratings.transposed()
-        self.ranges = [sweep_ranges([link.indptr]) for link in (self.ratings, self.raters)]
-        self.by_item = np.argsort(ratings.indices, kind="stable")
-        self.social_by_item = np.zeros(ratings.nnz, np.float32)
+        self.ratings = data.ratings.map(partial(as_counts, data.feedback))
+        self.raters = self.ratings.transposed(executor)
         self.factors = {
             name: Factor.start(rows, count, PRIOR, random)
-            for name, rows in zip(("preference", "traits"), ratings.shape, strict=True)
+            for name, rows in zip(("preference", "traits"), self.ratings.shape, strict=True)
         }
         for factor in self.factors.values():
             factor.rates[:] = PRIOR
-        friends, rates = Rows(self.ratings), influence_rates(self.ratings, prior[1])
-        follows = data.follows.collect()
-        self.influence = Influence(self.ratings, follows, friends, rates, prior[0], executor)
+        rates = influence_rates(self.ratings, prior[1])
+        self.influence = Influence(data.follows.collect(), rates, prior[0])
+        self._plan(*map(no_echoes, self.ratings.shape))
 
     def admit_influence(self) -> None:
         self.social = True
-        self.influence.spread()
+        self._updates.clear()
+        self._plan(*find_echoes(self.ratings, self.raters, self.influence.follows, self.executor))
+
+    def _plan(self, by_user: Csr, by_item: Csr) -> None:
+        preference, traits = self.factors.values()
+        people = preference, traits, self.ratings, by_user, self.executor
+        items = traits, preference, self.raters, by_item, self.executor
+        self._updates: list[Update] = [plan_factor(*people), plan_factor(*items)]
+        if self.social:
+            self._updates.append(self.influence.plan(*people))
 
     def step(self, keep_means: bool = True) -> None:
-        preference, traits = self.factors.values()
-        social = self.influence.social
-        if self.social:
-            np.take(social, self.by_item, out=self.social_by_item, mode="clip")
-        sides = (
-            (preference, traits, self.ratings, social),
-            (traits, preference, self.raters, self.social_by_item),
-        )
-        for side, ranges in zip(sides, self.ranges, strict=True):
-            update(*side, keep_means, ranges, self.executor)
-        if self.social:
-            self.influence.update(self.ratings, preference, traits)
+        influence = self.influence.geometric() if self.social else np.empty(0, np.float32)
+        for update in self._updates:
+            update(influence, keep_means)
 
     @property
     def state(self) -> dict[str, Array]:
         state = {key: a for name, own in self.factors.items() for key, a in own.state(name).items()}
-        # `admit_influence` works out the rest of τ's posterior from these.
-        return state | {"follows/shapes": self.influence.active_shapes}
+        return state | {"follows/shapes": self.influence.shapes.values}
 
     @property
     def means(self) -> dict[str, Array]:
         return {name: factor.means for name, factor in self.factors.items()}
 
 
-def update(
-    own: Factor,
-    other: Factor,
-    link: Csr,
-    social: Array,
-    keep_means: bool,
-    ranges: list[tuple[int, int]],
-    executor: Executor,
-) -> None:
-    shared = link.arrays, social, own.arrays, other.geometric, own.prior(other.totals), keep_means
-    sums = executor.map(lambda rows: kernels.update_factor(rows[0], rows[1], *shared), ranges)
-    own.totals[:] = np.sum(sums, axis=0)
-
-
 def influence_rates(ratings: Csr, prior_rate: float) -> Array:
     """The Q of every follow of each user."""
-    volumes = np.bincount(ratings.entry_rows(), ratings.values, ratings.shape[0])
-    return (prior_rate + volumes).astype(np.float32)
+    return ratings.map(partial(_rates_column, prior_rate)).collect().values
+
+
+def _rates_column(prior_rate: float, block: Csr, first_row: int) -> Csr:
+    rates = (prior_rate + kernels.volumes(block.arrays)).astype(np.float32)
+    return Csr(np.arange(len(rates) + 1), np.zeros(len(rates), np.int32), rates, 1)

@@ -3,7 +3,7 @@
 import numpy as np
 
 from heedful.compute.arrays import Array
-from heedful.compute.kernel import inline, kernel
+from heedful.compute.kernel import inline, kernel, routine
 from heedful.compute.rows import Links
 from heedful.compute.selection import drain, floor, holds, new_podium, offer
 from heedful.compute.sparse import Link, find
@@ -11,104 +11,109 @@ from heedful.compute.vectors import dot
 from heedful.models.poisson.kernels import Prior, finish, gather
 
 
+@inline
+def _echo(echoes: Link, row: int, count: int, influence: Array, social: Array) -> None:
+    """Write the social rate of each of a row's `count` ratings."""
+    indptr, places, values = echoes
+    for place in range(count):
+        social[place] = 0
+    for echo in range(np.uint64(indptr[row]), np.uint64(indptr[row + 1])):
+        weight = influence[np.uint32(values[echo].follow)]
+        social[np.uint32(places[echo])] += weight * values[echo].strength
+
+
+@routine
+def _room_for_a_row(indptr: Array, lo: int, hi: int) -> Array:
+    longest = 0
+    for row in range(lo, hi):
+        longest = max(longest, indptr[row + 1] - indptr[row])
+    return np.empty(longest, np.float32)
+
+
 @kernel
 def update_factor(
     lo: int,
     hi: int,
     link: Link,
-    social: Array,
-    factor: tuple[Array, Array, Array],
+    echoes: Link,
+    geometric: Array,
+    rates: Array,
+    means: Array,
     other: Array,
+    influence: Array,
     prior: Prior,
     keep_means: bool,
 ) -> Array:
-    """Update θ or β, beside each rating's `social` rate. Returns the means' column sums."""
+    """Update θ or β, given each follow's E_τ in `influence`. Returns the means' column sums."""
     shares, sums = np.zeros(other.shape[1], np.float32), np.zeros(other.shape[1], np.float32)
+    social = _room_for_a_row(link[0], lo, hi)
     for row in range(lo, hi):
-        gather(link, row, factor[0], other, shares, social)
-        finish(row, factor, prior, shares, sums, keep_means)
+        _echo(echoes, row, link[0][row + 1] - link[0][row], influence, social)
+        gather(link, row, geometric, other, shares, social)
+        finish(row, (geometric, rates, means), prior, shares, sums, keep_means)
     return sums.astype(np.float64)
-
-
-@kernel
-def find_echoes(lo: int, hi: int, ratings: Link, follows: Link, friends: Links) -> Link:
-    """Each follow's number of echoes; then each echo's entry in `ratings`, and its R_vi."""
-    indptr, items, values = ratings
-    spans, their_items, their_values = friends
-    first = follows[0][lo]
-    counts = np.zeros(follows[0][hi] - first, np.int64)
-    entries, strengths, used = np.empty(0, np.uint32), np.empty(0, np.float32), 0
-    for user in range(lo, hi):
-        for edge in range(follows[0][user], follows[0][user + 1]):
-            mine, my_end = indptr[user], indptr[user + 1]
-            theirs, their_end = spans[follows[1][edge], 0], spans[follows[1][edge], 1]
-            if used + my_end - mine > len(entries):
-                room = used + my_end - mine
-                entries = np.concatenate((entries, np.empty(room, np.uint32)))
-                strengths = np.concatenate((strengths, np.empty(room, np.float32)))
-            while mine < my_end and theirs < their_end:
-                if items[mine] < their_items[theirs]:
-                    mine = _skip(items, mine, my_end, their_items[theirs])
-                elif items[mine] > their_items[theirs]:
-                    theirs = _skip(their_items, theirs, their_end, items[mine])
-                else:
-                    if values[mine] > 0 and their_values[theirs] > 0:
-                        entries[used], strengths[used] = mine, their_values[theirs]
-                        counts[edge - first] += 1
-                        used += 1
-                    mine, theirs = mine + 1, theirs + 1
-    return counts, entries[:used], strengths[:used]
-
-
-@inline
-def _skip(indices: Array, start: int, end: int, column: int) -> int:
-    """`find`, for a column that is probably near."""
-    step = 1
-    while start + step < end and indices[start + step] < column:
-        start, step = start + step, step * 2
-    return find(indices, start + 1, min(start + step, end), column)
-
-
-@kernel
-def spread_influence(
-    lo: int, hi: int, edges: Array, echoes: Link, geometric: Array, social: Array, ratings: Array
-) -> None:
-    indptr, entries, strengths = echoes
-    social[ratings[lo] : ratings[hi]] = 0
-    for edge in range(edges[lo], edges[hi]):
-        for echo in range(np.uint64(indptr[edge]), np.uint64(indptr[edge + 1])):
-            social[entries[echo]] += geometric[edge] * strengths[echo]
 
 
 @kernel
 def update_influence(
     lo: int,
     hi: int,
-    edges: Array,
-    echoes: Link,
-    geometric: Array,
-    social: Array,
     ratings: Link,
+    echoes: Link,
+    people: Array,
     preference: Array,
     traits: Array,
+    influence: Array,
     prior_shape: float,
-    shapes: Array,
-) -> None:
-    """Write each echoing follow's S. It uses up `social`, as room for R_ui / Z_ui."""
-    indptr, entries, strengths = echoes
-    width = traits.shape[1]
+) -> Array:
+    """The S of these users' follows. `people` has each one's row of θ and span of follows."""
+    indptr, places, values = echoes
+    width, first = traits.shape[1], people[lo, 1]
+    shapes = np.zeros(people[hi - 1, 2] - first, np.float32)
+    social = _room_for_a_row(ratings[0], lo, hi)
     for user in range(lo, hi):
-        if edges[user] == edges[user + 1]:
+        if indptr[user] == indptr[user + 1]:
             continue
-        for entry in range(ratings[0][user], ratings[0][user + 1]):
-            if social[entry] > 0:
-                own = dot(preference, user * width, traits, ratings[1][entry] * width, width)
-                social[entry] = ratings[2][entry] / (own + social[entry])
-        for edge in range(edges[user], edges[user + 1]):
-            share = np.float32(0)
-            for echo in range(np.uint64(indptr[edge]), np.uint64(indptr[edge + 1])):
-                share += strengths[echo] * social[entries[echo]]
-            shapes[edge] = prior_shape + geometric[edge] * share
+        start, end, at = ratings[0][user], ratings[0][user + 1], people[user, 0] * width
+        _echo(echoes, user, end - start, influence, social)
+        for entry in range(start, end):
+            if social[entry - start] > 0:
+                own = dot(preference, at, traits, ratings[1][entry] * width, width)
+                social[entry - start] = ratings[2][entry] / (own + social[entry - start])
+        for echo in range(indptr[user], indptr[user + 1]):
+            shapes[values[echo].follow - first] += values[echo].strength * social[places[echo]]
+    for follow in range(len(shapes)):
+        shapes[follow] = prior_shape + influence[first + follow] * shapes[follow]
+    return shapes
+
+
+@kernel
+def volumes(link: Link) -> Array:
+    """The sum of each row."""
+    sums = np.zeros(len(link[0]) - 1)
+    for row in range(len(sums)):
+        for entry in range(link[0][row], link[0][row + 1]):
+            sums[row] += link[2][entry]
+    return sums
+
+
+@kernel
+def only_columns(links: Links, rows: Array, columns: Array) -> Link:
+    """These rows' entries in the rising `columns`, which are numbered by their places."""
+    spans, indices, values = links
+    room = 0
+    for row in rows:
+        room += min(spans[row, 1] - spans[row, 0], len(columns))
+    indptr, used = np.zeros(len(rows) + 1, np.int64), 0
+    places, kept = np.empty(room, np.int32), np.empty(room, np.float32)
+    for number, row in enumerate(rows):
+        for entry in range(spans[row, 0], spans[row, 1]):
+            place = find(columns, 0, len(columns), indices[entry])
+            if place < len(columns) and columns[place] == indices[entry]:
+                places[used], kept[used] = place, values[entry]
+                used += 1
+        indptr[number + 1] = used
+    return indptr, places[:used], kept[:used]
 
 
 @kernel

@@ -55,7 +55,7 @@ class SPF(Model):
         inference.admit_influence()
         done += iterate(inference, self.iterations and self.iterations - done, "SPF", executor)
         totals = {f"{name}_totals": factor.totals for name, factor in inference.factors.items()}
-        arrays = inference.means | totals | influence_arrays(inference.influence.shapes())
+        arrays = inference.means | totals | influence_arrays(inference.influence.shapes)
         return fitted_factors(arrays, data.ratings, iterations=done)
 
     def scorer(self, fitted: Fitted, community: Community) -> SocialScorer:

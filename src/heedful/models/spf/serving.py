@@ -1,5 +1,7 @@
 """Serving SPF's Poisson rate, and folding in what arrives after the fit."""
 
+from functools import cached_property
+
 import numpy as np
 
 from heedful.compute.arrays import Array, with_room
@@ -11,11 +13,12 @@ from heedful.models.base import NO_ROWS, Fitted, Term
 from heedful.models.community import GUEST, Community, Query
 from heedful.models.factors import EVIDENCE, FactorScorer, extract, renumbered, single_row
 from heedful.models.lists import FIRST, whole_span
-from heedful.models.poisson.engine import Factor
+from heedful.models.poisson.engine import Factor, as_counts
 from heedful.models.poisson.kernels import to_geometric
 from heedful.models.shelf import score_rows, top_rows
 from heedful.models.spf import kernels
-from heedful.models.spf.inference import PRIOR, Influence, influence_rates, update
+from heedful.models.spf.echoes import find_echoes, fixed_echoes
+from heedful.models.spf.inference import PRIOR, Influence, influence_rates, plan_factor
 
 _FOLD_IN_STEPS = 20
 _INFLUENCE = ("influence_indptr", "influence_targets", "influence_shapes")
@@ -42,8 +45,15 @@ class SocialScorer(FactorScorer):
         self.prior = prior
         indptr, targets, shapes = (self.arrays.pop(name) for name in _INFLUENCE)
         self.shapes = Rows(Csr(indptr, targets, shapes, len(indptr) - 1))
-        strengths = self._strengths(community.ratings.matrix(len(community.items)))
-        self.friends, self.rates = Rows(strengths), influence_rates(strengths, prior[1])
+
+    @cached_property
+    def friends(self) -> Rows:
+        """Everyone's ratings, as strengths."""
+        return Rows(self._strengths(self.community.ratings.matrix(len(self.community.items))))
+
+    @cached_property
+    def rates(self) -> Array:
+        return influence_rates(self.friends.matrix(len(self.community.items)), self.prior[1])
 
     def fold_in(self, query: Query) -> tuple[Array, Array]:
         preference, _ = self._person(query)
@@ -113,9 +123,9 @@ class SocialScorer(FactorScorer):
         social = np.array([kernels.social_parts(*terms, *pair).sum() for pair in pairs], np.float32)
         traits = self._factor("traits", self.arrays["traits"][items])
         people = self._factor("preference", self.arrays["preference"][users])
-        raters = self._strengths(raters)
+        update = plan_factor(traits, people, self._strengths(raters), fixed_echoes(raters), SERIAL)
         for _ in range(_FOLD_IN_STEPS):
-            update(traits, people, raters, social, True, [(0, len(items))], SERIAL)
+            update(social, True)
         self.arrays["traits"][items] = traits.means
 
     def fitted(self) -> Fitted:
@@ -159,18 +169,29 @@ class SocialScorer(FactorScorer):
 
     def _solve_people(self, means: Array, ratings: Csr, follows: Csr) -> Csr:
         """Refit these people's θ in place, and return their follows' shapes."""
-        influence = Influence(ratings, follows, self.friends, self.rates, self.prior[0], SERIAL)
-        influence.spread()
+        influence = Influence(follows, self.rates, self.prior[0])
         link, items = renumbered(ratings)
         people = self._factor("preference", means)
         traits = self._factor("traits", self.arrays["traits"][items])
+        inputs = people, traits, link, self._echoes(link, items, follows), SERIAL
+        updates = plan_factor(*inputs), influence.plan(*inputs)
         for _ in range(_FOLD_IN_STEPS):
-            update(people, traits, link, influence.social, True, [(0, len(means))], SERIAL)
-            influence.update(link, people, traits)
-        return influence.shapes()
+            geometric = influence.geometric()
+            for update in updates:
+                update(geometric, True)
+        return influence.shapes
+
+    def _echoes(self, link: Csr, items: Array, follows: Csr) -> Csr:
+        """Some people's echoes, found in a small site of them, their followees and their items."""
+        follows, followees = renumbered(follows)
+        theirs = Csr(*kernels.only_columns(self.friends.arrays, followees, items), len(items))
+        ratings = Csr.stacked([theirs, link])
+        follows = Csr.stacked([Csr.empty(len(followees), ratings.shape[0]), follows])
+        by_user, _ = find_echoes(ratings, ratings.transposed(), follows, SERIAL)
+        return by_user.rows(len(followees), ratings.shape[0])
 
     def _strengths(self, ratings: Csr) -> Csr:
-        return ratings.with_values(self.community.feedback.strengths(ratings.values))
+        return as_counts(self.community.feedback, ratings)
 
     def _full_rates(self, name: str, rows: int) -> Array:
         rates = (PRIOR + self.arrays[f"{_FAR_END[name]}_totals"]).astype(np.float32)
