@@ -110,11 +110,12 @@ def one_by_one(rec: Any, peer: Any, data: Dataset, label: str) -> None:
             if where
             else [{}]
         )
-        ours = median(lambda row, where=where: rec.recommend(data.users.texts[row], 20, where))
-        theirs = min(
-            median(lambda row, way=way: peer.recommend(row, histories[row], 20, **way))
-            for way in ways
-        )
+        calls = [lambda row, where=where: rec.recommend(data.users.texts[row], 20, where)] + [
+            lambda row, way=way: peer.recommend(row, histories[row], 20, **way) for way in ways
+        ]
+        # The sides take turns, so that a change in the machine's speed reaches both.
+        ours, *others = np.median([list(map(median, calls)) for _ in range(5)], axis=0)
+        theirs = min(others)
         report(
             f"{label} top 20, one user, {share}% eligible",
             ours,

@@ -225,7 +225,7 @@ def _most_from(weights: Array, signal: int) -> float:
 def _beyond_shortlist(bench: Bench, items: Items, allowed: Array, size: int) -> tuple[Array, Array]:
     """The other allowed items: those with a taste vector or a walk's signal, and the plain rest."""
     signalled, plain = np.empty(size + 1, np.int32), np.empty(size + 1, np.int32)
-    signalled_count = plain_count = 0
+    count = signalled_count = plain_count = 0
     for first in range(0, size, LANES):
         passing = (1 << min(size - first, LANES)) - 1
         if len(allowed) > 0 and first + LANES <= size:
@@ -234,12 +234,13 @@ def _beyond_shortlist(bench: Bench, items: Items, allowed: Array, size: int) -> 
             for lane in range(size - first):
                 passing ^= (not allowed[first + lane]) << lane
         while passing:
-            item = first + lowest_bit(passing)
+            plain[count], count = first + lowest_bit(passing), count + 1
             passing &= passing - 1
-            signalled[signalled_count] = plain[plain_count] = item
-            unlisted, known = not bench.listed[item], items.placed[item] | (bench.slots[item] > 0)
-            signalled_count += unlisted & known
-            plain_count += unlisted & (not known)
+    for place in range(count):  # Apart from the branches above, so that its reads overlap.
+        item = signalled[signalled_count] = plain[plain_count] = plain[place]
+        unlisted, known = not bench.listed[item], items.placed[item] | (bench.slots[item] > 0)
+        signalled_count += unlisted & known
+        plain_count += unlisted & (not known)
     return signalled[:signalled_count], plain[:plain_count]
 
 
