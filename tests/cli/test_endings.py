@@ -13,6 +13,7 @@ from pathlib import Path
 import pytest
 
 import heedful as hf
+from heedful.data.writing import write_tables
 from tests.cli import running
 from tests.recommender import town
 
@@ -148,6 +149,28 @@ def test_an_install_with_nowhere_to_cache_compiles_in_memory(start, tmp_path):
     process = start("recommend", town.saved("popular"), "--user=u0", env=settings, cwd=tmp_path)
     expected = town.fresh("popular").recommend("u0").write_csv().encode()
     assert process.communicate() == (expected, b"")
+
+
+def test_one_thread_means_one_for_reading_and_saving_too(tmp_path):
+    write_tables(hf.generate(5000, 5000, 1_200_000), tmp_path)
+    script = """
+import atexit, sys, threading
+from heedful.cli.main import main
+
+started, start = [], threading.Thread.start
+threading.Thread.start = lambda thread: started.append(start(thread))
+atexit.register(lambda: print(len(started), sys.modules["polars"].thread_pool_size()))
+main()
+"""
+
+    def threads_used(threads):
+        words = f"fit ratings.csv --model popular -o site --threads {threads}".split()
+        command = [sys.executable, "-c", script, *words]
+        done = subprocess.run(command, cwd=tmp_path, capture_output=True, text=True, check=True)
+        return tuple(map(int, done.stdout.split()))
+
+    assert threads_used(1) == (0, 1)
+    assert threads_used(2)[0] > 0
 
 
 def test_help_imports_no_heavy_library():

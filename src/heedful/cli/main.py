@@ -73,6 +73,22 @@ def _interruptible(command: Callable[..., None]) -> Callable[..., None]:
     return run
 
 
+def _within_threads(command: Callable[..., None]) -> Callable[..., None]:
+    """Hold every step to `--threads`. Polars sizes its pool once, as it is imported."""
+
+    @wraps(command)
+    def run(**arguments: Any) -> None:
+        from heedful.compute.executor import Executor, at_most
+
+        threads, cores = arguments.get("threads"), Executor().threads
+        with at_most(threads):
+            if threads is not None and "polars" not in sys.modules:
+                os.environ["POLARS_MAX_THREADS"] = str(min(threads, cores))
+            command(**arguments)
+
+    return run
+
+
 def _show_version(asked: bool) -> None:
     if asked:
         print(f"heedful {__version__}")
@@ -104,7 +120,7 @@ def build() -> typer.Typer:
         if isinstance(command, typer.Typer):
             app.add_typer(command, name=name)
         else:
-            app.command(name)(_interruptible(with_groups(command)))
+            app.command(name)(_within_threads(_interruptible(with_groups(command))))
     return app
 
 

@@ -7,6 +7,7 @@ import os
 import threading
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
+from contextvars import ContextVar
 from functools import cache
 from itertools import pairwise
 from numbers import Integral
@@ -34,6 +35,8 @@ _RANGE_WORK = 30_000
 _LONGEST_RANGE = 4_000_000
 _ROW_WORK = 8
 
+_default_threads: ContextVar[int | None] = ContextVar("threads", default=None)
+
 
 def cut(work: Array, least: float = _RANGE_WORK) -> list[tuple[int, int]]:
     """Ranges of about equal work, and about `least` or more, given each row's running total.
@@ -59,6 +62,8 @@ class Executor:
     """Runs work on this machine's threads, and carries the job's progress callback and journal."""
 
     def __init__(self, threads: int | None = None, progress: Progress | None = None) -> None:
+        if threads is None:
+            threads = _default_threads.get()
         if threads is None:
             usable = os.sched_getaffinity(0) if hasattr(os, "sched_getaffinity") else None
             threads = len(usable) if usable else os.cpu_count() or 1
@@ -137,6 +142,16 @@ class Executor:
 
 
 SERIAL = Executor(1)
+
+
+@contextmanager
+def at_most(threads: int | None) -> Iterator[None]:
+    """Make `threads` the default in this block, for steps such as reading that are given none."""
+    before = _default_threads.set(Executor(threads).threads)
+    try:
+        yield
+    finally:
+        _default_threads.reset(before)
 
 
 @cache

@@ -6,7 +6,7 @@ from typing import Any
 from heedful.cluster.connection import connected
 from heedful.cluster.reading import read_sharded
 from heedful.cluster.sweeps import ClusterExecutor
-from heedful.compute.executor import Executor, Progress
+from heedful.compute.executor import Executor, Progress, at_most
 from heedful.data.dataset import Dataset
 from heedful.data.reading import read
 from heedful.errors import HeedfulError
@@ -50,7 +50,7 @@ def fit(
     kept = checkpoint
     if not isinstance(kept, Checkpoint | None):
         kept = Checkpoint(kept, checkpoint_every)
-    with connected(cluster, threads) as workers:
+    with at_most(threads), connected(cluster, threads) as workers:
         if not isinstance(data, Dataset):
             data = read_sharded(workers, data, **reading) or read(data, **reading)
         if workers is not None:

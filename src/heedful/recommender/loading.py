@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from heedful.compute.executor import Executor
+from heedful.compute.executor import Executor, at_most
 from heedful.errors import HeedfulError
 from heedful.files import PathLike
 from heedful.recommender import archive, storage
@@ -12,7 +12,8 @@ from heedful.recommender.recommender import Recommender
 def load(path: PathLike, threads: int | None = None, *, mapped: bool = True) -> Any:
     """The `Recommender` or `Profiles` that was saved here. Nothing in the file is executed."""
     threads = Executor(threads).threads
-    kind, meta, arrays = archive.read(path, mapped)
+    with at_most(threads):
+        kind, meta, arrays = archive.read(path, mapped)
     if kind == "checkpoint":
         raise HeedfulError(
             f"{path} is the checkpoint of an unfinished fit; run that fit again to finish it"
