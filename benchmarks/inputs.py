@@ -53,3 +53,15 @@ def write_input(name: str, folder: Path, sizes: tuple[int, ...] | None = None) -
     pl.DataFrame(shown | {"chosen": np.arange(15) == 3}).write_csv(folder / "choices.csv")
     pl.DataFrame({"user": user, "item": item, "rating": 4}).write_csv(folder / "new.csv")
     return user, item
+
+
+def write_log(folder: Path, people: int) -> str:
+    """Ten lists for each person, who picks the item nearest a price of their own, of 15 shown."""
+    items, rng = pl.read_csv(folder / "items.csv"), np.random.default_rng(0)
+    shown = np.array([rng.choice(len(items), 15, replace=False) for _ in range(10 * people)])
+    gaps = np.abs(items["price"].to_numpy()[shown] - rng.uniform(0, 400, (people, 1)).repeat(10, 0))
+    lists = np.arange(shown.size) // 15
+    chosen = np.arange(15) == gaps.argmin(1)[:, None]
+    log = {"user": lists // 10, "list": lists, "item": items["item"][shown.ravel()]}
+    pl.DataFrame(log | {"chosen": chosen.ravel()}).write_csv(folder / "log.csv")
+    return "log.csv"

@@ -2,7 +2,8 @@
 
     python benchmarks/scaling.py [growth] [threads] [largest] [startup]
 
-growth   every command on 500,000 ratings and on ten times the ratings, users, items and follows
+growth   every command that reads data, on 500,000 ratings and on ten times the ratings, users,
+         items, follows, choices and stored events. For `serve`, the time is until it answers
 threads  fits and everyone's lists for 2.5 million ratings on 1, 2, 4, ... threads, up to the number
          of cores: the better of two turns each, beside plain matrix products as the machine's limit
 largest  HTPF on 100 million ratings, from Parquet to a model file
@@ -12,15 +13,19 @@ startup  `--help`, then a first and a second run with an empty cache of compiled
 import argparse
 import os
 import tempfile
+import time
 from collections.abc import Callable
 from functools import partial
 from pathlib import Path
 from typing import Any
 
+import httpx
 import numpy as np
+import polars as pl
 from clock import best_time
 from commands import TABLES, commands, run
-from inputs import write_input
+from inputs import write_input, write_log
+from service import KEY, server
 
 import heedful as hf
 from heedful.compute.executor import Executor, serial_blas
@@ -37,7 +42,12 @@ def growth(folder: Path) -> None:
         for name in MODELS.keys() - {"blend"}:
             fixed = ["--set", f"iterations={60 if name == 'spf' else 10}"] * (name != "popular")
             asked[f"fit {name}"] = "fit", *TABLES, "--model", name, *fixed, "-o", "other.heedful"
+        asked["tune"] = "tune", *TABLES, "--model", "htpf", "--set", "iterations=20", "--trials=2"
+        asked["replay"] = "replay", write_log(folder, sizes[0] // 20), "--items", "items.csv"
+        counts = map("--{}={}".format, ("users", "items", "ratings", "follows"), sizes)
+        asked["data"] = "data", "generated", *counts, "-o", "made", "--force"
         results.append({name: run(folder, *words) for name, words in asked.items()})
+        results[-1] |= service_commands(folder, sizes[2] // 100)
     _, small, large = results  # The first size only warms the cache.
     for name, (seconds, megabytes) in small.items():
         slower, larger = large[name]
@@ -45,6 +55,27 @@ def growth(folder: Path) -> None:
             f"{name:18}{seconds:7.1f} s{slower:7.1f} s{slower / seconds:6.1f}x"
             f"{megabytes:8.0f} MB{larger:7.0f} MB{larger / megabytes:6.1f}x"
         )
+
+
+def service_commands(folder: Path, events: int) -> dict[str, tuple[float, float]]:
+    """Start the service, store some of the ratings again as events, export them and refit."""
+    site, key = folder / "site.heedful", os.environ.setdefault("HEEDFUL_API_KEY", KEY)
+    rated = pl.read_csv(folder / "ratings.csv", columns=["user", "item"]).sample(events, seed=0)
+    sent = rated.with_columns(
+        id=pl.format("{}/{}", "user", "item"), type=pl.lit("rating"), rating=4
+    )
+    start = time.perf_counter()
+    with server("-m", "heedful", "serve", site) as (url, process):
+        results = {"serve": (time.perf_counter() - start, process.memory_info().rss / 1e6)}
+        headers = {"Authorization": f"Bearer {key}"}
+        with httpx.Client(base_url=url, headers=headers, timeout=60, trust_env=False) as client:
+            for batch in sent.iter_slices(1000):
+                client.post("/v1/events", json=batch.to_dicts()).raise_for_status()
+    results["events"] = run(folder, "events", str(site), "-o", "events", "--force")
+    results["refit"] = run(folder, "refit", str(site))
+    for path in folder.glob("site.heedful*"):
+        path.unlink()
+    return results
 
 
 def threads(folder: Path) -> None:
