@@ -9,9 +9,11 @@ from scipy.special import digamma, gammaln, xlogy
 import heedful as hf
 from heedful.compute import sparse
 from heedful.compute.executor import Executor
+from heedful.compute.rows import Rows
 from heedful.compute.sparse import Csr
 from heedful.models.community import GUEST, Community, Query
 from heedful.models.spf.echoes import find_echoes
+from heedful.models.spf.kernels import only_columns
 
 PRIOR = 0.3
 
@@ -135,6 +137,15 @@ def test_the_echoes_are_every_rating_that_a_followee_shares(threads, monkeypatch
         pairs = (rows, link.indices[link.indptr[rows] + echoes.indices])[::order]
         entries = zip(*pairs, echoes.values["follow"], echoes.values["strength"], strict=True)
         assert sorted(entries) == sorted(expected)
+
+
+@pytest.mark.parametrize("wanted", [0, 2, 9, 30])
+def test_followees_ratings_are_cut_down_to_some_items(data, wanted):
+    random = np.random.default_rng(wanted)
+    items = np.sort(random.choice(30, wanted, replace=False)).astype(np.int32)
+    users = np.arange(39, -1, -2, dtype=np.int32)
+    cut = Csr(*only_columns(Rows(data.ratings).arrays, users, items), wanted)
+    np.testing.assert_array_equal(dense(cut), dense(data.ratings)[np.ix_(users, items)])
 
 
 def test_the_score_is_the_poisson_rate_after_exactly_the_stated_iterations(data):

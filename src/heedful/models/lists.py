@@ -76,5 +76,7 @@ class ListScorer(Scorer):
             self.fill_many(users[part], mask, best[part], scores[part])
 
         if best.size:
+            if len(users) > _USERS_A_JOB:
+                fill(slice(1))  # It builds the indexes, which each thread would otherwise build.
             executor.in_blocks(fill, len(users), _USERS_A_JOB)
         return best, scores

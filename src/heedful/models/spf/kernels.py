@@ -107,9 +107,13 @@ def only_columns(links: Links, rows: Array, columns: Array) -> Link:
     indptr, used = np.zeros(len(rows) + 1, np.int64), 0
     places, kept = np.empty(room, np.int32), np.empty(room, np.float32)
     for number, row in enumerate(rows):
-        for entry in range(spans[row, 0], spans[row, 1]):
-            place = find(columns, 0, len(columns), indices[entry])
-            if place < len(columns) and columns[place] == indices[entry]:
+        start, end = spans[row, 0], spans[row, 1]
+        for step in range(min(end - start, len(columns))):  # Search the longer for the shorter.
+            if end - start <= len(columns):
+                entry, place = start + step, find(columns, 0, len(columns), indices[start + step])
+            else:
+                entry, place = find(indices, start, end, columns[step]), step
+            if entry < end and place < len(columns) and columns[place] == indices[entry]:
                 places[used], kept[used] = place, values[entry]
                 used += 1
         indptr[number + 1] = used
