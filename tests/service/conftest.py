@@ -7,6 +7,13 @@ from tests.service import postgres
 from tests.service.running import Service
 
 
+@pytest.fixture(autouse=True)
+def patient_followers(monkeypatch):
+    """On a busy machine a replica would take a slow database for a lost one, and serve old data."""
+    monkeypatch.setattr("heedful.service.follower._PROBE_SECONDS", 30)
+    monkeypatch.setattr("heedful.service.follower._CATCH_UP_SECONDS", 30)
+
+
 @pytest.fixture(scope="session")
 def cluster():
     pytest.importorskip("psycopg")

@@ -243,11 +243,12 @@ def test_events_that_do_not_fit_a_new_model_are_counted_and_the_rest_apply(serve
     assert "heedful_events_passed_over 1.0" in service.get("/metrics").text
 
 
-def test_a_damaged_model_file_is_not_swapped_in(serve, plays, play_rows, capfd):
-    service = serve(plays)
+def test_a_damaged_model_file_is_not_swapped_in(serve, plays, play_rows, monkeypatch):
+    service, warnings = serve(plays), []
+    monkeypatch.setattr(keeper.logger, "warning", warnings.append)
     lineage = service.lineage()
     plays.write_bytes(plays.read_bytes()[:-100])
-    eventually(lambda: "damaged" in capfd.readouterr().err)
+    eventually(lambda: any("damaged" in warning for warning in warnings))
     service.tell(rating("zed", "s1"))
     assert (service.lineage(), service.ratings("zed")) == (lineage, {"s1": 5})
     hf.fit(play_rows, "hpf").save(plays)
