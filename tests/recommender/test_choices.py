@@ -168,6 +168,21 @@ def test_a_logs_item_events_stand_in_for_an_items_table():
     assert overruled.recommend("stranger", where="price=990").is_empty()
 
 
+def test_a_model_without_attributes_says_how_to_give_it_a_log():
+    rec = hf.fit([("ann", "a"), ("bob", "b")], "popular")
+    events = [
+        {"event": "item", "item": item, "fields": [{"name": "price", "value": price}]}
+        for item, price in (("a", 10), ("b", 20))
+    ] + [
+        {"event": "ranking", "id": "r", "user": "cy", "items": [{"id": "a"}, {"id": "b"}]},
+        {"event": "interaction", "ranking": "r", "item": "b", "type": "click"},
+    ]
+    with pytest.raises(hf.HeedfulError, match="with the items alone"):
+        rec.update(choices=events)
+    rec.update(items=events)
+    assert rec.update(choices=events).choices == 1
+
+
 def test_choices_use_an_attribute_of_the_same_update_and_note_other_columns():
     items = [{"item": item, "zone": number % 3} for number, item in enumerate(ITEMS)]
     rows = choice_rows("u0", cheapest_choices())

@@ -74,7 +74,7 @@ def _interruptible(command: Callable[..., None]) -> Callable[..., None]:
 
 
 def _within_threads(command: Callable[..., None]) -> Callable[..., None]:
-    """Hold every step to `--threads`. Polars sizes its pool once, as it is imported."""
+    """Hold every step to `--threads`. Polars sizes its pool once, from its own variable."""
 
     @wraps(command)
     def run(**arguments: Any) -> None:
@@ -83,7 +83,7 @@ def _within_threads(command: Callable[..., None]) -> Callable[..., None]:
         threads, cores = arguments.get("threads"), Executor().threads
         with at_most(threads):
             if threads is not None and "polars" not in sys.modules:
-                os.environ["POLARS_MAX_THREADS"] = str(min(threads, cores))
+                os.environ.setdefault("POLARS_MAX_THREADS", str(min(threads, cores)))
             command(**arguments)
 
     return run

@@ -27,7 +27,8 @@ def check_choices(
     """Read a table of choices, which may show items and attributes that come in the same update."""
     if site.book is None and items is not None:
         raise HeedfulError(
-            "profiles need item attributes first; give the choices in a later update"
+            "profiles need item attributes first; update with the items alone, for which a "
+            "Metarank log will do, and then with the choices"
         )
     book, like = site.profiles(), Catalogue(0)
     book.require_attributes()
