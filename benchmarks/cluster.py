@@ -31,7 +31,7 @@ from heedful.cli.studies import choose_models
 from heedful.cluster import mailbox
 from heedful.cluster.connection import Cluster, connected
 from heedful.data.generator import DOUBAN
-from heedful.data.writing import tables
+from heedful.data.io.writing import tables
 
 PARTS = 8
 
@@ -122,8 +122,8 @@ def sizes(folder: Path, name: str, workers: int, ratings: int) -> None:
     ):
         assert cluster is not None
         run(folder / "small", model, workers, cluster)
-        crew = [psutil.Process(pid) for pid in cluster.client.run(os.getpid).values()]
-        everyone = [psutil.Process(), *crew]
+        actors = [psutil.Process(pid) for pid in cluster.client.run(os.getpid).values()]
+        everyone = [psutil.Process(), *actors]
         idle = peak = np.array([private_bytes(one) for one in everyone])
         spent = -np.array([sum(one.cpu_times()[:2]) for one in everyone])
         with ThreadPoolExecutor(1) as pool:

@@ -21,7 +21,7 @@ from heedful.cli.studies import choose_models
 from heedful.compute.executor import Executor, serial_blas
 from heedful.data.splits import RandomFolds, Split
 from heedful.models.community import Community
-from heedful.studies.scoring import Depth, Judge
+from heedful.studies.lists.scoring import Depth, Judge
 
 K = 20
 STEPS = 10

@@ -22,7 +22,7 @@ import heedful as hf
 from heedful.compute.arrays import Array
 from heedful.compute.executor import Executor, serial_blas
 from heedful.compute.kernel import kernel
-from heedful.compute.lanes import load, splat, total
+from heedful.compute.simd import load, splat, total
 from heedful.compute.vectors import prefetch_row
 from heedful.data.dataset import Dataset
 from heedful.data.generator import DOUBAN

@@ -6,7 +6,7 @@ import numpy as np
 import polars as pl
 
 import heedful as hf
-from heedful.data.writing import tables
+from heedful.data.io.writing import tables
 
 SIZES = {
     "small": (300, 500, 6_000, 2_000),

@@ -14,7 +14,7 @@ from heedful.compute.vectors import pad_rows
 from heedful.data.dataset import Dataset
 from heedful.models.base import Fitted, Model
 from heedful.models.community import Community
-from heedful.models.factors import FactorScorer, fitted_factors
+from heedful.models.factors.scorer import FactorScorer, fitted_factors
 
 
 def hpfrec_frame(data: Dataset) -> pd.DataFrame:

@@ -22,7 +22,7 @@ def write_forms(folder: Path, rows: int, forms: list[str]) -> None:
     import polars as pl
 
     from heedful.data.generator import DOUBAN, generate
-    from heedful.data.writing import tables
+    from heedful.data.io.writing import tables
 
     ratings = tables(generate(DOUBAN["users"], DOUBAN["items"], rows, times=True))["ratings"]
     ratings = ratings.with_columns(pl.col("time").dt.epoch("s"))
@@ -37,7 +37,7 @@ def write_forms(folder: Path, rows: int, forms: list[str]) -> None:
 
 
 def with_heedful() -> Callable[[Path], tuple[int, float]]:
-    from heedful.data.reading import read
+    from heedful.data.io.reading import read
 
     def run(path: Path) -> tuple[int, float]:
         matrix = read(path).ratings

@@ -27,7 +27,7 @@ import numpy as np
 import psutil
 
 import heedful as hf
-from heedful.data.named import read_named
+from heedful.data.io.named import read_named
 
 KEY = secrets.token_hex(16)
 SCRIPT = """

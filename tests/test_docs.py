@@ -9,7 +9,7 @@ from pathlib import Path
 import pytest
 
 import heedful as hf
-from heedful.data.writing import write_tables
+from heedful.data.io.writing import write_tables
 
 ROOT = Path(__file__).parent.parent
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]

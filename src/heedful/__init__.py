@@ -11,9 +11,9 @@ from heedful.errors import HeedfulError as HeedfulError
 __version__ = "0.1.0"
 
 _HOMES = {
-    "read": "data.reading",
+    "read": "data.io.reading",
     "Dataset": "data.dataset",
-    "public_data": "data.public",
+    "public_data": "data.io.public",
     "generate": "data.generator",
     "example": "data.example",
     "Popular": "models.popular",
@@ -28,16 +28,16 @@ _HOMES = {
     "Forces": "profiles.forces",
     "fit": "recommender.fitting",
     "load": "recommender.loading",
-    "Guest": "recommender.guest",
+    "Guest": "data.guest",
     "Recommender": "recommender.recommender",
     "Profiles": "recommender.profiles",
-    "evaluate": "studies.evaluation",
-    "analyze": "studies.influence",
-    "tune": "studies.tuning",
-    "evaluate_follows": "studies.suggestions",
-    "reproduce": "studies.reproduction",
-    "simulate": "studies.simulation",
-    "replay": "studies.replay",
+    "evaluate": "studies.lists.evaluation",
+    "analyze": "studies.social.influence",
+    "tune": "studies.lists.tuning",
+    "evaluate_follows": "studies.social.suggestions",
+    "reproduce": "studies.lists.reproduction",
+    "simulate": "studies.choices.simulation",
+    "replay": "studies.choices.replay",
 }
 
 __all__ = ["HeedfulError", *_HOMES]
@@ -46,8 +46,9 @@ if TYPE_CHECKING:
     from heedful.data.dataset import Dataset as Dataset
     from heedful.data.example import example as example
     from heedful.data.generator import generate as generate
-    from heedful.data.public import public_data as public_data
-    from heedful.data.reading import read as read
+    from heedful.data.guest import Guest as Guest
+    from heedful.data.io.public import public_data as public_data
+    from heedful.data.io.reading import read as read
     from heedful.models.als import ALS as ALS
     from heedful.models.blend import Blend as Blend
     from heedful.models.poisson import HPF as HPF
@@ -59,17 +60,16 @@ if TYPE_CHECKING:
     from heedful.profiles.bayes import Bayes as Bayes
     from heedful.profiles.forces import Forces as Forces
     from heedful.recommender.fitting import fit as fit
-    from heedful.recommender.guest import Guest as Guest
     from heedful.recommender.loading import load as load
     from heedful.recommender.profiles import Profiles as Profiles
     from heedful.recommender.recommender import Recommender as Recommender
-    from heedful.studies.evaluation import evaluate as evaluate
-    from heedful.studies.influence import analyze as analyze
-    from heedful.studies.replay import replay as replay
-    from heedful.studies.reproduction import reproduce as reproduce
-    from heedful.studies.simulation import simulate as simulate
-    from heedful.studies.suggestions import evaluate_follows as evaluate_follows
-    from heedful.studies.tuning import tune as tune
+    from heedful.studies.choices.replay import replay as replay
+    from heedful.studies.choices.simulation import simulate as simulate
+    from heedful.studies.lists.evaluation import evaluate as evaluate
+    from heedful.studies.lists.reproduction import reproduce as reproduce
+    from heedful.studies.lists.tuning import tune as tune
+    from heedful.studies.social.influence import analyze as analyze
+    from heedful.studies.social.suggestions import evaluate_follows as evaluate_follows
 
 
 def __getattr__(name: str) -> Any:

@@ -13,7 +13,7 @@ from pathlib import Path
 import pytest
 
 import heedful as hf
-from heedful.data.writing import write_tables
+from heedful.data.io.writing import write_tables
 from tests.cli import running
 from tests.recommender import town
 

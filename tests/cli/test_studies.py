@@ -4,7 +4,7 @@ import polars as pl
 import pytest
 
 import heedful as hf
-from heedful.data.writing import write_tables
+from heedful.data.io.writing import write_tables
 from tests.cli.running import refusal, run
 
 QUICK = "htpf:factors=4,iterations=10"

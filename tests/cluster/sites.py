@@ -8,7 +8,7 @@ import polars as pl
 import pytest
 
 import heedful as hf
-from heedful.data.writing import tables
+from heedful.data.io.writing import tables
 
 
 @contextmanager

@@ -8,8 +8,8 @@ import polars as pl
 import pytest
 
 import heedful as hf
-from heedful.cluster import portions, relay, shards, spool
-from heedful.data.writing import tables as frames_of
+from heedful.cluster import disk_copy, portions, relay, shards
+from heedful.data.io.writing import tables as frames_of
 from tests.cluster.sites import assert_same_fit, fit_tables, local_cluster, write_parts
 
 MODELS = [
@@ -156,7 +156,7 @@ def many(tmp_path_factory):
 
 @pytest.mark.parametrize("kind", [hf.HPF, hf.SPF])
 def test_the_client_never_holds_half_of_the_ratings(client, tables, many, monkeypatch, kind):
-    monkeypatch.setattr(spool, "FETCH_ENTRIES", 100_000)
+    monkeypatch.setattr(disk_copy, "FETCH_ENTRIES", 100_000)
     monkeypatch.setattr(portions, "_MOST_SAMPLE_ROWS", 10_000)
     model = kind(factors=8, iterations=1)
     follows = pl.DataFrame({"user": range(2000), "target": [*range(1, 2000), 0]})

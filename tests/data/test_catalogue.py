@@ -11,7 +11,7 @@ from hypothesis import strategies as st
 from heedful import HeedfulError
 from heedful.data.catalogue import Catalogue
 from heedful.data.filters import mask
-from heedful.data.items import read_catalogue, read_items
+from heedful.data.io.items import read_catalogue, read_items
 from tests.data.plain import records_of, refusal
 
 STAYS = [

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 import heedful as hf
-from heedful.data.choices import read_choices
+from heedful.data.io.choices import read_choices
 from tests.data.plain import refusal
 
 LOG = """user,list,item,chosen,position,time,price

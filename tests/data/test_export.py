@@ -4,7 +4,7 @@ import polars as pl
 import pytest
 
 from heedful import HeedfulError
-from heedful.data.export import write_table
+from heedful.data.io.export import write_table
 
 BATCHES = [
     pl.DataFrame({"user": ["007", "7"], "score": [1.5, -2.0], "title": ['12" pizza', "a,\nb"]}),

@@ -9,8 +9,8 @@ from scipy.sparse import csr_array
 import heedful as hf
 from heedful.compute.executor import Executor
 from heedful.data import generator
-from heedful.data.named import read_named
-from heedful.data.writing import tables, write_tables
+from heedful.data.io.named import read_named
+from heedful.data.io.writing import tables, write_tables
 from tests.data.plain import follows_of, ratings_of, refusal
 
 

@@ -10,7 +10,7 @@ import pooch
 import pytest
 
 import heedful as hf
-from heedful.data import public
+from heedful.data.io import public
 from tests.data.plain import follows_of, ratings_of, refusal
 
 FILES = {"ratings.txt": b"1 2 4\n", "trust.txt": b"1 3 1\n", "names.txt": b"id,name\n2,Two\n"}

@@ -14,10 +14,10 @@ from hypothesis import strategies as st
 import heedful as hf
 from heedful.data import merging
 from heedful.data.feedback import NO_VALUE, Feedback
-from heedful.data.follows import read_follows
-from heedful.data.items import read_items
-from heedful.data.lists import read_lists
-from heedful.data.ratings import read_ratings
+from heedful.data.io.follows import read_follows
+from heedful.data.io.items import read_items
+from heedful.data.io.lists import read_lists
+from heedful.data.io.ratings import read_ratings
 from tests.data.plain import follows_of, ratings_of, refusal, times_of
 
 

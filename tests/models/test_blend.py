@@ -173,4 +173,4 @@ def test_a_shortlist_is_filled_where_hundreds_of_items_tie():
     stars[-1, 400:], follows[-2, -1] = 5, 1  # The only rater of 600 items has one idle follower.
     scorer = served(dataset(stars, follows))
     with scorer.view(scorer.community.query(len(stars) - 2)) as view:
-        assert shortlist.SHORTLIST // 2 < len(view.lens.scores) <= shortlist.SHORTLIST
+        assert shortlist.SHORTLIST // 2 < len(view.person_weights.scores) <= shortlist.SHORTLIST

@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 
 from heedful.compute.vectors import pad_rows
-from heedful.models.blocks import log_scores
+from heedful.models.factors.block_scores import log_scores
 
 
 @pytest.mark.parametrize(("items", "factors", "w"), [(1, 1, 0.5), (64, 30, 0.0), (101, 40, 0.6)])

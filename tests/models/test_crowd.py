@@ -4,9 +4,9 @@ import pytest
 from heedful.compute.rows import Rows
 from heedful.compute.sparse import Csr
 from heedful.compute.vectors import pad_rows
-from heedful.models.crowd import top_rows_together
+from heedful.models.factors.batch_top import top_rows_together
+from heedful.models.factors.norm_index import NormIndex
 from heedful.models.lists import ALLOW_ALL, blank_lists
-from heedful.models.shelf import Shelf
 
 
 @pytest.mark.parametrize(("items", "factors", "n"), [(5, 1, 9), (333, 3, 10), (200, 40, 1)])
@@ -22,7 +22,7 @@ def test_lists_equal_a_full_sort(items, factors, n, filtered):
 
     best, scores = blank_lists(13, n)
     history = Rows(Csr.from_pairs(*np.nonzero(seen), seen.shape)).arrays[:2]
-    stock = pad_rows(table), Shelf(pad_rows(table), items, factors).arrays, ties
+    stock = pad_rows(table), NormIndex(pad_rows(table), items, factors).arrays, ties
     mask = allowed if filtered else ALLOW_ALL
     top_rows_together(people, pad_rows(vectors), *history, mask, *stock, best, scores)
 

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 from heedful.compute.vectors import pad_rows
-from heedful.models.likeness import Bearings
+from heedful.models.factors.cosine_index import CosineIndex
 
 
 def ranking(vector, table, support):
@@ -27,17 +27,17 @@ def test_the_nearest_rows_are_exact_before_and_after_changes(kind, factors):
     table, support = pad_rows(rows_of(kind, rng, 900, factors)), rng.choice([0, 1, 50, 50], 900)
     table[7] = 0
     ties = rng.integers(0, 2**32, 900, np.uint32)
-    bearings = Bearings(table, 800, support.__getitem__, 1)
+    cosines = CosineIndex(table, 800, support.__getitem__, 1)
     for count in 800, 900:
         for row, allowed, n in (3, None, 10), (4, rng.random(count) < 0.2, 10), (5, None, 2000):
             expected = ranking(table[row], table[:count], support[:count])
             eligible = (support[:count] > 0) & (np.arange(count) != row)
             eligible &= True if allowed is None else allowed
-            best, scores = bearings.nearest(table[row], table, row, allowed, ties[:count], n)
+            best, scores = cosines.nearest(table[row], table, row, allowed, ties[:count], n)
             assert eligible[best].all()
             np.testing.assert_allclose(scores, expected[best], atol=1e-6)
             np.testing.assert_allclose(scores, np.sort(expected[eligible])[::-1][:n], atol=1e-6)
         changed = np.r_[0:800:3, 800:900].astype(np.int32)
         table[changed] = pad_rows(rows_of(kind, rng, len(changed), factors))
         support[changed] = rng.choice([0, 2, 90], len(changed))
-        bearings.refresh(table, changed, support[changed])
+        cosines.refresh(table, changed, support[changed])

@@ -4,8 +4,8 @@ from hypothesis import strategies as st
 
 from heedful.compute.arrays import with_room
 from heedful.compute.vectors import pad_rows
+from heedful.models.factors.norm_index import LINEAR, NormIndex, score_rows, top_rows
 from heedful.models.lists import ALLOW_ALL, FIRST, blank_lists, only_list, whole_span
-from heedful.models.shelf import LINEAR, Shelf, score_rows, top_rows
 
 
 @given(
@@ -25,10 +25,10 @@ def test_the_pruned_walk_equals_a_full_sort_even_after_edits(seed, items, factor
         return pad_rows(table * rng.lognormal(0, 2, (count, 1)))
 
     table = draw(items)[rng.integers(0, items, items)]  # Repeated rows make ties.
-    shelf, changed = Shelf(table, items, factors), np.unique(rng.integers(0, items, 5))
+    norm_index, changed = NormIndex(table, items, factors), np.unique(rng.integers(0, items, 5))
     table = with_room(table, items + 40)
     table[changed], table[items : items + 40] = draw(len(changed)), draw(40)
-    shelf.refresh(table, items + 40, changed)
+    norm_index.refresh(table, items + 40, changed)
     everything, first, second = np.arange(items + 40, dtype=np.int32), draw(1), draw(1)
     seen, ties = everything[rng.random(items + 40) < 0.2], rng.integers(0, 9, items + 40, np.uint32)
     lists = blank_lists(1, n)
@@ -41,7 +41,7 @@ def test_the_pruned_walk_equals_a_full_sort_even_after_edits(seed, items, factor
         seen,
         ALLOW_ALL,
         table,
-        shelf.arrays,
+        norm_index.arrays,
         ties,
         *lists,
     )

@@ -12,7 +12,7 @@ from heedful.compute.executor import Executor
 from heedful.compute.rows import Rows
 from heedful.compute.sparse import Csr
 from heedful.models.community import GUEST, Community, Query
-from heedful.models.spf.echoes import find_echoes
+from heedful.models.spf.followee_ratings import find_echoes
 from heedful.models.spf.kernels import only_columns
 
 PRIOR = 0.3
@@ -132,10 +132,15 @@ def test_the_echoes_are_every_rating_that_a_followee_shares(threads, monkeypatch
     ]
     raters = ratings.transposed()
     found = find_echoes(ratings, raters, follows, Executor(threads))
-    for link, echoes, order in zip((ratings, raters), found, (1, -1), strict=True):
-        rows = echoes.entry_rows()
-        pairs = (rows, link.indices[link.indptr[rows] + echoes.indices])[::order]
-        entries = zip(*pairs, echoes.values["follow"], echoes.values["strength"], strict=True)
+    for link, followee_ratings, order in zip((ratings, raters), found, (1, -1), strict=True):
+        rows = followee_ratings.entry_rows()
+        pairs = (rows, link.indices[link.indptr[rows] + followee_ratings.indices])[::order]
+        entries = zip(
+            *pairs,
+            followee_ratings.values["follow"],
+            followee_ratings.values["strength"],
+            strict=True,
+        )
         assert sorted(entries) == sorted(expected)
 
 

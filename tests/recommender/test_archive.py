@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 
 from heedful import HeedfulError
-from heedful.recommender import archive
+from heedful.storage import archive
 
 ARRAYS = {
     "model/factors": np.arange(35, dtype=np.float32).reshape(5, 7),

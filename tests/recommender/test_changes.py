@@ -5,7 +5,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import heedful as hf
-from heedful.recommender import archive
+from heedful.storage import archive
 from tests.recommender import town
 from tests.recommender.town import ITEMS, USERS, content, history, listed, seen
 

@@ -4,7 +4,7 @@ from dataclasses import replace
 import pytest
 
 import heedful as hf
-from heedful.data.writing import write_tables
+from heedful.data.io.writing import write_tables
 from tests.cli.running import refusal, run, start
 from tests.cluster.sites import assert_same_fit
 

@@ -8,7 +8,7 @@ import polars as pl
 import pytest
 
 import heedful as hf
-from heedful.recommender.locking import ReadWriteLock
+from heedful.state.lock import ReadWriteLock
 from tests.recommender import town
 
 SOON = 30

@@ -2,7 +2,7 @@ import pytest
 
 import heedful as hf
 from heedful.models.base import SIGNALS, Term
-from heedful.recommender.reasons import reason_for
+from heedful.ranking.reasons import reason_for
 from tests.recommender import town
 
 

@@ -8,7 +8,7 @@ from hypothesis import strategies as st
 
 import heedful as hf
 from heedful.models.registry import configure
-from heedful.recommender import archive
+from heedful.storage import archive
 from tests.recommender import town
 
 

@@ -10,8 +10,8 @@ from tests.service.running import Service
 @pytest.fixture(autouse=True)
 def patient_followers(monkeypatch):
     """On a busy machine a replica would take a slow database for a lost one, and serve old data."""
-    monkeypatch.setattr("heedful.service.follower._PROBE_SECONDS", 30)
-    monkeypatch.setattr("heedful.service.follower._CATCH_UP_SECONDS", 30)
+    monkeypatch.setattr("heedful.service.log.follower._PROBE_SECONDS", 30)
+    monkeypatch.setattr("heedful.service.log.follower._CATCH_UP_SECONDS", 30)
 
 
 @pytest.fixture(scope="session")

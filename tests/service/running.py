@@ -9,7 +9,7 @@ import uuid
 
 import httpx
 
-from heedful.service.keys import key_digest
+from heedful.service.http.keys import key_digest
 from heedful.service.server import address, bind, prepare
 from heedful.service.worker import Settings
 

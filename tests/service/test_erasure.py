@@ -7,8 +7,8 @@ import sqlalchemy as sa
 
 import heedful as hf
 from heedful.recommender.recommender import Recommender
-from heedful.service.database import EVENTS
-from heedful.service.store import Store
+from heedful.service.log.database import EVENTS
+from heedful.service.log.store import Store
 from tests.cli.running import run
 from tests.service.running import choice, eventually, follow, rating
 

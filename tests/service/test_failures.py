@@ -12,7 +12,7 @@ from itertools import count
 import httpx
 import pytest
 
-from heedful.service.store import Store
+from heedful.service.log.store import Store
 from tests.service.running import Client, eventually, free_port, is_ready, rating, start_process
 
 KILLS, WRITERS = 20, 4

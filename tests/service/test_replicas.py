@@ -13,8 +13,8 @@ import pytest
 
 import heedful as hf
 from heedful.files import editing
-from heedful.service import keeper
-from heedful.service.store import Store
+from heedful.service import maintenance
+from heedful.service.log.store import Store
 from tests.cli.running import run
 from tests.service.running import choice, eventually, follow, item, rating
 
@@ -93,11 +93,11 @@ def test_an_event_sent_to_one_replica_shows_in_the_next_list_from_another(serve,
 
 
 def test_a_restart_reads_only_the_events_after_the_snapshot(serve, plays, db, monkeypatch):
-    monkeypatch.setattr(keeper, "_REPLAY_SECONDS", 0)
+    monkeypatch.setattr(maintenance, "_REPLAY_SECONDS", 0)
     service, original = serve(plays, db), plays.read_bytes()
     service.tell(*(rating("zed", "s1", 1) for _ in range(50)))
     eventually(lambda: snapshot_of(plays).exists() and snapshot_of(plays).stat().st_size)
-    monkeypatch.setattr(keeper, "_REPLAY_SECONDS", 1e9)
+    monkeypatch.setattr(maintenance, "_REPLAY_SECONDS", 1e9)
     service.tell(rating("zed", "s1", 1))
     starts, page = [], Store.page
     monkeypatch.setattr(
@@ -109,11 +109,11 @@ def test_a_restart_reads_only_the_events_after_the_snapshot(serve, plays, db, mo
 
 
 def test_events_are_taken_while_a_command_holds_the_model_file(serve, plays, monkeypatch):
-    monkeypatch.setattr(keeper, "_REPLAY_SECONDS", 0)
+    monkeypatch.setattr(maintenance, "_REPLAY_SECONDS", 0)
     service = serve(plays)
     with editing(plays):
         service.tell(rating("zed", "s1", 1))
-        eventually(service.worker.keeper.busy.locked)
+        eventually(service.worker.maintenance.busy.locked)
         time.sleep(0.3)
         service.tell(rating("zed", "s1", 1))
         assert not snapshot_of(plays).exists()
@@ -245,7 +245,7 @@ def test_events_that_do_not_fit_a_new_model_are_counted_and_the_rest_apply(serve
 
 def test_a_damaged_model_file_is_not_swapped_in(serve, plays, play_rows, monkeypatch):
     service, warnings = serve(plays), []
-    monkeypatch.setattr(keeper.logger, "warning", warnings.append)
+    monkeypatch.setattr(maintenance.logger, "warning", warnings.append)
     lineage = service.lineage()
     plays.write_bytes(plays.read_bytes()[:-100])
     eventually(lambda: any("damaged" in warning for warning in warnings))

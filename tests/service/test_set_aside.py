@@ -4,14 +4,14 @@ from pathlib import Path
 
 import pytest
 
-from heedful.recommender.site import Site
+from heedful.state.state import State
 from tests.service.running import rating
 
 
 @pytest.fixture
 def failing(monkeypatch):
     """Updates of the listed users fail halfway: after the ratings change, before the model does."""
-    refresh, failures_left = Site.refresh, {}
+    refresh, failures_left = State.refresh, {}
 
     def faulty(site, users, items):
         for user in (site.users.texts[row] for row in users):
@@ -20,7 +20,7 @@ def failing(monkeypatch):
                 raise IndexError("a fault")
         refresh(site, users, items)
 
-    monkeypatch.setattr(Site, "refresh", faulty)
+    monkeypatch.setattr(State, "refresh", faulty)
     return failures_left
 
 

@@ -8,8 +8,8 @@ from alembic.autogenerate import compare_metadata
 from alembic.migration import MigrationContext
 
 from heedful import HeedfulError
-from heedful.service.database import TABLES
-from heedful.service.store import PAGE, Stale, Store
+from heedful.service.log.database import TABLES
+from heedful.service.log.store import PAGE, Stale, Store
 from tests.service.running import eventually, item, rating
 
 

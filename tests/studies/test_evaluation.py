@@ -13,8 +13,8 @@ from heedful.compute.sparse import Csr
 from heedful.data.splits import ByTime, RandomFolds
 from heedful.models.base import Fitted
 from heedful.models.community import Community
-from heedful.studies.folds import Contender, Fold
-from heedful.studies.scoring import Depth
+from heedful.studies.lists.folds import Contender, Fold
+from heedful.studies.lists.scoring import Depth
 
 QUICK = hf.HTPF(factors=8, iterations=30, w=0.5)
 

@@ -9,7 +9,7 @@ import heedful as hf
 from heedful.compute.executor import Executor
 from heedful.compute.sparse import Csr
 from heedful.studies.graphs import shuffled
-from heedful.studies.pairs import overlaps
+from heedful.studies.social.pairs import overlaps
 
 
 def row_sets(matrix):

@@ -6,7 +6,7 @@ import pytest
 
 import heedful as hf
 from heedful.reports.evaluation import reproduction_page
-from heedful.studies.reproduction import reproduce
+from heedful.studies.lists.reproduction import reproduce
 
 pytestmark = pytest.mark.usefixtures("public_folder")
 

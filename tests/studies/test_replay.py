@@ -8,7 +8,7 @@ from sklearn.metrics import ndcg_score
 
 import heedful as hf
 from heedful.profiles.learner import Log
-from heedful.studies.pooled_logit import fit_logit
+from heedful.studies.choices.pooled_logit import fit_logit
 from tests.cli import running
 from tests.profiles.lists import choices_by, hotels, log_rows, near_140
 

@@ -5,8 +5,8 @@ import pytest
 from sklearn.metrics import ndcg_score
 
 import heedful as hf
-from heedful.studies.choosers import CHOOSERS, EXACT, PERSONAS, persona_world
-from heedful.studies.simulation_runs import ndcg, run
+from heedful.studies.choices.choosers import CHOOSERS, EXACT, PERSONAS, persona_world
+from heedful.studies.choices.simulation_runs import ndcg, run
 from tests.cli import running
 
 

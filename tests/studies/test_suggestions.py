@@ -3,7 +3,7 @@ import pytest
 
 import heedful as hf
 from heedful.studies.graphs import held_follows
-from heedful.studies.suggestions import evaluate_follows
+from heedful.studies.social.suggestions import evaluate_follows
 
 
 def test_htpf_finds_the_clubs_that_fame_alone_misses():

@@ -101,7 +101,7 @@ class Tables(Format):
     def read(self, ratings: Path, cluster: Any = None) -> Dataset:
         """Read a ratings table or a named data set, and note the load report."""
         from heedful.cluster.reading import read_sharded
-        from heedful.data.named import read_named
+        from heedful.data.io.named import read_named
 
         options = {each.name: getattr(self, each.name) for each in fields(Tables)}
         data = read_sharded(cluster, ratings, **options) or read_named(ratings, **options)

@@ -26,7 +26,7 @@ def check_output(path: Path | None, *inputs: Path | None, table: bool = True) ->
         if source is not None and source.exists() and path.exists() and path.samefile(source):
             raise HeedfulError(f"cannot write {path}: it is one of the inputs; name another file")
     if table:
-        from heedful.data.export import check_table_path
+        from heedful.data.io.export import check_table_path
 
         check_table_path(path)
 
@@ -35,7 +35,7 @@ def emit(result: pl.DataFrame | Iterable[pl.DataFrame], path: Path | None = None
     """Deliver a frame, or one or more batches with the same columns."""
     import polars as pl
 
-    from heedful.data.export import write_csv, write_table
+    from heedful.data.io.export import write_csv, write_table
 
     frames = [result] if isinstance(result, pl.DataFrame) else result
     if path is not None:

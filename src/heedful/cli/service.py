@@ -12,7 +12,7 @@ from typer import Option
 from heedful.errors import HeedfulError, require_extra
 
 if TYPE_CHECKING:
-    from heedful.service.store import Store
+    from heedful.service.log.store import Store
 
 Database = Annotated[
     str | None,
@@ -40,8 +40,8 @@ def is_served(file: Path, db: str | None) -> bool:
 def open_store(file: Path, db: str | None, create: bool = False) -> Iterator[Store]:
     """The event store of a model file. A wrong file leaves no new database behind."""
     require_service()
-    from heedful.recommender.archive import peek
-    from heedful.service.store import Store
+    from heedful.service.log.store import Store
+    from heedful.storage.archive import peek
 
     if "model" not in peek(file)[1]:
         raise HeedfulError(f"{file} holds profiles alone; this needs a file from `heedful fit`")

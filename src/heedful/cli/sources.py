@@ -16,7 +16,7 @@ from heedful.cli.progress import note_compiling, progress_bar
 from heedful.errors import HeedfulError
 
 if TYPE_CHECKING:
-    from heedful.recommender.guest import Guest
+    from heedful.data.guest import Guest
     from heedful.recommender.recommender import Recommender
 
 Source = Annotated[
@@ -50,8 +50,8 @@ def fitted(
     from heedful.cluster.connection import connected
     from heedful.compute.executor import Executor
     from heedful.data.filters import mask
-    from heedful.recommender.checkpoints import Checkpoint
     from heedful.recommender.fitting import fit
+    from heedful.storage.checkpoints import Checkpoint
 
     model = choose_model(fitting.model, fitting.settings)
     threads, checkpoint = Executor(fitting.threads).threads, None
@@ -86,7 +86,7 @@ def opened(
     source: Path, fitting: Fitting, output: Path | None, where: list[str] | None = None
 ) -> Iterator[tuple[Recommender, Any]]:
     """`fitted`, where the source may also be a model file."""
-    from heedful.recommender.archive import is_archive
+    from heedful.storage.archive import is_archive
 
     if not is_archive(source):
         with fitted(source, fitting, output, where) as both:
@@ -122,7 +122,7 @@ def note_unknown(recommender: Recommender, users: list[str]) -> None:
 
 def guest_of(rated: list[str] | None, follows: list[str] | None) -> Guest | None:
     """The guest that the options describe, if they describe one."""
-    from heedful.recommender.guest import Guest
+    from heedful.data.guest import Guest
 
     if not rated and not follows:
         return None

@@ -15,7 +15,7 @@ import polars as pl
 from heedful.cluster.shards import overlaps
 from heedful.compute.arrays import Array
 from heedful.data.feedback import Feedback
-from heedful.data.ratings import Ratings, read_ratings
+from heedful.data.io.ratings import Ratings, read_ratings
 from heedful.data.tables.frames import Frame, Query, parquet_parts
 from heedful.errors import HeedfulError
 

@@ -10,16 +10,16 @@ from typing import Any
 import numpy as np
 
 from heedful.cluster.connection import Cluster
+from heedful.cluster.disk_copy import copy_to_disk
 from heedful.cluster.portions import Portion, Sample, portions_of, whole_feedback
 from heedful.cluster.shards import Sharded, homes, shard_bounds
-from heedful.cluster.spool import spool
 from heedful.compute.arrays import Array
 from heedful.compute.sparse import Csr
 from heedful.data.dataset import Dataset
+from heedful.data.events.fold import Axis, merge
 from heedful.data.feedback import Feedback
-from heedful.data.merging import Axis, merge
-from heedful.data.ratings import Ratings
-from heedful.data.reading import read
+from heedful.data.io.ratings import Ratings
+from heedful.data.io.reading import read
 from heedful.data.tables.column import counted
 from heedful.data.vocabulary import Ids, Vocabulary
 
@@ -79,7 +79,7 @@ def read_sharded(cluster: Cluster | None, ratings: Any, **options: Any) -> Shard
     times = [one.earliest for one in found if one.earliest is not None]
     undated_time = min(times) - 1 if times else None
     shards, shard_times = _deal(cluster, tables, data, undated_time)
-    matrix, entry_times = spool(shards, shard_times)
+    matrix, entry_times = copy_to_disk(shards, shard_times)
     rows = sum(portion.rows for portion in portions)
     assert data.report is not None
     report = replace(

@@ -12,8 +12,8 @@ from typing import Any
 
 import numpy as np
 
+from heedful.cluster.actors import Actors, WorkerLostError
 from heedful.cluster.connection import CHECK_SECONDS
-from heedful.cluster.crew import Crew, WorkerLostError
 from heedful.compute.arrays import Array
 
 FEWEST_WORKERS = 3
@@ -27,11 +27,11 @@ class Relay:
     members: dict[str, Any]
 
     @classmethod
-    def of(cls, crew: Crew, places: list[int], tables: list[Array]) -> Relay:
+    def of(cls, actors: Actors, places: list[int], tables: list[Array]) -> Relay:
         stripes = zip(places, _stripes(tables, len(places)), strict=True)
-        for call in [crew.start(place, "show", stripe) for place, stripe in stripes]:
-            crew.finish(call)
-        return cls({crew.workers[place]: crew.futures[place].key for place in places})
+        for call in [actors.start(place, "show", stripe) for place, stripe in stripes]:
+            actors.finish(call)
+        return cls({actors.workers[place]: actors.futures[place].key for place in places})
 
     def fetch(self, tables: list[Array]) -> Iterator[tuple[Array, Array]]:
         """On a worker: each stripe's rows of `tables`, and what belongs in them."""

@@ -13,7 +13,7 @@ from heedful.cluster.connection import Cluster
 from heedful.compute.arrays import Array
 from heedful.compute.executor import SERIAL, Executor
 from heedful.compute.kernel import kernel
-from heedful.compute.sparse import Csr, Link
+from heedful.compute.sparse import Csr, CsrArrays
 
 SHARD_ENTRIES = 32_000_000
 _ROW_WORK = 8
@@ -138,7 +138,7 @@ def _side_by_side(*blocks: Csr) -> Csr:
 
 
 @kernel
-def _append(block: Link, shift: int, cursors: Array, indices: Array, values: Array) -> None:
+def _append(block: CsrArrays, shift: int, cursors: Array, indices: Array, values: Array) -> None:
     for row in range(len(cursors)):
         place = cursors[row]
         for entry in range(block[0][row], block[0][row + 1]):

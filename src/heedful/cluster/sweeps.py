@@ -17,8 +17,8 @@ from typing import Any
 import numpy as np
 
 from heedful.cluster import mailbox, relay
+from heedful.cluster.actors import ATTEMPTS, Actors, Work, WorkerLostError
 from heedful.cluster.connection import Cluster, dying_workers
-from heedful.cluster.crew import ATTEMPTS, Crew, Work, WorkerLostError
 from heedful.cluster.shards import Sharded, overlaps
 from heedful.compute.arrays import Array, aligned_zeros
 from heedful.compute.executor import Executor, Progress, sweep_ranges
@@ -127,7 +127,7 @@ class Sweep:
         # A kernel goes by name: pickled whole, it would be compiled again.
         self.kernel = kernel.__module__, kernel.__name__
         self.ranges = sweep_ranges([link.indptr for link in links])
-        self._crew: Crew | None = None
+        self._crew: Actors | None = None
         self._workers: dict[str, int] = {}
         self._counted = -np.inf
 
@@ -164,16 +164,16 @@ class Sweep:
         _copy(self.executor, copies)
         return self.combine([one for sums, _ in answers for one in sums])
 
-    def _place(self, workers: dict[str, int], tables: list[Array]) -> Crew:
+    def _place(self, workers: dict[str, int], tables: list[Array]) -> Actors:
         workers = dict(islice(workers.items(), len(self.ranges)))
         cuts = np.arange(len(workers) + 1) * len(self.ranges) // len(workers)
         shares = [self.ranges[first:end] for first, end in pairwise(cuts)]
         self._spans = [slice(ranges[0][0], ranges[-1][1]) for ranges in shares]
         links, inputs = zip(*map(self._links_of, self._spans), strict=True)
-        crew = Crew(self.executor.cluster, workers, inputs)
+        actors = Actors(self.executor.cluster, workers, inputs)
         layout = [(array.shape, array.dtype) for array in (*self.own, *tables)]
         with mailbox.offered() as path:
-            near = crew.ask("sees", [path] * len(workers))
+            near = actors.ask("sees", [path] * len(workers))
             self._box: list[Array] = []
             if any(near) and mailbox.reserve(path, layout):
                 self._box = mailbox.attach(path, layout)
@@ -184,8 +184,10 @@ class Sweep:
                 for rows, near in zip(self._spans, self._near, strict=True)
             ]
             each = zip(shares, links, owns, strict=True)
-            crew.ask("prepare", [_Share(self.kernel, *one, layout, len(self.own)) for one in each])
-        return crew
+            actors.ask(
+                "prepare", [_Share(self.kernel, *one, layout, len(self.own)) for one in each]
+            )
+        return actors
 
     def _links_of(self, rows: slice) -> tuple[list[Csr | int], list[Any]]:
         links: list[Csr | int] = []

@@ -1,6 +1,7 @@
 """Array types, aligned allocation and cheap growth."""
 
 import math
+from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
@@ -42,3 +43,14 @@ def with_room(array: Array, rows: int) -> Array:
     grown = aligned_zeros((rows + rows // 4 + 16, *array.shape[1:]), array.dtype)
     grown[: len(array)] = array
     return grown
+
+
+def section(arrays: Mapping[str, Array], name: str) -> dict[str, Array]:
+    """The arrays that `nest` put under `name`."""
+    prefix = f"{name}/"
+    return {key.removeprefix(prefix): arrays[key] for key in arrays if key.startswith(prefix)}
+
+
+def nest(name: str, arrays: Mapping[str, Array]) -> dict[str, Array]:
+    """The same arrays, each named as if in the folder `name`."""
+    return {f"{name}/{key}": array for key, array in arrays.items()}

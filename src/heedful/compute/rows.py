@@ -4,9 +4,9 @@ import numpy as np
 
 from heedful.compute.arrays import Array, with_room
 from heedful.compute.kernel import kernel
-from heedful.compute.sparse import Csr, Link, find
+from heedful.compute.sparse import Csr, CsrArrays, find
 
-Links = tuple[Array, Array, Array]
+RowArrays = tuple[Array, Array, Array]
 """The arrays of a `Rows`: spans, indices and values."""
 
 
@@ -25,7 +25,7 @@ class Rows:
         self._unedited: Csr | None = matrix
 
     @property
-    def arrays(self) -> Links:
+    def arrays(self) -> RowArrays:
         """The form that kernels take."""
         return self.spans, self.indices, self.values
 
@@ -130,7 +130,7 @@ def _remove(spans: Array, indices: Array, values: Array, rows: Array, columns: A
 
 
 @kernel
-def _gather(spans: Array, indices: Array, values: Array, rows: Array) -> Link:
+def _gather(spans: Array, indices: Array, values: Array, rows: Array) -> CsrArrays:
     indptr = np.zeros(len(rows) + 1, np.int64)
     for place, row in enumerate(rows):
         indptr[place + 1] = indptr[place] + spans[row, 1] - spans[row, 0]

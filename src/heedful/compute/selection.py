@@ -1,6 +1,6 @@
 """Keeping the best n of a stream of scored rows, in one total order.
 
-A podium is a min-heap of `(keys, rows)`. A key holds a float32 score above its row's tie hash, so
+A top n is a min-heap of `(keys, rows)`. A key holds a float32 score above its row's tie hash, so
 one comparison settles nearly every contest. It starts full of vacancies that anything beats.
 """
 
@@ -10,13 +10,13 @@ from heedful.compute.arrays import Array
 from heedful.compute.kernel import inline, kernel, routine
 from heedful.compute.sparse import find
 
-Podium = tuple[Array, Array]
+TopN = tuple[Array, Array]
 
 _VACANT = -(0x7F800001 << 32)  # The key of −∞.
 
 
 @routine
-def new_podium(n: int) -> Podium:
+def new_top_n(n: int) -> TopN:
     return np.full(n, _VACANT, np.int64), np.full(n, -1, np.int32)
 
 
@@ -32,9 +32,9 @@ def _score(key: int) -> float:
 
 
 @inline
-def floor(podium: Podium) -> float:
+def floor(top_n: TopN) -> float:
     """The lowest score that can still enter."""
-    return _score(podium[0][0])
+    return _score(top_n[0][0])
 
 
 @inline
@@ -57,8 +57,8 @@ def _replace_worst(keys: Array, rows: Array, size: int, key: int, row: int) -> N
 
 
 @inline
-def offer(podium: Podium, score: float, row: int, ties: Array) -> None:
-    keys, rows = podium
+def offer(top_n: TopN, score: float, row: int, ties: Array) -> None:
+    keys, rows = top_n
     bits = np.int64(np.float32(score + np.float32(0)).view(np.int32))  # Adding 0 turns −0 into 0.
     key = (_ordered(bits) << 32) | (0xFFFFFFFF - np.int64(ties[row]))  # type: ignore[arg-type]
     if _beats(key, row, keys[0], rows[0]):  # type: ignore[arg-type]
@@ -66,9 +66,9 @@ def offer(podium: Podium, score: float, row: int, ties: Array) -> None:
 
 
 @inline
-def drain(podium: Podium, best: Array, scores: Array) -> None:
-    """Write the rows and scores best first, with row −1 in vacant places, and empty the podium."""
-    keys, rows = podium
+def drain(top_n: TopN, best: Array, scores: Array) -> None:
+    """Write the rows and scores best first, with row −1 in vacant places, and empty the heap."""
+    keys, rows = top_n
     for place in range(len(keys) - 1, -1, -1):
         best[place], scores[place] = rows[0], _score(keys[0])
         _replace_worst(keys, rows, place, keys[place], rows[place])
@@ -88,9 +88,9 @@ def best_of(rows: Array, scores: Array, ties: Array, n: int) -> tuple[Array, Arr
     n = min(n, len(rows))
     best, best_scores = np.empty(n, np.int32), np.empty(n, np.float32)
     if n > 0:
-        podium = new_podium(n)
+        top_n = new_top_n(n)
         for place in range(len(rows)):
-            if scores[place] >= floor(podium):
-                offer(podium, scores[place], rows[place], ties)
-        drain(podium, best, best_scores)
+            if scores[place] >= floor(top_n):
+                offer(top_n, scores[place], rows[place], ties)
+        drain(top_n, best, best_scores)
     return best, best_scores

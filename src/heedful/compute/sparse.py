@@ -12,7 +12,7 @@ from heedful.compute.arrays import Array
 from heedful.compute.executor import SERIAL, Executor, cut
 from heedful.compute.kernel import inline, kernel
 
-Link = tuple[Array, Array, Array]
+CsrArrays = tuple[Array, Array, Array]
 """The arrays of a `Csr`: indptr, indices and values."""
 
 _ENTRIES_A_THREAD = 100_000
@@ -75,7 +75,7 @@ class Csr:
         return self.indptr[1:] - self.indptr[:-1]
 
     @property
-    def arrays(self) -> Link:
+    def arrays(self) -> CsrArrays:
         """The form that kernels take."""
         return self.indptr, self.indices, self.values
 
@@ -164,7 +164,7 @@ def _column_counts(indices: Array, columns: int) -> Array:
 
 
 @kernel
-def _select(link: Link, keep: Array, kept: Link) -> None:
+def _select(link: CsrArrays, keep: Array, kept: CsrArrays) -> None:
     indptr, indices, values = link
     used = kept[0][0] = 0
     for row in range(len(indptr) - 1):
@@ -176,7 +176,7 @@ def _select(link: Link, keep: Array, kept: Link) -> None:
 
 
 @kernel
-def _transpose(lo: int, hi: int, link: Link, turned: Link) -> None:
+def _transpose(lo: int, hi: int, link: CsrArrays, turned: CsrArrays) -> None:
     """Columns `lo:hi`. In place of row pointers, `turned` has the next free place of each row."""
     indptr, indices, values = link
     cursors, new_indices, new_values = turned

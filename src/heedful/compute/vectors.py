@@ -2,7 +2,7 @@
 
 from heedful.compute.arrays import Array, Real, aligned_zeros
 from heedful.compute.kernel import inline
-from heedful.compute.lanes import LANES, fma, load, padded, prefetch, store, total
+from heedful.compute.simd import LANES, fma, load, padded, prefetch, store, total
 
 
 def pad_rows(rows: Array) -> Array:

@@ -10,7 +10,7 @@ import numpy as np
 
 from heedful.compute.arrays import Array, with_room
 from heedful.data.attributes import KINDS, Attribute, find
-from heedful.data.picking import too_many_attributes, too_many_levels
+from heedful.data.io.picking import too_many_attributes, too_many_levels
 from heedful.data.tables.limits import MAX_ATTRIBUTES, MAX_LEVELS
 from heedful.data.vocabulary import Ids, pack_texts, unpack_texts
 from heedful.errors import HeedfulError

@@ -12,8 +12,8 @@ from heedful.data.vocabulary import Vocabulary
 
 if TYPE_CHECKING:
     from heedful.data.catalogue import Catalogue
-    from heedful.data.choices import Choices
-    from heedful.data.report import Report
+    from heedful.data.io.choices import Choices
+    from heedful.data.io.report import Report
 
 
 @dataclass(frozen=True, eq=False, repr=False)

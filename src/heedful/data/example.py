@@ -8,7 +8,7 @@ import numpy as np
 from heedful.compute.arrays import Array
 from heedful.data.dataset import Dataset
 from heedful.data.generator import Planted, plant
-from heedful.data.reading import read, with_note
+from heedful.data.io.reading import read, with_note
 
 ABOUT = "Generated data: the people, places, ratings and choices are all invented."
 

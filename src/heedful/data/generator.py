@@ -19,7 +19,7 @@ from heedful.compute.kernel import inline, kernel
 from heedful.compute.sparse import Csr
 from heedful.data.dataset import Dataset
 from heedful.data.feedback import Feedback
-from heedful.data.reading import with_note
+from heedful.data.io.reading import with_note
 from heedful.data.tables.limits import MAX_ROWS
 from heedful.data.vocabulary import Vocabulary
 from heedful.errors import HeedfulError

@@ -168,7 +168,7 @@ class Scorer(ABC):
     def fitted(self) -> Fitted:
         """The current arrays and facts, to be saved and passed to `Model.scorer` again."""
 
-    def adopt(self, items: Array, lookalikes: Csr, executor: Executor) -> None:  # noqa: B027
+    def adopt(self, items: Array, stand_ins: Csr, executor: Executor) -> None:  # noqa: B027
         """Give unrated items a start: row j weighs the rated items that resemble `items[j]`."""
 
     def similar_items(self, item: int, n: int, allowed: Array | None = None) -> Ranked:

@@ -7,7 +7,7 @@ import numpy as np
 from heedful.compute.arrays import Array, with_room
 from heedful.compute.executor import Executor
 from heedful.compute.kernel import kernel
-from heedful.compute.selection import drain, floor, holds, new_podium, offer
+from heedful.compute.selection import drain, floor, holds, new_top_n, offer
 from heedful.data.dataset import Dataset
 from heedful.models.base import Fitted, Model, Term
 from heedful.models.community import Community, Query
@@ -96,12 +96,12 @@ def _most_rated(
     best: Array,
     scores: Array,
 ) -> None:
-    podium = new_podium(best.shape[1])
+    top_n = new_top_n(best.shape[1])
     for place, person in enumerate(people):
         start, end = seen_spans[person, 0], seen_spans[person, 1]
         for rank, item in enumerate(order):
-            if bounds[rank] < floor(podium):
+            if bounds[rank] < floor(top_n):
                 break
             if (len(allowed) == 0 or allowed[item]) and not holds(seen, start, end, item):
-                offer(podium, counts[item], item, ties)
-        drain(podium, best[place], scores[place])
+                offer(top_n, counts[item], item, ties)
+        drain(top_n, best[place], scores[place])

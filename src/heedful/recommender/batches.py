@@ -11,13 +11,13 @@ import polars as pl
 
 from heedful.compute.arrays import Array
 from heedful.compute.executor import Progress
+from heedful.data.guest import Guest
+from heedful.data.selection import Where
 from heedful.data.vocabulary import Ids, id_text
 from heedful.models.base import NO_ROWS
-from heedful.recommender.guest import Guest
 from heedful.recommender.listing import POPULAR, lists_frame, typed_ids
 from heedful.recommender.plain import best_items
-from heedful.recommender.selection import Where
-from heedful.recommender.site import Site
+from heedful.state.state import State
 
 BATCH_ROWS = 500_000
 
@@ -42,7 +42,7 @@ class People:
     ids: pl.Series
 
     @classmethod
-    def of(cls, site: Site, asked: Sequence[Any] | None) -> People:
+    def of(cls, site: State, asked: Sequence[Any] | None) -> People:
         texts: list[Any]
         everybody: list[Any]
         if asked is None:
@@ -59,14 +59,14 @@ class People:
         return People(self.everybody[part], self.texts[part], self.ids[part])
 
 
-def all_lists(site: Site, asked: Sequence[Any] | None, request: Request) -> pl.DataFrame:
+def all_lists(site: State, asked: Sequence[Any] | None, request: Request) -> pl.DataFrame:
     """One frame, from one state of the data. None means everyone."""
     with site.lock.holding_writers() if asked is None else site.lock:
         return lists_for(site, People.of(site, asked), request)
 
 
 def batches(
-    site: Site, asked: Sequence[Any] | None, request: Request, progress: Progress | None
+    site: State, asked: Sequence[Any] | None, request: Request, progress: Progress | None
 ) -> Iterator[pl.DataFrame]:
     """At least one frame. The lock is free between batches, so a slow reader delays no update."""
     with site.lock:
@@ -80,11 +80,11 @@ def batches(
         yield frame
 
 
-def batch_size(site: Site, request: Request) -> int:
+def batch_size(site: State, request: Request) -> int:
     return max(BATCH_ROWS // max(min(request.offset + request.n, len(site.items)), 1), 1)
 
 
-def lists_for(site: Site, people: People, request: Request) -> pl.DataFrame:
+def lists_for(site: State, people: People, request: Request) -> pl.DataFrame:
     allowed, excluded = site.selector.select(request.where, request.among, request.exclude)
     if len(excluded):
         allowed = site.selector.without(allowed, excluded)
@@ -112,7 +112,7 @@ def lists_for(site: Site, people: People, request: Request) -> pl.DataFrame:
     return lists_frame(people.ids, bases, *page, site.items, site.catalogue.titles, skip + 1)
 
 
-def _profiled(site: Site, texts: list[Any]) -> Array | bool:
+def _profiled(site: State, texts: list[Any]) -> Array | bool:
     """Whose list is not simply the model's."""
     book = site.book
     if book is None or book.state(None) is not None:

@@ -8,13 +8,13 @@ from heedful.cluster.reading import read_sharded
 from heedful.cluster.sweeps import ClusterExecutor
 from heedful.compute.executor import Executor, Progress, at_most
 from heedful.data.dataset import Dataset
-from heedful.data.reading import read
+from heedful.data.io.reading import read
 from heedful.errors import HeedfulError
 from heedful.files import PathLike
 from heedful.models.base import Fitted, Model
-from heedful.recommender.checkpoints import Checkpoint
 from heedful.recommender.recommender import Recommender
-from heedful.recommender.training import as_model, train
+from heedful.state.training import as_model, train
+from heedful.storage.checkpoints import Checkpoint
 
 _FITTED_ON_SHARDS = ("htpf", "htpf-a", "hpf", "spf", "als", "popular")
 

@@ -5,8 +5,9 @@ from typing import Any
 from heedful.compute.executor import Executor, at_most
 from heedful.errors import HeedfulError
 from heedful.files import PathLike
-from heedful.recommender import archive, storage
 from heedful.recommender.recommender import Recommender
+from heedful.storage import archive
+from heedful.storage import layout as storage
 
 
 def load(path: PathLike, threads: int | None = None, *, mapped: bool = True) -> Any:

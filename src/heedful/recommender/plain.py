@@ -9,14 +9,14 @@ from typing import Any
 import numpy as np
 
 from heedful.compute.arrays import Array
+from heedful.data.events.times import NEVER
+from heedful.data.guest import Guest
+from heedful.data.selection import Where, count, id_list, known_row, known_rows
 from heedful.models.base import NO_ROWS, Scorer
 from heedful.models.community import Query
-from heedful.recommender.guest import Guest
+from heedful.ranking.reasons import CHOICE_ASPECT, Reason, reason_for
 from heedful.recommender.listing import BASES, Listing
-from heedful.recommender.reasons import CHOICE_ASPECT, Reason, reason_for
-from heedful.recommender.selection import Where, count, id_list, known_row, known_rows
-from heedful.recommender.site import Site
-from heedful.recommender.times import NEVER
+from heedful.state.state import State
 
 Trying = Sequence[tuple[Any, Any]]
 """(shown, chosen) pairs that are learned for one call only, and never stored."""
@@ -27,7 +27,7 @@ _NO_SCORES = np.empty(0, np.float32)
 class Plain:
     """`Recommender.plain`: the same reads without frames, for a service's request path."""
 
-    def __init__(self, site: Site) -> None:
+    def __init__(self, site: State) -> None:
         self._site = site
 
     def recommend(
@@ -214,7 +214,7 @@ class Plain:
 
 
 def best_items(
-    site: Site,
+    site: State,
     scorer: Scorer,
     query: Query,
     state: Any,

@@ -11,18 +11,20 @@ import polars as pl
 from heedful.compute.arrays import Array
 from heedful.compute.executor import Executor, Progress
 from heedful.data.catalogue import Catalogue
-from heedful.data.choices import read_choices
-from heedful.data.items import read_catalogue, read_items
-from heedful.data.picking import Wanted
+from heedful.data.io.choices import read_choices
+from heedful.data.io.items import read_catalogue, read_items
+from heedful.data.io.picking import Wanted
+from heedful.data.selection import Selector, Where, count, known_row
 from heedful.data.vocabulary import Vocabulary, id_text
 from heedful.files import PathLike
 from heedful.profiles.learner import CHOICES, Learner
-from heedful.recommender import archive
+from heedful.profiles.people.store import ProfileStore
+from heedful.profiles.people.words import profile_frame
+from heedful.profiles.registry import as_learner
+from heedful.ranking.reasons import CHOICE_ASPECT, Reason, reasons_frame
 from heedful.recommender.listing import Listing
-from heedful.recommender.locking import ReadWriteLock
-from heedful.recommender.profile_book import ProfileBook, as_learner, profile_frame
-from heedful.recommender.reasons import CHOICE_ASPECT, Reason, reasons_frame
-from heedful.recommender.selection import Selector, Where, count, known_row
+from heedful.state.lock import ReadWriteLock
+from heedful.storage import archive
 
 
 class Profiles:
@@ -32,7 +34,7 @@ class Profiles:
     is taken, so are records or a frame, to carry today's price. Any number of threads may call it.
     """
 
-    _book: ProfileBook
+    _book: ProfileStore
     _items: Vocabulary
     _catalogue: Catalogue
     _lock: ReadWriteLock
@@ -42,7 +44,7 @@ class Profiles:
     ) -> None:
         settings = as_learner(learner)
         vocabulary, catalogue = read_catalogue(items, attributes, **options)
-        self._open(ProfileBook.of(settings, vocabulary, catalogue))
+        self._open(ProfileStore.of(settings, vocabulary, catalogue))
 
     def __repr__(self) -> str:
         names = ", ".join(axis.name for axis in self._book.table.space)
@@ -70,7 +72,7 @@ class Profiles:
         with self._lock.holding_writers():
             items, catalogue = self._items, self._catalogue
             log = read_choices(choices, catalogue, attributes, known_items=items, **options)
-            self._book = ProfileBook.fitted(
+            self._book = ProfileStore.fitted(
                 self.learner, items, catalogue, log, executor, previous=self._book
             )
         return self
@@ -166,10 +168,10 @@ class Profiles:
         items = Vocabulary.from_arrays(meta["items"], arrays, "items")
         catalogue = Catalogue.from_arrays(meta["catalogue"], arrays)
         profiles = cls.__new__(cls)
-        profiles._open(ProfileBook.restore(meta["profiles"], arrays, items, catalogue))
+        profiles._open(ProfileStore.restore(meta["profiles"], arrays, items, catalogue))
         return profiles
 
-    def _open(self, book: ProfileBook) -> None:
+    def _open(self, book: ProfileStore) -> None:
         self._book, self._items, self._catalogue = book, book.table.items, book.table.catalogue
         self._selector, self._lock = Selector(self._items, self._catalogue), ReadWriteLock()
 

@@ -11,21 +11,23 @@ import polars as pl
 from heedful.compute.arrays import Array
 from heedful.compute.executor import Executor, Progress
 from heedful.data.dataset import Dataset
-from heedful.data.export import write_table
 from heedful.data.feedback import Feedback
+from heedful.data.guest import Guest
+from heedful.data.io.export import write_table
+from heedful.data.selection import Where, count, id_list, is_many
 from heedful.data.vocabulary import id_text
 from heedful.errors import HeedfulError
 from heedful.files import PathLike
 from heedful.models.base import Model
-from heedful.recommender import batches, changes, observing, spreading, storage, training, upkeep
-from heedful.recommender.changes import Changes, Updated
-from heedful.recommender.guest import Guest
+from heedful.profiles.people.words import profile_frame
+from heedful.ranking.reasons import reasons_frame
+from heedful.recommender import batches, cluster_lists, warmup
 from heedful.recommender.listing import typed_ids
 from heedful.recommender.plain import Plain
-from heedful.recommender.profile_book import profile_frame
-from heedful.recommender.reasons import reasons_frame
-from heedful.recommender.selection import Where, count, id_list, is_many
-from heedful.recommender.site import Site
+from heedful.state import changes, observing, training
+from heedful.state.changes import Changes, Updated
+from heedful.state.state import State
+from heedful.storage import layout as storage
 
 
 class _Users(Enum):
@@ -42,7 +44,7 @@ class Recommender:
     person, without frames.
     """
 
-    def __init__(self, site: Site) -> None:
+    def __init__(self, site: State) -> None:
         self._site = site
         self.plain = Plain(site)
 
@@ -104,7 +106,7 @@ class Recommender:
         """`recommend`'s rows as a series of frames, so that they need not all fit in memory."""
         request = _request(n, offset, where, among, exclude)
         if cluster is not None:
-            return spreading.batches(self._site, _people(user), request, progress, cluster)
+            return cluster_lists.batches(self._site, _people(user), request, progress, cluster)
         return batches.batches(self._site, _people(user), request, progress)
 
     def write_lists(
@@ -125,7 +127,7 @@ class Recommender:
             write_table(self.recommend_batches(user, n, progress=progress, **more), path)
         else:
             request = _request(n, **more)
-            spreading.write_lists(self._site, _people(user), request, progress, cluster, path)
+            cluster_lists.write_lists(self._site, _people(user), request, progress, cluster, path)
 
     def explain(self, user: Any, item: Any) -> pl.DataFrame:
         """The parts of an item's score, in words. The `contribution` column sums to the score."""
@@ -233,11 +235,11 @@ class Recommender:
     def summary(self) -> dict[str, Any]:
         """The model, its settings, what its fit found and the sizes of its data, fit for JSON."""
         with self._site.lock:
-            return upkeep.summary(self._site)
+            return warmup.summary(self._site)
 
     def warm(self) -> None:
         """Compile every kernel and build every index now, so that no later call waits for one."""
-        upkeep.warm(self._site)
+        warmup.warm(self._site)
 
     def save(self, path: PathLike, *, lineage: str | None = None) -> None:
         """Write the model file, whole or not at all. Reads go on meanwhile, and updates wait.

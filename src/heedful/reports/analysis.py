@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING
 import polars as pl
 
 from heedful.reports.page import COLOURS, Page, Plot
-from heedful.studies.influence import Analysis
+from heedful.studies.social.influence import Analysis
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure

@@ -8,8 +8,8 @@ from typing import TYPE_CHECKING
 import polars as pl
 
 from heedful.reports.page import COLOURS, GREY, Page, Plot
-from heedful.studies.comparison import Evaluation
-from heedful.studies.reproduction import PAPER_SCORES, Reproduction
+from heedful.studies.lists.comparison import Evaluation
+from heedful.studies.lists.reproduction import PAPER_SCORES, Reproduction
 from heedful.studies.tables import printable
 
 if TYPE_CHECKING:

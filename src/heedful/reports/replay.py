@@ -6,7 +6,7 @@ from functools import partial
 from typing import TYPE_CHECKING
 
 from heedful.reports.page import Page, Plot
-from heedful.studies.replay import Replay
+from heedful.studies.choices.replay import Replay
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure

@@ -9,8 +9,8 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from heedful.reports.page import Page, Plot
-from heedful.studies.choosers import ATTRIBUTES, PERSONAS, SHOWN
-from heedful.studies.simulation import Curves, Simulation
+from heedful.studies.choices.choosers import ATTRIBUTES, PERSONAS, SHOWN
+from heedful.studies.choices.simulation import Curves, Simulation
 from heedful.studies.tables import Table
 
 if TYPE_CHECKING:

@@ -7,8 +7,8 @@ from typing import Any
 
 from heedful.errors import HeedfulError
 from heedful.models.popular import Popular
-from heedful.service.replica import Replica
-from heedful.service.store import Store
+from heedful.service.log.replica import Replica
+from heedful.service.log.store import Store
 
 
 class Evaluator:
@@ -41,7 +41,7 @@ class Evaluator:
 
 
 def _evaluated(replica: Replica) -> dict[str, Any]:
-    from heedful.studies.evaluation import evaluate
+    from heedful.studies.lists.evaluation import evaluate
 
     model = replica.rec.model
     models = [model] if isinstance(model, Popular) else [model, Popular()]

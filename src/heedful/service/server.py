@@ -21,7 +21,7 @@ from uvicorn.config import STARTUP_FAILURE
 from uvicorn.supervisors import Multiprocess
 
 from heedful.errors import HeedfulError
-from heedful.service.app import create_app
+from heedful.service.http.app import create_app
 from heedful.service.metrics import SHARED_FOLDER
 from heedful.service.worker import Settings, Worker
 

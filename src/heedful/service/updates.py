@@ -7,11 +7,11 @@ from typing import Any
 
 from heedful.data.tables.schemas import plain
 from heedful.errors import HeedfulError
-from heedful.recommender.changes import Changes
 from heedful.recommender.recommender import Recommender
-from heedful.service.events import Record
 from heedful.service.faults import Refused
-from heedful.service.fields import shown_id
+from heedful.service.http.events import Record
+from heedful.service.http.fields import shown_id
+from heedful.state.changes import Changes
 
 _LABEL = re.compile(r"^(ratings|follows|items|shown)(, \w+ \d+)?: ")
 

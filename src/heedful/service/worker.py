@@ -15,13 +15,13 @@ from pathlib import Path
 from heedful.errors import HeedfulError
 from heedful.recommender.recommender import Recommender
 from heedful.service.evaluating import Evaluator
-from heedful.service.follower import Follower
-from heedful.service.keeper import Keeper
+from heedful.service.log.follower import Follower
+from heedful.service.log.replica import Replica
+from heedful.service.log.store import Store
+from heedful.service.log.writer import Writer
+from heedful.service.maintenance import Maintenance
 from heedful.service.metrics import Metrics
-from heedful.service.replica import Replica
-from heedful.service.saves import Saves
-from heedful.service.store import Store
-from heedful.service.writer import Writer
+from heedful.service.snapshots import Snapshots
 
 logger = logging.getLogger("heedful")
 
@@ -41,9 +41,9 @@ class Worker:
     def __init__(self, settings: Settings) -> None:
         self.settings = settings
         self.store = Store(settings.db, settings.model)
-        saves = Saves(settings.model, self.store, threads=1)
-        self.follower = Follower(self.store, saves.open(), partial(self._rebuilt, saves))
-        self.writer, self.keeper = Writer(self.follower), Keeper(self.follower, saves)
+        snapshots = Snapshots(settings.model, self.store, threads=1)
+        self.follower = Follower(self.store, snapshots.open(), partial(self._rebuilt, snapshots))
+        self.writer, self.maintenance = Writer(self.follower), Maintenance(self.follower, snapshots)
         self.metrics, self.evaluator = Metrics(self.follower), Evaluator(self.store)
         self.failed = False
         self.stop: Callable[[], None] = partial(signal.raise_signal, signal.SIGTERM)
@@ -55,7 +55,7 @@ class Worker:
 
     @asynccontextmanager
     async def running(self, _: object = None) -> AsyncIterator[None]:
-        duties = self.follower.follow, self.writer.run, self.keeper.poll, self.keeper.tend
+        duties = self.follower.follow, self.writer.run, self.maintenance.poll, self.maintenance.tend
         tasks = [asyncio.create_task(duty()) for duty in duties]
         for task in tasks:
             task.add_done_callback(self._stop_on_failure)
@@ -67,21 +67,21 @@ class Worker:
             yield
         finally:
             # With the turn held, no step is half applied when the tasks stop.
-            async with self.keeper.busy, self.follower.turn:
+            async with self.maintenance.busy, self.follower.turn:
                 for task in tasks:
                     task.cancel()
                 await asyncio.wait(tasks)
             try:
                 if self.follower.database_up and not self.failed:
-                    await self.keeper.snapshot()
+                    await self.maintenance.snapshot()
             except HeedfulError as error:
                 logger.warning(f"The next start will replay more events: {error}")
             self.store.close()
 
-    def _rebuilt(self, saves: Saves) -> Replica:
+    def _rebuilt(self, snapshots: Snapshots) -> Replica:
         """A sound replica in place of a broken one. Without one, the worker must stop."""
         try:
-            return saves.open()
+            return snapshots.open()
         except Exception as error:
             self.failed = True
             self.stop()

@@ -4,7 +4,7 @@ from numbers import Real
 from typing import Any
 
 from heedful.data.dataset import Dataset
-from heedful.data.reading import read
+from heedful.data.io.reading import read
 from heedful.errors import HeedfulError, check_number
 
 MAX_FOLDS = 100

@@ -11,7 +11,7 @@ import pytest
 
 import heedful as hf
 from heedful.compute.executor import Executor
-from heedful.data.ratings import read_ratings
+from heedful.data.io.ratings import read_ratings
 from heedful.data.tables import delimited
 from tests.data.plain import refusal
 

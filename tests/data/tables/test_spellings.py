@@ -12,8 +12,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import heedful as hf
-from heedful.data.items import read_catalogue
-from heedful.data.ratings import read_ratings
+from heedful.data.io.items import read_catalogue
+from heedful.data.io.ratings import read_ratings
 from heedful.data.tables.stamps import ISO, OTHER, read_stamps
 from tests.data.plain import refusal
 

@@ -19,7 +19,7 @@ def command(
 ) -> None:
     """Describe the data, and say whether follows predict attention or ratings."""
     from heedful.reports.analysis import analysis_page
-    from heedful.studies.influence import analyze
+    from heedful.studies.social.influence import analyze
 
     studies.prepare_report(report, ratings, *tables.paths)
     result = analyze(tables.read(ratings), pairs=pairs, seed=seed, threads=threads)

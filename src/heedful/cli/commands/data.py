@@ -29,8 +29,8 @@ def command(
     """List the data sets, or write one as tables."""
     from heedful.data.example import example
     from heedful.data.generator import generate
-    from heedful.data.public import SETS, public_data
-    from heedful.data.writing import make_folder, write_tables
+    from heedful.data.io.public import SETS, public_data
+    from heedful.data.io.writing import make_folder, write_tables
 
     sizes = {"users": users, "items": items, "ratings": ratings, "follows": follows, "seed": seed}
     given = {key: size for key, size in sizes.items() if size is not None}

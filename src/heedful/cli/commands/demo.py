@@ -27,7 +27,7 @@ def command(
 
     from heedful.data.example import ABOUT, example
     from heedful.recommender.fitting import fit
-    from heedful.service.keys import given_key, key_digest
+    from heedful.service.http.keys import given_key, key_digest
     from heedful.service.server import address, bind, serve
     from heedful.service.worker import Settings
 

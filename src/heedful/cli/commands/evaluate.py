@@ -52,8 +52,8 @@ def command(
 ) -> None:
     """Compare models on held-out ratings: by default, popular and blend."""
     from heedful.reports.evaluation import evaluation_page
-    from heedful.studies.evaluation import evaluate
-    from heedful.studies.suggestions import evaluate_follows
+    from heedful.studies.lists.evaluation import evaluate
+    from heedful.studies.social.suggestions import evaluate_follows
 
     lists = lists or []
     tuned = [Path(text) for text in models or ()]

@@ -19,8 +19,8 @@ def command(
 ) -> None:
     """Export a service's stored events as tables."""
     with open_store(file, db) as store:
-        from heedful.recommender.archive import peek
-        from heedful.service.exporting import export
+        from heedful.service.log.export import export
+        from heedful.storage.archive import peek
 
         stars = peek(file)[1]["feedback"]["kind"] == "stars"
         paths = export(store, stars, output, "parquet" if parquet else "csv", force)

@@ -22,10 +22,10 @@ def command(
     target = output or file
     if output is None and is_served(file, db):
         with open_store(file, db) as store:
-            from heedful.service.saves import Saves
+            from heedful.service.snapshots import Snapshots
 
             check_output(file, table=False)
-            held = Saves(file, store).erase(users)
+            held = Snapshots(file, store).erase(users)
     else:
         with editing(file):
             check_output(target, table=False)

@@ -16,13 +16,13 @@ def command(
 ) -> None:
     """Fit a served model afresh, with its stored events. Running services swap it in."""
     with open_store(file, db) as store:
-        from heedful.recommender.archive import peek
-        from heedful.service.saves import Saves
+        from heedful.service.snapshots import Snapshots
+        from heedful.storage.archive import peek
 
         check_output(file, table=False)
         chosen = None
         if model or settings:
             chosen = choose_model(model or peek(file)[1]["model"], settings)
         with progress_bar("loading") as progress:
-            replica = Saves(file, store, threads).refit(model=chosen, progress=progress)
+            replica = Snapshots(file, store, threads).refit(model=chosen, progress=progress)
     note(f"Wrote {file}: {replica.rec!r}, up to event {replica.position:,}")

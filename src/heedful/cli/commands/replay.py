@@ -28,7 +28,7 @@ def command(
     """Predict each choice in a log before learning from it, beside three baselines."""
     from heedful.profiles.bayes import Bayes
     from heedful.reports.replay import replay_page
-    from heedful.studies.replay import replay
+    from heedful.studies.choices.replay import replay
 
     studies.prepare_report(report, log, items)
     learner = Bayes(position=position)

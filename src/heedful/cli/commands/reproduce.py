@@ -29,7 +29,7 @@ def command(
 ) -> None:
     """Rerun the HTPF paper, beside its figures: by default, every model on Ciao and Epinions."""
     from heedful.reports.evaluation import reproduction_page
-    from heedful.studies.reproduction import MODELS, SETS, reproduce
+    from heedful.studies.lists.reproduction import MODELS, SETS, reproduce
 
     if as_json and markdown:
         raise HeedfulError("choose one of --json and --markdown")

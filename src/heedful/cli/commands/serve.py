@@ -22,7 +22,7 @@ def command(
 ) -> None:
     """Serve lists over HTTP, and learn from events as they arrive."""
     require_service()
-    from heedful.service.keys import VARIABLE, settle_key
+    from heedful.service.http.keys import VARIABLE, settle_key
     from heedful.service.server import bind, serve
     from heedful.service.worker import Settings
 

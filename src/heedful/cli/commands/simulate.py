@@ -21,7 +21,7 @@ def command(
 ) -> None:
     """Compare the profile learners on simulated people who choose hotels."""
     from heedful.reports.simulation import simulation_page
-    from heedful.studies.simulation import simulate
+    from heedful.studies.choices.simulation import simulate
 
     studies.prepare_report(report)
     with progress_bar() as progress:

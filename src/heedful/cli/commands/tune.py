@@ -34,7 +34,7 @@ def command(
     ] = None,
 ) -> None:
     """Search for a model's best settings. Those given with --set stay as they are."""
-    from heedful.studies.tuning import tune
+    from heedful.studies.lists.tuning import tune
 
     require_extra("tune", "optuna")
     if output is not None and output.suffix.lower() != ".json":

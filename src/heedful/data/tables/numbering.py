@@ -5,7 +5,7 @@ from numba.cpython.unsafe.numbers import trailing_zeros
 
 from heedful.compute.arrays import Array, aligned_zeros, with_room
 from heedful.compute.kernel import inline, kernel
-from heedful.compute.lanes import prefetch
+from heedful.compute.simd import prefetch
 from heedful.data.tables.words import word_at
 
 _MIX = np.uint64(0x9E3779B97F4A7C15)

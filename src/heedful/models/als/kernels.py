@@ -12,8 +12,8 @@ import numpy as np
 
 from heedful.compute.arrays import Array
 from heedful.compute.kernel import inline, kernel
-from heedful.compute.lanes import LANES, fma, load, splat, store
-from heedful.compute.sparse import Link
+from heedful.compute.simd import LANES, fma, load, splat, store
+from heedful.compute.sparse import CsrArrays
 from heedful.compute.vectors import add_scaled, dot, prefetch_row
 
 _MOST_STEPS = 30
@@ -21,7 +21,7 @@ _AHEAD = 4
 
 
 @inline
-def _add_targets(link: Link, row: int, other: Array, out: Array) -> None:
+def _add_targets(link: CsrArrays, row: int, other: Array, out: Array) -> None:
     indptr, indices, confidence = link
     width, last = other.shape[1], len(indices) - 1
     for entry in range(indptr[row], indptr[row + 1]):
@@ -30,7 +30,7 @@ def _add_targets(link: Link, row: int, other: Array, out: Array) -> None:
 
 
 @inline
-def _add_pulls(link: Link, row: int, other: Array, direction: Array, out: Array) -> None:
+def _add_pulls(link: CsrArrays, row: int, other: Array, direction: Array, out: Array) -> None:
     indptr, indices, confidence = link
     width = other.shape[1]
     for entry in range(indptr[row], indptr[row + 1]):
@@ -44,9 +44,9 @@ def _add_pulls(link: Link, row: int, other: Array, direction: Array, out: Array)
 def solve_rows(
     lo: int,
     hi: int,
-    first: Link,
-    second: Link,
-    third: Link,
+    first: CsrArrays,
+    second: CsrArrays,
+    third: CsrArrays,
     own: Array,
     penalties: Array,
     first_end: Array,

@@ -4,7 +4,7 @@ import numpy as np
 
 from heedful.compute.arrays import Array
 from heedful.compute.kernel import kernel
-from heedful.compute.sparse import Csr, Link, find
+from heedful.compute.sparse import Csr, CsrArrays, find
 
 
 def with_selves(follows: Csr, users: Array) -> Csr:
@@ -31,7 +31,7 @@ def _with_selves(indptr: Array, indices: Array, users: Array) -> Array:
 
 
 @kernel
-def _into_slots(link: Link, slots: Array) -> Link:
+def _into_slots(link: CsrArrays, slots: Array) -> CsrArrays:
     indptr, indices, values = link
     new_indptr, used = np.zeros(len(indptr), np.int64), 0
     new_indices, new_values = np.empty(len(indices), np.int32), np.empty(len(indices), np.float32)

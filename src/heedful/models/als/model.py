@@ -11,7 +11,7 @@ from heedful.models.als.training import Alternation
 from heedful.models.als.weighting import Weighting
 from heedful.models.base import MAX_FACTORS, MAX_ITERATIONS, MAX_SEED, Fitted, Model
 from heedful.models.community import Community
-from heedful.models.factors import fitted_factors
+from heedful.models.factors.scorer import fitted_factors
 from heedful.models.homophily import follow_worth
 
 _ITERATIONS = 6

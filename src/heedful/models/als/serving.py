@@ -13,7 +13,7 @@ from heedful.models.als.training import FINE
 from heedful.models.als.weighting import KINDS, Weighting
 from heedful.models.base import NO_ROWS, Fitted, Term
 from heedful.models.community import Community, Query
-from heedful.models.factors import FactorScorer, renumbered, single_row
+from heedful.models.factors.scorer import FactorScorer, renumbered, single_row
 
 _USERS_AT_ONCE = 1024
 
@@ -118,9 +118,9 @@ class ALSScorer(FactorScorer):
     def item_support(self, items: Array) -> Array:
         return super().item_support(items) * self.arrays["placed"][items]
 
-    def adopt(self, items: Array, lookalikes: Csr, executor: Executor) -> None:
+    def adopt(self, items: Array, stand_ins: Csr, executor: Executor) -> None:
         self.arrays["placed"][items] = True
-        super().adopt(items, lookalikes, executor)
+        super().adopt(items, stand_ins, executor)
 
     def explain(self, query: Query, item: int) -> list[Term]:
         score = float(self.scores(query, np.array([item], np.int32))[0])

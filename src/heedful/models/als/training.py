@@ -13,7 +13,7 @@ import numpy as np
 
 from heedful.compute.arrays import Array, aligned_zeros
 from heedful.compute.executor import Executor
-from heedful.compute.lanes import padded
+from heedful.compute.simd import padded
 from heedful.compute.sparse import Csr
 from heedful.data.dataset import Dataset
 from heedful.models.als.kernels import solve_rows

@@ -9,7 +9,7 @@ import numpy as np
 
 from heedful.compute.arrays import Array
 from heedful.compute.kernel import kernel
-from heedful.compute.sparse import Csr, Link
+from heedful.compute.sparse import Csr, CsrArrays
 from heedful.data.feedback import Feedback
 
 KINDS = ("ratings", "follows", "followers")
@@ -113,7 +113,7 @@ def _confident(
 
 
 @kernel
-def _scale(link: Link, scale: float, damping: float, rows: Array, columns: Array) -> None:
+def _scale(link: CsrArrays, scale: float, damping: float, rows: Array, columns: Array) -> None:
     indptr, indices, values = link
     for row in range(len(indptr) - 1):
         own = np.float32((rows[row] + 1) / _USUAL_DEGREE**2)

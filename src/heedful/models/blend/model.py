@@ -13,7 +13,7 @@ from heedful.data.splits import holdout
 from heedful.errors import HeedfulError
 from heedful.models.als import ALS
 from heedful.models.base import MAX_SEED, Fitted, Model
-from heedful.models.blend import standing
+from heedful.models.blend import item_stats
 from heedful.models.blend.head import most_popular
 from heedful.models.blend.serving import BlendScorer, related_arrays
 from heedful.models.blend.walks import related_items
@@ -108,8 +108,8 @@ class Blend(Model):
 
 def _own_parts(data: Dataset, community: Community, weights: Array, executor: Executor) -> Fitted:
     items = np.arange(len(data.items), dtype=np.int32)
-    recent, usual = standing.recent_counts(data), standing.usual_rating(community)
-    table = standing.standings(items, community, usual, recent, executor)
+    recent, usual = item_stats.recent_counts(data), item_stats.usual_rating(community)
+    table = item_stats.item_stats_of(items, community, usual, recent, executor)
     related = related_items(items, community.ratings, community.raters, data.items.ties, executor)
     counts = community.raters.degrees().astype(np.int32)
     arrays = {

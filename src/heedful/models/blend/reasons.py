@@ -10,21 +10,26 @@ from heedful.compute.arrays import Array, distinct
 from heedful.compute.rows import Rows
 from heedful.models.base import NO_ROWS, Term
 from heedful.models.blend import shortlist as signal
-from heedful.models.blend.standing import LIKES, STRENGTH
+from heedful.models.blend.item_stats import LIKES, STRENGTH
 from heedful.models.community import GUEST, Query
-from heedful.models.factors import EVIDENCE
+from heedful.models.factors.scorer import EVIDENCE
 
 if TYPE_CHECKING:
     from heedful.models.blend.serving import BlendScorer
 
 
 def reasons(
-    scorer: BlendScorer, bench: signal.Bench, query: Query, item: int, weighted: Array, score: float
+    scorer: BlendScorer,
+    scratch: signal.Scratch,
+    query: Query,
+    item: int,
+    weighted: Array,
+    score: float,
 ) -> list[Term]:
     community = scorer.community
     parts = weighted.astype(np.float64).reshape(4, 8)
-    signals, standings = parts[:3].sum(0).tolist(), parts[3]
-    quality = float(standings[LIKES] + standings[STRENGTH])
+    signals, item_stats_of = parts[:3].sum(0).tolist(), parts[3]
+    quality = float(item_stats_of[LIKES] + item_stats_of[STRENGTH])
     liked = query.items[community.feedback.liked(query.values)]
     raters = community.raters.row(item)[0]
     fans = NO_ROWS if query.row == GUEST else community.followers.row(query.row)[0]
@@ -33,7 +38,7 @@ def reasons(
         """The most selective raters first, as they count for most."""
         return people[np.argsort(community.ratings.degrees(people), kind="stable")[:EVIDENCE]]
 
-    nearest, _ = signal.nearest_people(bench, query.row, query.items, scorer.parts.graph)
+    nearest, _ = signal.nearest_people(scratch, query.row, query.items, scorer.parts.graph)
     shared = [
         community.ratings.row(person)[0] for person in foremost(_among(nearest, raters)).tolist()
     ]
@@ -71,7 +76,7 @@ def reasons(
             poisson.akin(query.items, item),
         ),
         Term("preference", "like", signals[signal.PREFERENCE], NO_ROWS, poisson.akin(liked, item)),
-        Term("popularity", "notice", float(standings.sum()) - quality),
+        Term("popularity", "notice", float(item_stats_of.sum()) - quality),
         Term("quality", "like", quality),
     ]
     squeeze = score - float(parts.sum())

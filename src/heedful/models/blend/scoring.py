@@ -14,7 +14,9 @@ import numpy as np
 
 from heedful.compute.arrays import Array, Real, Whole
 from heedful.compute.kernel import inline, kernel, routine
-from heedful.compute.lanes import (
+from heedful.compute.rows import RowArrays
+from heedful.compute.selection import drain, floor, holds, new_top_n, offer
+from heedful.compute.simd import (
     LANES,
     flags,
     fma,
@@ -28,16 +30,14 @@ from heedful.compute.lanes import (
     store,
     total,
 )
-from heedful.compute.rows import Links
-from heedful.compute.selection import drain, floor, holds, new_podium, offer
 from heedful.compute.vectors import dot, prefetch_row
 from heedful.models.blend.shortlist import (
     ATTENTION,
     BROAD_TASTE,
     PREFERENCE,
     TASTE,
-    Bench,
     Graph,
+    Scratch,
     clear,
     pick,
     walk,
@@ -63,7 +63,7 @@ class Person(NamedTuple):
 class People(NamedTuple):
     """Everyone's follows and vectors."""
 
-    follows: Links
+    follows: RowArrays
     taste: Array
     attention: Array
     preference: Array
@@ -75,7 +75,7 @@ class Items(NamedTuple):
     vectors: Array
     placed: Array
     traits: Array
-    standing: Array
+    item_stats: Array
 
 
 class Parts(NamedTuple):
@@ -87,7 +87,7 @@ class Parts(NamedTuple):
     weights: Array
 
 
-class Lens(NamedTuple):
+class PersonWeights(NamedTuple):
     """One person's weights, 1/peak of each signal, their shortlist's scores and their ceiling."""
 
     weights: Array
@@ -105,17 +105,19 @@ def context(person: Person, graph: Graph) -> tuple[float, float, float]:
 @inline
 def _prefetch(items: Items, item: int) -> None:
     prefetch_row(items.traits, item * items.traits.shape[1])
-    prefetch(items.standing, item * 8)
+    prefetch(items.item_stats, item * 8)
     width = items.vectors.shape[1]
     for k in range(0, width * items.placed[item], LANES):
         prefetch_row(items.vectors, item * width + k)
 
 
 @inline
-def _signals(bench: Bench, person: Person, items: Items, item: int, out: Array, at: int) -> None:
+def _signals(
+    scratch: Scratch, person: Person, items: Items, item: int, out: Array, at: int
+) -> None:
     taste, attention, preference = person.taste, person.attention, person.preference
     vectors, placed, traits, _ = items
-    store(out, at * 8, load8(bench.signals, bench.slots[item] * 8))
+    store(out, at * 8, load8(scratch.signals, scratch.slots[item] * 8))
     if placed[item]:
         width = len(taste)
         broad = dot(taste, 0, vectors, item * width, LANES)
@@ -131,10 +133,10 @@ def _signals(bench: Bench, person: Person, items: Items, item: int, out: Array, 
 
 
 @inline
-def _features(signals: Array, at: int, scales: Array, standing: Array, item: int) -> Any:
+def _features(signals: Array, at: int, scales: Array, item_stats: Array, item: int) -> Any:
     z = larger(load8(signals, at * 8) * load8(scales, 0), 0)
     z = 0 - larger(0 - z, -1)
-    return z, root(z), root(root(z)), load8(standing, item * 8)
+    return z, root(z), root(root(z)), load8(item_stats, item * 8)
 
 
 @inline
@@ -153,13 +155,13 @@ def _squeezed(score: float, ceiling: Any) -> float:
 
 
 @kernel
-def focus(bench: Bench, person: Person, parts: Parts) -> Lens:
+def focus(scratch: Scratch, person: Person, parts: Parts) -> PersonWeights:
     """Walk, pick the shortlist and score it. The caller must `clear` the bench afterwards."""
     row, history, values, follows, taste, _, _ = person
     graph, head, items, weights = parts
-    walk(bench, row, history, values, follows, graph)
-    pick(bench, history, taste, head, items.standing)
-    shortlist = bench.pool[: bench.counts[2]]
+    walk(scratch, row, history, values, follows, graph)
+    pick(scratch, history, taste, head, items.item_stats)
+    shortlist = scratch.pool[: scratch.counts[2]]
     mine, scales = np.empty(FEATURES, np.float32), np.full(8, 1e-20, np.float32)
     mixed = splat(0)
     for place, level in enumerate(context(person, graph)):
@@ -171,39 +173,44 @@ def focus(bench: Bench, person: Person, parts: Parts) -> Lens:
     )
     for place, item in enumerate(shortlist):
         _prefetch(items, shortlist[min(place + 3, len(shortlist) - 1)])
-        _signals(bench, person, items, item, signals, place)
+        _signals(scratch, person, items, item, signals, place)
     peak = load8(scales, 0)
     for place in range(len(shortlist)):
         peak = larger(peak, load8(signals, place * 8))
     store(scales, 0, 1.0 / peak)
     mean, square = 0.0, 0.0
     for place, item in enumerate(shortlist):
-        scores[place] = _weighted(_features(signals, place, scales, items.standing, item), mine)
+        scores[place] = _weighted(_features(signals, place, scales, items.item_stats, item), mine)
         mean += scores[place] / len(scores)
         square += np.float64(scores[place]) ** 2 / len(scores)
     ceiling = (
         mean - _CEILING_BELOW_MEAN * np.sqrt(max(square - mean**2, 0)) if len(scores) else np.inf
     )
     for item in shortlist:
-        bench.listed[item] = True
-    return Lens(mine, scales, scores, np.float32(ceiling))
+        scratch.listed[item] = True
+    return PersonWeights(mine, scales, scores, np.float32(ceiling))
 
 
 @kernel
 def describe(
-    bench: Bench, person: Person, items: Items, lens: Lens, wanted: Array, features: Array
+    scratch: Scratch,
+    person: Person,
+    items: Items,
+    person_weights: PersonWeights,
+    wanted: Array,
+    features: Array,
 ) -> Array:
     """The scores of some items. If `features` has rows, their features are written there too."""
-    mine, scales, _, ceiling = lens
+    mine, scales, _, ceiling = person_weights
     signals, scores = np.empty((LANES, 8), np.float32), np.empty(len(wanted), np.float32)
     for lo in range(0, len(wanted), LANES):  # In blocks, so that the products overlap.
         for place, item in enumerate(wanted[lo : lo + LANES]):
             _prefetch(items, wanted[min(lo + place + 4, len(wanted) - 1)])
-            _signals(bench, person, items, item, signals, place)
+            _signals(scratch, person, items, item, signals, place)
         for place, item in enumerate(wanted[lo : lo + LANES]):
-            parts = _features(signals, place, scales, items.standing, item)
+            parts = _features(signals, place, scales, items.item_stats, item)
             score = _weighted(parts, mine)
-            scores[lo + place] = score if bench.listed[item] else _squeezed(score, ceiling)
+            scores[lo + place] = score if scratch.listed[item] else _squeezed(score, ceiling)
             if len(features):
                 for part in range(4):
                     store(features, (lo + place) * FEATURES + part * 8, parts[part])
@@ -222,7 +229,9 @@ def _most_from(weights: Array, signal: int) -> float:
 
 
 @routine
-def _beyond_shortlist(bench: Bench, items: Items, allowed: Array, size: int) -> tuple[Array, Array]:
+def _beyond_shortlist(
+    scratch: Scratch, items: Items, allowed: Array, size: int
+) -> tuple[Array, Array]:
     """The other allowed items: those with a taste vector or a walk's signal, and the plain rest."""
     signalled, plain = np.empty(size + 1, np.int32), np.empty(size + 1, np.int32)
     count = signalled_count = plain_count = 0
@@ -238,51 +247,53 @@ def _beyond_shortlist(bench: Bench, items: Items, allowed: Array, size: int) -> 
             passing &= passing - 1
     for place in range(count):  # Apart from the branches above, so that its reads overlap.
         item = signalled[signalled_count] = plain[plain_count] = plain[place]
-        unlisted, known = not bench.listed[item], items.placed[item] | (bench.slots[item] > 0)
+        unlisted, known = not scratch.listed[item], items.placed[item] | (scratch.slots[item] > 0)
         signalled_count += unlisted & known
         plain_count += unlisted & (not known)
     return signalled[:signalled_count], plain[:plain_count]
 
 
 @routine
-def _hopeful(plain: Array, standing: Array, weights: Array, needed: float) -> Array:
+def _hopeful(plain: Array, item_stats: Array, weights: Array, needed: float) -> Array:
     """The plain items that their standing does not rule out. Only HTPF can add to it."""
     needed -= _most_from(weights, ATTENTION) + _most_from(weights, PREFERENCE)
     kept, mine = 0, load8(weights, 24)
     for place in range(len(plain)):
-        prefetch(standing, plain[min(place + 24, len(plain) - 1)] * 8)
+        prefetch(item_stats, plain[min(place + 24, len(plain) - 1)] * 8)
         item = plain[kept] = plain[place]
-        kept += total(load8(standing, item * 8) * mine) >= needed
+        kept += total(load8(item_stats, item * 8) * mine) >= needed
     return plain[:kept]
 
 
 @kernel
 def best_items(
-    bench: Bench,
+    scratch: Scratch,
     person: Person,
     items: Items,
-    lens: Lens,
+    person_weights: PersonWeights,
     skipped: Array,
     allowed: Array,
     ties: Array,
     best: Array,
     scores: Array,
 ) -> None:
-    podium = new_podium(len(best))
-    for place, score in enumerate(lens.scores):
-        item = bench.pool[place]
-        wanted = score >= floor(podium) and (len(allowed) == 0 or allowed[item])
+    top_n = new_top_n(len(best))
+    for place, score in enumerate(person_weights.scores):
+        item = scratch.pool[place]
+        wanted = score >= floor(top_n) and (len(allowed) == 0 or allowed[item])
         if wanted and not holds(skipped, 0, len(skipped), item):
-            offer(podium, score, item, ties)
-    if floor(podium) <= lens.ceiling:
+            offer(top_n, score, item, ties)
+    if floor(top_n) <= person_weights.ceiling:
         no_features = np.empty((0, FEATURES), np.float32)
-        for turn, rest in enumerate(_beyond_shortlist(bench, items, allowed, len(ties))):
+        for turn, rest in enumerate(_beyond_shortlist(scratch, items, allowed, len(ties))):
             if turn:
-                rest = _hopeful(rest, items.standing, lens.weights, floor(podium))
-            for place, score in enumerate(describe(bench, person, items, lens, rest, no_features)):
-                if score >= floor(podium) and not holds(skipped, 0, len(skipped), rest[place]):
-                    offer(podium, score, rest[place], ties)
-    drain(podium, best, scores)
+                rest = _hopeful(rest, items.item_stats, person_weights.weights, floor(top_n))
+            for place, score in enumerate(
+                describe(scratch, person, items, person_weights, rest, no_features)
+            ):
+                if score >= floor(top_n) and not holds(skipped, 0, len(skipped), rest[place]):
+                    offer(top_n, score, rest[place], ties)
+    drain(top_n, best, scores)
 
 
 @routine
@@ -296,7 +307,7 @@ def known_person(user: int, people: People, graph: Graph) -> Person:
 
 @kernel
 def lists_for(
-    bench: Bench,
+    scratch: Scratch,
     users: Array,
     people: People,
     parts: Parts,
@@ -307,6 +318,16 @@ def lists_for(
 ) -> None:
     for place, user in enumerate(users):
         person = known_person(user, people, parts.graph)
-        lens, own = focus(bench, person, parts), person.history
-        best_items(bench, person, parts.items, lens, own, allowed, ties, best[place], scores[place])
-        clear(bench)
+        person_weights, own = focus(scratch, person, parts), person.history
+        best_items(
+            scratch,
+            person,
+            parts.items,
+            person_weights,
+            own,
+            allowed,
+            ties,
+            best[place],
+            scores[place],
+        )
+        clear(scratch)

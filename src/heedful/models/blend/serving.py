@@ -15,13 +15,13 @@ from heedful.compute.rows import Rows
 from heedful.compute.sparse import Csr
 from heedful.models.als.serving import ALSScorer
 from heedful.models.base import Fitted, Outlook, Ranked, Term
-from heedful.models.blend import scoring, standing
+from heedful.models.blend import item_stats, scoring
 from heedful.models.blend.head import Head
 from heedful.models.blend.reasons import reasons
-from heedful.models.blend.shortlist import Bench, Graph, clear
+from heedful.models.blend.shortlist import Graph, Scratch, clear
 from heedful.models.blend.walks import related_items
 from heedful.models.community import GUEST, Community, Query
-from heedful.models.factors import borrow, drifted
+from heedful.models.factors.scorer import borrow, drifted
 from heedful.models.lists import ListScorer
 from heedful.models.poisson.serving import PoissonScorer
 
@@ -35,13 +35,15 @@ _BORROWED_POPULARITY = 0.5
 class View:
     """The catalogue as one person sees it."""
 
-    bench: Bench
+    scratch: Scratch
     person: scoring.Person
     items: scoring.Items
-    lens: scoring.Lens
+    person_weights: scoring.PersonWeights
 
     def scores(self, items: Array, features: Array = _NO_FEATURES) -> Array:
-        return scoring.describe(self.bench, self.person, self.items, self.lens, items, features)
+        return scoring.describe(
+            self.scratch, self.person, self.items, self.person_weights, items, features
+        )
 
 
 class BlendScorer(ListScorer):
@@ -53,7 +55,7 @@ class BlendScorer(ListScorer):
         indptr, others, weights = (self.arrays.pop(name) for name in _RELATED)
         self.related = Rows(Csr(indptr, others, weights, len(community.items)))
         self.head = Head(self.arrays.pop("head"), taste.arrays["traits"], self.arrays["standing"])
-        self._benches: list[Bench] = []
+        self._spare_scratch: list[Scratch] = []
         self._gather()
 
     @property
@@ -85,26 +87,28 @@ class BlendScorer(ListScorer):
         self.parts = scoring.Parts(graph, self.head.arrays, items, self.arrays["weights"])
 
     @contextmanager
-    def bench(self) -> Iterator[Bench]:
+    def scratch(self) -> Iterator[Scratch]:
         """Scratch arrays that no other thread holds. After a failure they are not reused."""
         users, items = len(self.community.users), len(self.community.items)
         try:
-            bench: Bench | None = self._benches.pop()
+            scratch: Scratch | None = self._spare_scratch.pop()
         except IndexError:
-            bench = None
-        if bench is None or len(bench.slots) < items or len(bench.likeness) < users:
-            bench = Bench.sized(users + users // 4, items + items // 4)
-        yield bench
-        self._benches.append(bench)
+            scratch = None
+        if scratch is None or len(scratch.slots) < items or len(scratch.likeness) < users:
+            scratch = Scratch.sized(users + users // 4, items + items // 4)
+        yield scratch
+        self._spare_scratch.append(scratch)
 
     @contextmanager
     def view(self, query: Query) -> Iterator[View]:
         preference, attention = self.poisson.vectors(query)
         vectors = self.taste.vectors(query)[0][0], attention[0], preference[0]
         person = scoring.Person(query.row, query.items, query.values, query.follows, *vectors)
-        with self.bench() as bench:
-            yield View(bench, person, self.parts.items, scoring.focus(bench, person, self.parts))
-            clear(bench)
+        with self.scratch() as scratch:
+            yield View(
+                scratch, person, self.parts.items, scoring.focus(scratch, person, self.parts)
+            )
+            clear(scratch)
 
     def fill_one(
         self, query: Query, skipped: Array, allowed: Array, best: Array, scores: Array
@@ -118,7 +122,7 @@ class BlendScorer(ListScorer):
     def _fill_from(
         self, view: View, query: Query, skipped: Array, allowed: Array, best: Array, scores: Array
     ) -> None:
-        seeing = view.bench, view.person, view.items, view.lens
+        seeing = view.scratch, view.person, view.items, view.person_weights
         scoring.best_items(*seeing, skipped, allowed, self.community.items.ties, best[0], scores[0])
 
     @contextmanager
@@ -130,8 +134,8 @@ class BlendScorer(ListScorer):
 
     def fill_many(self, users: Array, allowed: Array, best: Array, scores: Array) -> None:
         request = allowed, self.community.items.ties, best, scores
-        with self.bench() as bench:
-            scoring.lists_for(bench, users, self.people, self.parts, *request)
+        with self.scratch() as scratch:
+            scoring.lists_for(scratch, users, self.people, self.parts, *request)
 
     def scores(self, query: Query, items: Array) -> Array:
         with self.view(query) as view:
@@ -141,7 +145,9 @@ class BlendScorer(ListScorer):
         features = np.empty((1, scoring.FEATURES), np.float32)
         with self.view(query) as view:
             score = float(view.scores(np.array([item], np.int32), features)[0])
-            return reasons(self, view.bench, query, item, features[0] * view.lens.weights, score)
+            return reasons(
+                self, view.scratch, query, item, features[0] * view.person_weights.weights, score
+            )
 
     def refresh(self, users: Array, items: Array) -> None:
         community, arrays = self.community, self.arrays
@@ -162,21 +168,21 @@ class BlendScorer(ListScorer):
             links = community.ratings, community.raters
             self.related.replace(stale, related_items(stale, *links, community.items.ties, SERIAL))
         if len(changed := distinct(stale, added)):
-            arrays["standing"][changed] = self._standings(changed, SERIAL)
+            arrays["standing"][changed] = self._item_stats(changed, SERIAL)
             self.head.refresh(changed, self.taste.arrays["traits"], arrays["standing"])
         self._gather()
 
-    def _standings(self, items: Array, executor: Executor) -> Array:
+    def _item_stats(self, items: Array, executor: Executor) -> Array:
         usual, recent = self.facts["usual_rating"], self.arrays["recent"]
-        return standing.standings(items, self.community, usual, recent, executor)
+        return item_stats.item_stats_of(items, self.community, usual, recent, executor)
 
-    def adopt(self, items: Array, lookalikes: Csr, executor: Executor) -> None:
+    def adopt(self, items: Array, stand_ins: Csr, executor: Executor) -> None:
         """An unrated item takes its look-alikes' vectors, and part of their standing."""
-        self.taste.adopt(items, lookalikes, executor)
-        self.poisson.adopt(items, lookalikes, executor)
+        self.taste.adopt(items, stand_ins, executor)
+        self.poisson.adopt(items, stand_ins, executor)
         table = self.arrays["standing"]
-        borrow(table, items, lookalikes, executor)
-        own = self._standings(items, executor)
+        borrow(table, items, stand_ins, executor)
+        own = self._item_stats(items, executor)
         table[items] = own + _BORROWED_POPULARITY * (table[items] - own)
         self.head.refresh(items, self.taste.arrays["traits"], table)
         self._gather()

@@ -11,7 +11,9 @@ import numpy as np
 
 from heedful.compute.arrays import Array, Real, Whole
 from heedful.compute.kernel import inline, kernel, routine
-from heedful.compute.lanes import (
+from heedful.compute.rows import RowArrays
+from heedful.compute.selection import drain, floor, new_top_n, offer
+from heedful.compute.simd import (
     LANES,
     fma,
     larger,
@@ -23,10 +25,8 @@ from heedful.compute.lanes import (
     store,
     total,
 )
-from heedful.compute.rows import Links
-from heedful.compute.selection import drain, floor, new_podium, offer
 from heedful.models.als.weighting import COUNT_POWER, NOT_LIKED
-from heedful.models.blend.standing import DAMPER, RATERS
+from heedful.models.blend.item_stats import DAMPER, RATERS
 from heedful.models.blend.walks import look_ahead, spread, two_steps, window, wrapped
 from heedful.models.holdout import uniform
 
@@ -50,17 +50,17 @@ _BINS = 2048
 class Graph(NamedTuple):
     """What walks read. `social` is off when the follows say nothing about the ratings."""
 
-    ratings: Links
-    raters: Links
-    followers: Links
-    related: Links
+    ratings: RowArrays
+    raters: RowArrays
+    followers: RowArrays
+    related: RowArrays
     user_ties: Array
     liked_above: Real
     counted: bool
     social: bool
 
 
-class Bench(NamedTuple):
+class Scratch(NamedTuple):
     """Scratch arrays for one person at a time, all zeros between people where that matters.
 
     `slots[item]` is the item's row in `signals` and `reached`; row 0 stands for every item with
@@ -80,7 +80,7 @@ class Bench(NamedTuple):
     listed: Array
 
     @classmethod
-    def sized(cls, users: int, items: int) -> "Bench":
+    def sized(cls, users: int, items: int) -> "Scratch":
         rows = items + HEAD + 2 * LANES
         return cls(
             np.zeros(items, np.int32),
@@ -96,9 +96,9 @@ class Bench(NamedTuple):
 
 
 @inline
-def _add(bench: Bench, used: int, item: int, signal: Whole, weight: Real) -> int:
+def _add(scratch: Scratch, used: int, item: int, signal: Whole, weight: Real) -> int:
     """Add to an item's signal, giving it a row if it has none. Returns the rows in use."""
-    slots, reached, signals = bench.slots, bench.reached, bench.signals
+    slots, reached, signals = scratch.slots, scratch.reached, scratch.signals
     slot = slots[np.uint32(item)]
     fresh = slot == 0
     slot += used * fresh  # No branch: whether an item is new is a coin toss.
@@ -109,7 +109,7 @@ def _add(bench: Bench, used: int, item: int, signal: Whole, weight: Real) -> int
 
 @routine
 def _add_ratings_of(
-    bench: Bench, used: int, people: Array, weights: Array, signal: Whole, ratings: Links
+    scratch: Scratch, used: int, people: Array, weights: Array, signal: Whole, ratings: RowArrays
 ) -> int:
     """Each person's items gain that person's weight over the root of their number of ratings."""
     spans, items, _ = ratings
@@ -121,15 +121,17 @@ def _add_ratings_of(
         start = spans[person, 0]
         weight = np.float32((weights[place] if len(weights) else 1) / np.sqrt(end - start + 1))
         for entry in range(begin, begin + length):
-            used = _add(bench, used, items[wrapped(entry, start, end)], signal, weight)
+            used = _add(scratch, used, items[wrapped(entry, start, end)], signal, weight)
     return used
 
 
 @kernel
-def nearest_people(bench: Bench, row: Whole, history: Array, graph: Graph) -> tuple[Array, Array]:
+def nearest_people(
+    scratch: Scratch, row: Whole, history: Array, graph: Graph
+) -> tuple[Array, Array]:
     """The people who share the most of a history, rare items counting more, and how much."""
-    likeness, people = bench.likeness, bench.people
-    spans, podium = graph.ratings[0], new_podium(_NEAREST)
+    likeness, people = scratch.likeness, scratch.people
+    spans, top_n = graph.ratings[0], new_top_n(_NEAREST)
     count = two_steps(history, graph.raters, 0, _NEIGHBOUR_STEPS, likeness, people)
     for place, person in enumerate(people[:count]):
         prefetch(spans, people[min(place + LANES, count)] * 3)
@@ -137,10 +139,10 @@ def nearest_people(bench: Bench, row: Whole, history: Array, graph: Graph) -> tu
             np.sqrt(np.float32(spans[person, 1] - spans[person, 0] + 4))
         )
         likeness[person] = 0
-        if weight >= floor(podium) and person != row and spans[person, 1] - spans[person, 0] > 1:
-            offer(podium, weight, person, graph.user_ties)
+        if weight >= floor(top_n) and person != row and spans[person, 1] - spans[person, 0] > 1:
+            offer(top_n, weight, person, graph.user_ties)
     nearest, weights = np.empty(_NEAREST, np.int32), np.empty(_NEAREST, np.float32)
-    drain(podium, nearest, weights)
+    drain(top_n, nearest, weights)
     found = _NEAREST
     while found and nearest[found - 1] < 0:
         found -= 1
@@ -149,7 +151,7 @@ def nearest_people(bench: Bench, row: Whole, history: Array, graph: Graph) -> tu
 
 @routine
 def walk(
-    bench: Bench,
+    scratch: Scratch,
     row: Whole,
     history: Array,
     values: Array,
@@ -160,7 +162,7 @@ def walk(
     ratings, _, followers, related, _, liked_above, counted, social = graph
     used = 1
     for item in history:
-        used = _add(bench, used, item, RELATED, np.float32(0))
+        used = _add(scratch, used, item, RELATED, np.float32(0))
     spans, others, weights = related
     stride = len(history) // _MOST_HISTORY + 1
     for place in range(0, len(history), stride):
@@ -172,15 +174,15 @@ def walk(
         if counted:
             interest = np.float32((1 + max(values[place], 0)) ** COUNT_POWER)
         for entry in range(spans[item, 0], spans[item, 1]):
-            used = _add(bench, used, others[entry], RELATED, interest * weights[entry])
-    nearest, likeness = nearest_people(bench, row, history, graph)
-    used = _add_ratings_of(bench, used, nearest, likeness, np.int64(NEIGHBOURS), ratings)
+            used = _add(scratch, used, others[entry], RELATED, interest * weights[entry])
+    nearest, likeness = nearest_people(scratch, row, history, graph)
+    used = _add_ratings_of(scratch, used, nearest, likeness, np.int64(NEIGHBOURS), ratings)
     if social:
-        used = _add_ratings_of(bench, used, follows, likeness[:0], np.int64(FOLLOWEES), ratings)
+        used = _add_ratings_of(scratch, used, follows, likeness[:0], np.int64(FOLLOWEES), ratings)
     if social and row >= 0:
         fans = followers[1][followers[0][row, 0] : followers[0][row, 1]]
-        used = _add_ratings_of(bench, used, fans, likeness[:0], np.int64(FOLLOWERS), ratings)
-    bench.counts[0] = used
+        used = _add_ratings_of(scratch, used, fans, likeness[:0], np.int64(FOLLOWERS), ratings)
+    scratch.counts[0] = used
 
 
 @inline
@@ -214,15 +216,15 @@ def _screen_head(keys: Array, head: tuple[Array, ...], taste: Array, seen: Array
 
 @routine
 def pick(
-    bench: Bench, history: Array, taste: Array, head: tuple[Array, ...], standing: Array
+    scratch: Scratch, history: Array, taste: Array, head: tuple[Array, ...], item_stats: Array
 ) -> None:
     """Gather the pool after a walk, and move the shortlist to its front."""
     reached, signals, pool, keys, counts = (
-        bench.reached,
-        bench.signals,
-        bench.pool,
-        bench.keys,
-        bench.counts,
+        scratch.reached,
+        scratch.signals,
+        scratch.pool,
+        scratch.keys,
+        scratch.counts,
     )
     items, places = head[0], head[1]
     _screen_head(keys, head, taste, history)
@@ -233,9 +235,9 @@ def pick(
     peak = load8(mix, 0)
     for slot in range(1, counts[0]):
         soon = reached[slot + LANES]
-        prefetch(standing, soon * 8)
+        prefetch(item_stats, soon * 8)
         prefetch(places, soon)
-        damped = load8(signals, slot * 8) * standing[reached[slot], DAMPER]
+        damped = load8(signals, slot * 8) * item_stats[reached[slot], DAMPER]
         store(signals, slot * 8, damped)
         if slot >= first:
             peak = larger(peak, damped)
@@ -244,7 +246,7 @@ def pick(
         mix[signal] = _MIX[signal] / mix[signal]
     for slot in range(first, counts[0]):
         item, key = reached[slot], total(load8(signals, slot * 8) * load8(mix, 0))
-        pool[size], keys[size] = item, np.float32(_POPULARITY_MIX) * standing[item, RATERS]
+        pool[size], keys[size] = item, np.float32(_POPULARITY_MIX) * item_stats[item, RATERS]
         outside = places[item] == 0
         keys[np.uint64(places[item] - 1 + outside * (size + 1))] += key  # With no branch.
         size += outside
@@ -282,10 +284,10 @@ def _move_best_forward(pool: Array, keys: Array, size: int) -> int:
 
 
 @kernel
-def clear(bench: Bench) -> None:
-    slots, reached, signals = bench.slots, bench.reached, bench.signals
-    for slot in range(1, bench.counts[0]):
+def clear(scratch: Scratch) -> None:
+    slots, reached, signals = scratch.slots, scratch.reached, scratch.signals
+    for slot in range(1, scratch.counts[0]):
         slots[reached[slot]] = 0
         store(signals, slot * 8, load8(signals, 0))
-    for item in bench.pool[: bench.counts[2]]:
-        bench.listed[item] = False
+    for item in scratch.pool[: scratch.counts[2]]:
+        scratch.listed[item] = False

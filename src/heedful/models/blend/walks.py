@@ -9,9 +9,9 @@ import numpy as np
 from heedful.compute.arrays import Array, Whole
 from heedful.compute.executor import Executor, cut
 from heedful.compute.kernel import inline, kernel
-from heedful.compute.lanes import prefetch
-from heedful.compute.rows import Links, Rows
-from heedful.compute.selection import drain, floor, new_podium, offer
+from heedful.compute.rows import RowArrays, Rows
+from heedful.compute.selection import drain, floor, new_top_n, offer
+from heedful.compute.simd import prefetch
 from heedful.compute.sparse import Csr
 from heedful.models.holdout import uniform
 
@@ -37,7 +37,9 @@ def window(spans: Array, row: int, size: int, salt: Whole) -> tuple[int, int, in
 
 
 @inline
-def look_ahead(links: Links, rows: Array, place: int, stride: int, size: int, salt: Whole) -> None:
+def look_ahead(
+    links: RowArrays, rows: Array, place: int, stride: int, size: int, salt: Whole
+) -> None:
     """Ask for the window that is two turns on, and for the span of the one after that."""
     spans, indices, _ = links
     prefetch(spans, rows[min(place + 4 * stride, len(rows) - 1)] * 3)
@@ -60,7 +62,9 @@ def spread(count: int, steps: int) -> tuple[int, int]:
 
 
 @kernel
-def two_steps(first: Array, back: Links, salt: int, steps: int, sums: Array, reached: Array) -> int:
+def two_steps(
+    first: Array, back: RowArrays, salt: int, steps: int, sums: Array, reached: Array
+) -> int:
     """Walk to each of `first`, then along its row of `back` with the weight 1/√(row's length).
 
     Adds the weights to `sums`, lists where they landed in `reached`, and returns how many did.
@@ -98,13 +102,13 @@ def related_items(
 
 @kernel
 def _related(
-    items: Array, ratings: Links, raters: Links, ties: Array
+    items: Array, ratings: RowArrays, raters: RowArrays, ties: Array
 ) -> tuple[Array, Array, Array]:
     """Item j's weight for i is (Σ 1/√d over their common raters)² / (p_j · √p_i), smoothed."""
     spans, users, _ = raters
     sums, reached = np.zeros(len(ties), np.float32), np.empty(len(ties) + 1, np.int32)
-    podium, best, weights = (
-        new_podium(RELATED),
+    top_n, best, weights = (
+        new_top_n(RELATED),
         np.empty(RELATED, np.int32),
         np.empty(RELATED, np.float32),
     )
@@ -121,9 +125,9 @@ def _related(
                 np.sqrt(np.float32(popularity + 2)) * np.float32(len(own) + 2)
             )
             sums[other] = 0
-            if weight >= floor(podium) and other != item and popularity > 1:
-                offer(podium, weight, other, ties)
-        drain(podium, best, weights)
+            if weight >= floor(top_n) and other != item and popularity > 1:
+                offer(top_n, weight, other, ties)
+        drain(top_n, best, weights)
         found = 0
         while found < RELATED and best[found] >= 0:
             at = used + found  # Insertion keeps the row in rising order.

@@ -11,10 +11,10 @@ import numpy as np
 from heedful.compute.arrays import Array
 from heedful.compute.executor import Executor
 from heedful.compute.kernel import kernel, routine
-from heedful.compute.lanes import fma, load, splat, store, total
 from heedful.compute.selection import holds
-from heedful.compute.sparse import Csr, Link
-from heedful.models.blend import shortlist, standing
+from heedful.compute.simd import fma, load, splat, store, total
+from heedful.compute.sparse import Csr, CsrArrays
+from heedful.models.blend import item_stats, shortlist
 from heedful.models.blend.scoring import (
     CONTEXTS,
     FEATURES,
@@ -26,7 +26,7 @@ from heedful.models.blend.scoring import (
     known_person,
 )
 from heedful.models.blend.serving import BlendScorer
-from heedful.models.blend.shortlist import Bench, clear
+from heedful.models.blend.shortlist import Scratch, clear
 
 Examples = tuple[Array, Array, Array, Array]
 """For each person: some items' features, how many each stands for, the likes, and a context."""
@@ -48,7 +48,7 @@ def usual_weights() -> Array:
     weights[0, 1, [shortlist.TASTE, shortlist.RELATED, shortlist.NEIGHBOURS]] = 2.5, 1.0, 0.8
     weights[0, 1, [shortlist.FOLLOWEES, shortlist.FOLLOWERS]] = 0.6, 0.4
     weights[0, 1, [shortlist.ATTENTION, shortlist.PREFERENCE]] = 0.3
-    weights[0, 3, [standing.LIKES, standing.STRENGTH]] = 1.0, 0.5
+    weights[0, 3, [item_stats.LIKES, item_stats.STRENGTH]] = 1.0, 0.5
     return weights.reshape(CONTEXTS, FEATURES)
 
 
@@ -69,8 +69,8 @@ def learn_weights(scorer: BlendScorer, likes: Csr, seed: int, executor: Executor
         features = np.zeros((len(some), _ROWS, FEATURES), np.float32)
         examples = features, counts, targets, np.empty((len(some), CONTEXTS))
         sampling = likes.arrays, np.searchsorted(running, chances), shares
-        with scorer.bench() as bench:
-            _gather(bench, some, scorer.people, scorer.parts, *sampling, examples)
+        with scorer.scratch() as scratch:
+            _gather(scratch, some, scorer.people, scorer.parts, *sampling, examples)
         return examples
 
     return _newton(executor.map(block, range(0, len(people), _PEOPLE_A_BLOCK)), executor)
@@ -78,11 +78,11 @@ def learn_weights(scorer: BlendScorer, likes: Csr, seed: int, executor: Executor
 
 @kernel
 def _gather(
-    bench: Bench,
+    scratch: Scratch,
     users: Array,
     people: People,
     parts: Parts,
-    likes: Link,
+    likes: CsrArrays,
     drawn: Array,
     shares: Array,
     examples: Examples,
@@ -91,18 +91,18 @@ def _gather(
     for place, user in enumerate(users):
         person = known_person(user, people, parts.graph)
         liked = likes[1][likes[0][user] : likes[0][user + 1]]
-        lens = focus(bench, person, parts)
+        person_weights = focus(scratch, person, parts)
         wanted = _sample(
-            bench, person.history, liked, drawn[place], shares, counts[place], targets[place]
+            scratch, person.history, liked, drawn[place], shares, counts[place], targets[place]
         )
-        describe(bench, person, parts.items, lens, wanted, features[place])
+        describe(scratch, person, parts.items, person_weights, wanted, features[place])
         contexts[place, 0], contexts[place, 1], contexts[place, 2] = context(person, parts.graph)
-        clear(bench)
+        clear(scratch)
 
 
 @routine
 def _sample(
-    bench: Bench,
+    scratch: Scratch,
     history: Array,
     liked: Array,
     drawn: Array,
@@ -114,26 +114,26 @@ def _sample(
 
     `counts` gets how many items each stands for, and `targets` its weight as a like.
     """
-    items, size, short = np.empty(len(counts), np.int32), bench.counts[1], bench.counts[2]
+    items, size, short = np.empty(len(counts), np.int32), scratch.counts[1], scratch.counts[2]
     # A heavy rater's likes count for less each, as they do in a list's precision.
     worth = min(1, 50 / len(liked)) / np.sqrt(min(len(liked), 20))
     for used in range(short):
-        items[used], counts[used] = bench.pool[used], 1
+        items[used], counts[used] = scratch.pool[used], 1
         targets[used] = worth * holds(liked, 0, len(liked), items[used])
     used, stride = short, len(liked) // _MOST_LIKES_BEYOND + 1
     for place in range(0, len(liked), stride):
-        if not bench.listed[liked[place]]:
+        if not scratch.listed[liked[place]]:
             items[used], counts[used] = liked[place], _BEYOND * stride
             targets[used] = worth * counts[used]
             used += 1
     stride = (size - short) // _SAMPLES + 1
     for place in range(short + drawn[0] % stride, size, stride):
-        item = bench.pool[place]
-        if bench.slots[item] > len(history) and not holds(liked, 0, len(liked), item):
+        item = scratch.pool[place]
+        if scratch.slots[item] > len(history) and not holds(liked, 0, len(liked), item):
             items[used], counts[used] = item, _BEYOND * stride
             used += 1
     for item in drawn:
-        if not (bench.slots[item] or bench.listed[item] or holds(liked, 0, len(liked), item)):
+        if not (scratch.slots[item] or scratch.listed[item] or holds(liked, 0, len(liked), item)):
             items[used], counts[used] = item, _BEYOND / (len(drawn) * shares[item])
             used += 1
     return items[:used]

@@ -19,8 +19,8 @@ import numpy as np
 
 from heedful.compute.arrays import Array
 from heedful.compute.kernel import inline, kernel
-from heedful.compute.lanes import LANES, fma, inner, larger, load, splat, store, total
-from heedful.compute.sparse import Link
+from heedful.compute.simd import LANES, fma, inner, larger, load, splat, store, total
+from heedful.compute.sparse import CsrArrays
 from heedful.compute.vectors import add_scaled, dot, prefetch_row
 
 Prior = tuple[float, float, Array]
@@ -42,7 +42,7 @@ def exp_digamma(x: Any) -> Any:
 
 
 @inline
-def gather(link: Link, row: int, own: Array, other: Array, shares: Array, extra: Any) -> None:
+def gather(link: CsrArrays, row: int, own: Array, other: Array, shares: Array, extra: Any) -> None:
     """Add Σ_c E'_c · Y_rc / (E_r · E'_c + extra_c) to `shares`. `extra` is the row's, or None."""
     if own.shape[1] == LANES:
         _gather(link, row, own, other, shares, extra, None)
@@ -52,7 +52,7 @@ def gather(link: Link, row: int, own: Array, other: Array, shares: Array, extra:
 
 @inline
 def _gather(
-    link: Link, row: int, own: Array, other: Array, shares: Array, extra: Any, rest: int | None
+    link: CsrArrays, row: int, own: Array, other: Array, shares: Array, extra: Any, rest: int | None
 ) -> None:
     """`rest` is the width past the first vector. None compiles a loop that stays in registers."""
     indptr, indices, values = link
@@ -78,7 +78,7 @@ def _gather(
 
 @inline
 def _gather_both(
-    link: Link, row: int, own: tuple[Array, Array], other: tuple[Array, Array], shares: Array
+    link: CsrArrays, row: int, own: tuple[Array, Array], other: tuple[Array, Array], shares: Array
 ) -> None:
     """`gather` for the ratings and for their pattern in one walk, into two rows of `shares`."""
     if shares.shape[1] == LANES:
@@ -89,7 +89,7 @@ def _gather_both(
 
 @inline
 def _gather_pair(
-    link: Link,
+    link: CsrArrays,
     row: int,
     own: tuple[Array, Array],
     other: tuple[Array, Array],
@@ -165,8 +165,8 @@ def _finish_with_rate(
 def update_factor(
     lo: int,
     hi: int,
-    link: Link,
-    second_link: Link,
+    link: CsrArrays,
+    second_link: CsrArrays,
     geometric: Array,
     rates: Array,
     means: Array,
@@ -193,8 +193,8 @@ def update_factor(
 def update_people(
     lo: int,
     hi: int,
-    ratings: Link,
-    follows: Link,
+    ratings: CsrArrays,
+    follows: CsrArrays,
     preference: Array,
     preference_rates: Array,
     preference_means: Array,
@@ -227,7 +227,7 @@ def update_people(
 def update_traits(
     lo: int,
     hi: int,
-    raters: Link,
+    raters: CsrArrays,
     traits: Array,
     rates: Array,
     means: Array,

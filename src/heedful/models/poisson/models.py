@@ -10,7 +10,7 @@ from heedful.compute.executor import Executor
 from heedful.data.dataset import Dataset
 from heedful.models.base import MAX_FACTORS, MAX_ITERATIONS, MAX_SEED, Fitted, Model
 from heedful.models.community import Community
-from heedful.models.factors import fitted_factors
+from heedful.models.factors.scorer import fitted_factors
 from heedful.models.poisson.engine import Inference, Structure
 from heedful.models.poisson.schedule import iterate
 from heedful.models.poisson.serving import PoissonScorer

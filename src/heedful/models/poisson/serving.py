@@ -10,11 +10,11 @@ from heedful.compute.selection import best_of
 from heedful.compute.sparse import Csr
 from heedful.models.base import NO_ROWS, Fitted, Ranked, Term
 from heedful.models.community import GUEST, Community, Query
-from heedful.models.factors import EVIDENCE, FactorScorer, drifted, extract, single_row
+from heedful.models.factors.norm_index import LINEAR, NormIndex, top_rows
+from heedful.models.factors.scorer import EVIDENCE, FactorScorer, drifted, extract, single_row
 from heedful.models.lists import FIRST, blank_lists, only_list, whole_span
 from heedful.models.poisson.engine import Factor, Structure, Sweep, Updates, prior_of
 from heedful.models.poisson.kernels import HYPER, settled
-from heedful.models.shelf import LINEAR, Shelf, top_rows
 
 _FOLD_IN_STEPS = 20
 
@@ -142,21 +142,23 @@ class PoissonScorer(FactorScorer):
         community = self.community
         if not (self.structure.attention and self.facts["follows"]):
             return super().suggest_follows(query, n)
-        shelf, present = self._followable
+        norm_index, present = self._followable
         best, scores = blank_lists(1, min(n, len(community.users)))
         if best.size:
             own = NO_ROWS if query.row == GUEST else np.array([query.row])
             skipped, attention = distinct(query.follows, own), self.vectors(query)[1]
             asked = FIRST, attention, attention, LINEAR, whole_span(skipped), skipped, present
-            people = self.arrays["influence"], shelf.arrays, community.users.ties
+            people = self.arrays["influence"], norm_index.arrays, community.users.ties
             top_rows(*asked, *people, best, scores)
         return only_list(best, scores)
 
     @cached_property
-    def _followable(self) -> tuple[Shelf, Array]:
+    def _followable(self) -> tuple[NormIndex, Array]:
         """An index of everyone's influence, and who may be suggested."""
         count = len(self.community.users)
-        return Shelf(self.arrays["influence"], count, self.factors), self._present(np.arange(count))
+        return NormIndex(self.arrays["influence"], count, self.factors), self._present(
+            np.arange(count)
+        )
 
     def _present(self, users: Array) -> Array:
         return self.user_support(users) + self.arrays["settled_followers"][users] > 0
@@ -164,11 +166,11 @@ class PoissonScorer(FactorScorer):
     def reindex(self, users: Array, items: Array) -> None:
         super().reindex(users, items)
         if "_followable" in vars(self):
-            (shelf, present), count = self._followable, len(self.community.users)
-            shelf.refresh(self.arrays["influence"], count, users)
+            (norm_index, present), count = self._followable, len(self.community.users)
+            norm_index.refresh(self.arrays["influence"], count, users)
             present = with_room(present, count)
             present[users] = self._present(users)
-            self._followable = shelf, present
+            self._followable = norm_index, present
 
 
 def _settle(update: Sweep) -> None:

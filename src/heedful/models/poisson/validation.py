@@ -6,9 +6,9 @@ from heedful.compute.arrays import Array
 from heedful.compute.executor import Executor
 from heedful.compute.rows import Rows
 from heedful.data.dataset import Dataset
+from heedful.models.factors.norm_index import NormIndex, top_rows
 from heedful.models.holdout import hold_out, only_rows
 from heedful.models.lists import ALLOW_ALL, blank_lists
-from heedful.models.shelf import Shelf, top_rows
 
 _SHARE = 0.05
 _MOST_HELD = 20_000
@@ -38,14 +38,16 @@ class Validation:
         """The peak of a parabola through the lists' gain at six values, which evens out noise."""
         users, items = self.likes.shape
         seen = Rows(only_rows(self.kept, np.isin(np.arange(users), self.users))).arrays[:2]
-        shelf = Shelf(means["traits"], items, factors)
+        norm_index = NormIndex(means["traits"], items, factors)
         liked = self.likes.entry_rows().astype(np.int64) * items + self.likes.indices
         worth = 1 / np.log2(np.arange(_DEPTH) + 2) / self.likes.degrees[self.users, None]
 
         def gain(w: float) -> float:
             best, scores = blank_lists(len(self.users), _DEPTH)
             people = self.users, means["preference"], means["attention"], w, *seen
-            top_rows(*people, ALLOW_ALL, means["traits"], shelf.arrays, self.ties, best, scores)
+            top_rows(
+                *people, ALLOW_ALL, means["traits"], norm_index.arrays, self.ties, best, scores
+            )
             hits = np.isin(self.users[:, None].astype(np.int64) * items + best, liked) & (best >= 0)
             return float(worth[hits].sum())
 

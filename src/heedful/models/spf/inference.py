@@ -1,7 +1,7 @@
 """SPF's coordinate ascent: the Poisson engine's rule, with each rating also shared among friends.
 
 With E a geometric mean, a rating's whole rate is Z_ui = E_θu·E_βi + Σ E_τuv·R_vi, summed over its
-`echoes`. Each sweep works that out afresh, so that only factors and τ pass between the sweeps.
+`followee_ratings`. Each sweep works that out afresh, so that only factors and τ pass between the sweeps.
 τ's posterior is
 
     S_uv = a + E_τuv · Σ_echoes R_vi · R_ui / Z_ui        Q_uv = b + Σ_i R_vi
@@ -16,13 +16,13 @@ import numpy as np
 
 from heedful.compute.arrays import Array
 from heedful.compute.executor import Executor
-from heedful.compute.lanes import padded
+from heedful.compute.simd import padded
 from heedful.compute.sparse import Csr
 from heedful.data.dataset import Dataset
 from heedful.models.poisson.engine import Factor, as_counts
 from heedful.models.poisson.kernels import to_geometric
 from heedful.models.spf import kernels
-from heedful.models.spf.echoes import find_echoes, no_echoes
+from heedful.models.spf.followee_ratings import find_echoes, no_echoes
 
 PRIOR = 0.3
 """The shape and the rate of the Gamma prior on θ and β."""
@@ -47,11 +47,18 @@ class Influence:
         return geometric
 
     def plan(
-        self, preference: Factor, traits: Factor, ratings: Csr, echoes: Csr, executor: Executor
+        self,
+        preference: Factor,
+        traits: Factor,
+        ratings: Csr,
+        followee_ratings: Csr,
+        executor: Executor,
     ) -> Update:
         indptr = self.follows.indptr
         people = np.column_stack((np.arange(len(indptr) - 1), indptr[:-1], indptr[1:]))
-        sweep = executor.plan(kernels.update_influence, [ratings, echoes], [people], np.concatenate)
+        sweep = executor.plan(
+            kernels.update_influence, [ratings, followee_ratings], [people], np.concatenate
+        )
 
         def update(influence: Array, keep_means: bool) -> None:
             shared = preference.geometric, traits.geometric, influence, self.shape
@@ -60,8 +67,10 @@ class Influence:
         return update
 
 
-def plan_factor(own: Factor, other: Factor, link: Csr, echoes: Csr, executor: Executor) -> Update:
-    sweep = executor.plan(kernels.update_factor, [link, echoes], own.arrays)
+def plan_factor(
+    own: Factor, other: Factor, link: Csr, followee_ratings: Csr, executor: Executor
+) -> Update:
+    sweep = executor.plan(kernels.update_factor, [link, followee_ratings], own.arrays)
 
     def update(influence: Array, keep_means: bool) -> None:
         shared = other.geometric, influence, own.prior(other.totals), keep_means

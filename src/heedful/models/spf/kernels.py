@@ -4,17 +4,19 @@ import numpy as np
 
 from heedful.compute.arrays import Array
 from heedful.compute.kernel import inline, kernel, routine
-from heedful.compute.rows import Links
-from heedful.compute.selection import drain, floor, holds, new_podium, offer
-from heedful.compute.sparse import Link, find
+from heedful.compute.rows import RowArrays
+from heedful.compute.selection import drain, floor, holds, new_top_n, offer
+from heedful.compute.sparse import CsrArrays, find
 from heedful.compute.vectors import dot
 from heedful.models.poisson.kernels import Prior, finish, gather
 
 
 @inline
-def _echo(echoes: Link, row: int, count: int, influence: Array, social: Array) -> None:
+def _echo(
+    followee_ratings: CsrArrays, row: int, count: int, influence: Array, social: Array
+) -> None:
     """Write the social rate of each of a row's `count` ratings."""
-    indptr, places, values = echoes
+    indptr, places, values = followee_ratings
     for place in range(count):
         social[place] = 0
     for echo in range(np.uint64(indptr[row]), np.uint64(indptr[row + 1])):
@@ -34,8 +36,8 @@ def _room_for_a_row(indptr: Array, lo: int, hi: int) -> Array:
 def update_factor(
     lo: int,
     hi: int,
-    link: Link,
-    echoes: Link,
+    link: CsrArrays,
+    followee_ratings: CsrArrays,
     geometric: Array,
     rates: Array,
     means: Array,
@@ -48,7 +50,7 @@ def update_factor(
     shares, sums = np.zeros(other.shape[1], np.float32), np.zeros(other.shape[1], np.float32)
     social = _room_for_a_row(link[0], lo, hi)
     for row in range(lo, hi):
-        _echo(echoes, row, link[0][row + 1] - link[0][row], influence, social)
+        _echo(followee_ratings, row, link[0][row + 1] - link[0][row], influence, social)
         gather(link, row, geometric, other, shares, social)
         finish(row, (geometric, rates, means), prior, shares, sums, keep_means)
     return sums.astype(np.float64)
@@ -58,8 +60,8 @@ def update_factor(
 def update_influence(
     lo: int,
     hi: int,
-    ratings: Link,
-    echoes: Link,
+    ratings: CsrArrays,
+    followee_ratings: CsrArrays,
     people: Array,
     preference: Array,
     traits: Array,
@@ -67,7 +69,7 @@ def update_influence(
     prior_shape: float,
 ) -> Array:
     """The S of these users' follows. `people` has each one's row of θ and span of follows."""
-    indptr, places, values = echoes
+    indptr, places, values = followee_ratings
     width, first = traits.shape[1], people[lo, 1]
     shapes = np.zeros(people[hi - 1, 2] - first, np.float32)
     social = _room_for_a_row(ratings[0], lo, hi)
@@ -75,7 +77,7 @@ def update_influence(
         if indptr[user] == indptr[user + 1]:
             continue
         start, end, at = ratings[0][user], ratings[0][user + 1], people[user, 0] * width
-        _echo(echoes, user, end - start, influence, social)
+        _echo(followee_ratings, user, end - start, influence, social)
         for entry in range(start, end):
             if social[entry - start] > 0:
                 own = dot(preference, at, traits, ratings[1][entry] * width, width)
@@ -88,7 +90,7 @@ def update_influence(
 
 
 @kernel
-def volumes(link: Link) -> Array:
+def volumes(link: CsrArrays) -> Array:
     """The sum of each row."""
     sums = np.zeros(len(link[0]) - 1)
     for row in range(len(sums)):
@@ -98,7 +100,7 @@ def volumes(link: Link) -> Array:
 
 
 @kernel
-def only_columns(links: Links, rows: Array, columns: Array) -> Link:
+def only_columns(links: RowArrays, rows: Array, columns: Array) -> CsrArrays:
     """These rows' entries in the rising `columns`, which are numbered by their places."""
     spans, indices, values = links
     room = 0
@@ -122,7 +124,7 @@ def only_columns(links: Links, rows: Array, columns: Array) -> Link:
 
 @kernel
 def add_social(
-    person: int, shapes: Links, rates: Array, friends: Links, social: Array, touched: Array
+    person: int, shapes: RowArrays, rates: Array, friends: RowArrays, social: Array, touched: Array
 ) -> int:
     """Add Σ_v τ_uv·R_vi to the zeros in `social`. Lists the items reached, and returns how many."""
     spans, items, strengths = friends
@@ -140,7 +142,9 @@ def add_social(
 
 
 @kernel
-def social_parts(shapes: Links, rates: Array, friends: Links, person: int, item: int) -> Array:
+def social_parts(
+    shapes: RowArrays, rates: Array, friends: RowArrays, person: int, item: int
+) -> Array:
     """Each followee's τ_uv·R_vi for one item."""
     spans, items, strengths = friends
     first = shapes[0][person, 0]
@@ -160,7 +164,7 @@ def merge_social(
     seen_spans: Array,
     seen: Array,
     allowed: Array,
-    social_terms: tuple[Links, Array, Links],
+    social_terms: tuple[RowArrays, Array, RowArrays],
     traits: Array,
     ties: Array,
     best: Array,
@@ -171,19 +175,19 @@ def merge_social(
     The social term only adds, so an item that it does not reach cannot newly enter a list.
     """
     shapes, rates, friends = social_terms
-    width, podium = traits.shape[1], new_podium(best.shape[1])
+    width, top_n = traits.shape[1], new_top_n(best.shape[1])
     social, touched = np.zeros(len(ties), np.float32), np.empty(len(ties) + 1, np.int32)
     for place, person in enumerate(people):
         count = add_social(person, shapes, rates, friends, social, touched)
         for rank, item in enumerate(best[place]):
             if item >= 0 and social[item] == 0:
-                offer(podium, scores[place, rank], item, ties)
+                offer(top_n, scores[place, rank], item, ties)
         start, end = seen_spans[person, 0], seen_spans[person, 1]
         for item in touched[:count]:
             score = dot(preference, person * width, traits, item * width, width) + social[item]
             social[item] = 0
-            if score < floor(podium) or (len(allowed) > 0 and not allowed[item]):
+            if score < floor(top_n) or (len(allowed) > 0 and not allowed[item]):
                 continue
             if not holds(seen, start, end, item):
-                offer(podium, score, item, ties)
-        drain(podium, best[place], scores[place])
+                offer(top_n, score, item, ties)
+        drain(top_n, best[place], scores[place])

@@ -6,7 +6,7 @@ from heedful.compute.executor import Executor
 from heedful.data.dataset import Dataset
 from heedful.models.base import MAX_FACTORS, MAX_ITERATIONS, MAX_SEED, Fitted, Model
 from heedful.models.community import Community
-from heedful.models.factors import fitted_factors
+from heedful.models.factors.scorer import fitted_factors
 from heedful.models.poisson.schedule import iterate
 from heedful.models.spf.inference import SocialInference
 from heedful.models.spf.serving import SocialScorer, influence_arrays

@@ -6,25 +6,25 @@ import numpy as np
 
 from heedful.compute.arrays import Array, with_room
 from heedful.compute.executor import SERIAL
-from heedful.compute.rows import Links, Rows
+from heedful.compute.rows import RowArrays, Rows
 from heedful.compute.selection import best_of
 from heedful.compute.sparse import Csr
 from heedful.models.base import NO_ROWS, Fitted, Term
 from heedful.models.community import GUEST, Community, Query
-from heedful.models.factors import EVIDENCE, FactorScorer, extract, renumbered, single_row
+from heedful.models.factors.norm_index import score_rows, top_rows
+from heedful.models.factors.scorer import EVIDENCE, FactorScorer, extract, renumbered, single_row
 from heedful.models.lists import FIRST, whole_span
 from heedful.models.poisson.engine import Factor, as_counts
 from heedful.models.poisson.kernels import to_geometric
-from heedful.models.shelf import score_rows, top_rows
 from heedful.models.spf import kernels
-from heedful.models.spf.echoes import find_echoes, fixed_echoes
+from heedful.models.spf.followee_ratings import find_echoes, fixed_echoes
 from heedful.models.spf.inference import PRIOR, Influence, influence_rates, plan_factor
 
 _FOLD_IN_STEPS = 20
 _INFLUENCE = ("influence_indptr", "influence_targets", "influence_shapes")
 _FAR_END = {"preference": "traits", "traits": "preference"}
 
-SocialTerms = tuple[Links, Array, Links]
+SocialTerms = tuple[RowArrays, Array, RowArrays]
 
 
 def influence_arrays(shapes: Csr) -> dict[str, Array]:
@@ -143,7 +143,15 @@ class SocialScorer(FactorScorer):
     ) -> None:
         traits, ties = self.arrays["traits"], self.community.items.ties
         top_rows(
-            people, preference, preference, self.w, *limits, traits, self.shelf.arrays, ties, *lists
+            people,
+            preference,
+            preference,
+            self.w,
+            *limits,
+            traits,
+            self.norm_index.arrays,
+            ties,
+            *lists,
         )
         kernels.merge_social(people, preference, *limits, terms, traits, ties, *lists)
 

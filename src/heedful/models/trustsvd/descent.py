@@ -21,8 +21,8 @@ import numpy as np
 
 from heedful.compute.arrays import Array
 from heedful.compute.kernel import inline, kernel
-from heedful.compute.lanes import LANES, fma, load, store
-from heedful.compute.sparse import Link
+from heedful.compute.simd import LANES, fma, load, store
+from heedful.compute.sparse import CsrArrays
 from heedful.compute.vectors import add_scaled, dot, prefetch_row
 
 
@@ -69,8 +69,8 @@ def _pool(
 @kernel
 def epoch(
     order: Array,
-    ratings: Link,
-    follows: Link,
+    ratings: CsrArrays,
+    follows: CsrArrays,
     roots: tuple[Array, ...],
     parameters: Parameters,
     mean: float,

@@ -12,7 +12,7 @@ from heedful.data.dataset import Dataset
 from heedful.errors import HeedfulError
 from heedful.models.base import MAX_FACTORS, MAX_ITERATIONS, MAX_SEED, Fitted, Model
 from heedful.models.community import Community
-from heedful.models.factors import fitted_factors
+from heedful.models.factors.scorer import fitted_factors
 from heedful.models.trustsvd.descent import Parameters, epoch, inverse_roots
 from heedful.models.trustsvd.serving import RatingScale, RatingScorer, serving_arrays
 

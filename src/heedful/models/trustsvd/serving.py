@@ -18,7 +18,7 @@ from heedful.compute.vectors import dot, pad_rows
 from heedful.data.feedback import NO_VALUE, Feedback
 from heedful.models.base import NO_ROWS, Fitted, Term
 from heedful.models.community import Community, Query
-from heedful.models.factors import EVIDENCE, FactorScorer
+from heedful.models.factors.scorer import EVIDENCE, FactorScorer
 from heedful.models.trustsvd.descent import Parameters, inverse_roots
 
 _TOP = 5.0  # The learning rate and the penalties are meant for ratings up to this.

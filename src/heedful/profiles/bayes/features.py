@@ -10,7 +10,7 @@ import numpy as np
 
 from heedful.compute.arrays import Array
 from heedful.compute.kernel import inline, kernel
-from heedful.compute.lanes import lowest_bit
+from heedful.compute.simd import lowest_bit
 from heedful.profiles.bayes.state import (
     BATCH,
     COUNT,

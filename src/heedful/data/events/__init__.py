@@ -1,0 +1,1 @@
+"""Timed events: their kinds, batches of them, and each person's history."""

@@ -1,0 +1,1 @@
+"""Each table's reader, the writers, and the public sets."""

@@ -1,0 +1,110 @@
+"""The items table."""
+
+from typing import Any
+
+import numpy as np
+
+from heedful.compute.arrays import Array
+from heedful.data.catalogue import Catalogue, Items
+from heedful.data.io.metarank import is_events, item_records
+from heedful.data.io.picking import Wanted, check_found, pick
+from heedful.data.tables.cells import cell_text, read_ids
+from heedful.data.tables.column import ABSENT, Column, counted
+from heedful.data.tables.numbers import reading
+from heedful.data.tables.options import Options
+from heedful.data.tables.records import Records
+from heedful.data.tables.schemas import ITEMS
+from heedful.data.tables.table import Table, open_source, read_table
+from heedful.data.vocabulary import Ids, Vocabulary
+
+__all__ = ["Items", "read_catalogue", "read_items"]
+
+_TOTALS = ("total", "totals", "grand total", "sum")
+
+
+def read_items(
+    source: Any,
+    like: Catalogue | None = None,
+    attributes: Wanted = None,
+    *,
+    empty_ok: bool = False,
+    **options: Any,
+) -> Items:
+    """Read items. With `like`, they are changes to it: its kinds hold, and an item may repeat."""
+    settings = Options.of(**options)
+    opened = open_source(source, ITEMS, settings)
+    if isinstance(opened, Records) and is_events(opened):
+        opened = item_records(opened)
+    table = read_table(opened, ITEMS, settings, empty_ok)
+    ids = read_ids(table.roles["item"])
+    if like is None:
+        _refuse_total(table, ids)
+    known, ignored = (None, None) if like is None else (like.attributes, like.left_out)
+    picked, left_out = pick(table, attributes, known, ignored)
+    items = Items(
+        ids,
+        _titles(table.roles["title"]) if "title" in table.roles else None,
+        {name: attribute for name, (attribute, _) in picked.items()},
+        {name: _given(column) for name, (_, column) in picked.items()},
+        left_out,
+        table.source.label,
+        table.notes + _repeats_note(len(ids) - len(ids.texts)),
+    )
+    if like is None and len(ids) > len(ids.texts):
+        _refuse_conflicts(table, items)
+    return items
+
+
+def read_catalogue(
+    source: Any, attributes: Wanted = None, **options: Any
+) -> tuple[Vocabulary, Catalogue]:
+    """An items table by itself: its ids, and what is known of each."""
+    items = read_items(source, None, attributes, **options)
+    check_found(attributes, [*items.attributes, *items.left_out], items.label)
+    vocabulary = Vocabulary.of(items.ids)
+    return vocabulary, Catalogue.of(len(vocabulary), vocabulary.lookup(items.ids), items)
+
+
+def _refuse_total(table: Table, ids: Ids) -> None:
+    """A spreadsheet's last row of sums would become an item with a huge price."""
+    if len(ids) > 2 and ids.texts[ids.codes[-1]].lower().rstrip(":") in _TOTALS:
+        columns = [
+            c for c in (*table.roles.values(), *table.others) if c is not table.roles["item"]
+        ]
+        cells = [c.cells[-1 if c.codes is None else c.codes[-1]] for c in columns]
+        if cells and all(map(reading, cells)):
+            raise table.roles["item"].row_fault(
+                len(ids) - 1, "looks like a row of totals, not an item; remove it"
+            )
+
+
+def _repeats_note(repeats: int) -> tuple[str, ...]:
+    return (f"{counted(repeats, 'repeated row')} merged",) if repeats else ()
+
+
+def _titles(column: Column) -> list[str | None]:
+    titles = [None if cell is ABSENT else cell_text(cell) for cell in column.cells]
+    return titles if column.codes is None else [titles[code] for code in column.codes.tolist()]
+
+
+def _given(column: Column) -> Array:
+    if isinstance(column.source, Records):
+        return column.spread(np.array([cell is not ABSENT for cell in column.cells], bool))
+    return np.ones(len(column), bool)
+
+
+def _refuse_conflicts(table: Table, items: Items) -> None:
+    first = np.unique(items.ids.codes, return_index=True)[1][items.ids.codes]
+    columns = {name: attribute.values for name, attribute in items.attributes.items()}
+    if items.titles is not None:
+        columns["title"] = np.array(items.titles, object)
+    for name, values in columns.items():
+        other = values[first]
+        differs = (values != other) & ((values == values) | (other == other))
+        if differs.any():
+            row = int(differs.argmax())
+            raise table.roles["item"].row_fault(
+                row,
+                f"has another {name} at {table.source.place(int(first[row]))}; "
+                "keep one row for each item",
+            )

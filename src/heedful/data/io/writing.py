@@ -1,0 +1,156 @@
+"""A data set as the tables that `read` takes."""
+
+import filecmp
+import tempfile
+from collections.abc import Callable, Iterable, Iterator
+from functools import partial
+from pathlib import Path
+
+import numpy as np
+import polars as pl
+
+from heedful.compute.arrays import Array
+from heedful.data.attributes import Attribute
+from heedful.data.catalogue import Catalogue
+from heedful.data.dataset import Dataset
+from heedful.data.io.choices import Choices
+from heedful.data.io.export import write_table
+from heedful.errors import HeedfulError
+from heedful.files import PathLike, check_writable
+
+FORMATS = ("csv", "parquet")
+_BLOCK_ROWS = 2**21
+
+Blocks = dict[str, Callable[[], Iterable[pl.DataFrame]]]
+"""For each table's name, what makes its frames."""
+
+
+def tables(data: Dataset) -> dict[str, pl.DataFrame]:
+    """`ratings`, and those of `follows`, `items` and `choices` that the data has."""
+    return {"ratings": pl.concat(_rating_blocks(data)), **_other_tables(data)}
+
+
+def write_tables(
+    data: Dataset, folder: PathLike, format: str = "csv", *, overwrite: bool = False
+) -> list[Path]:
+    """Write each table to `folder`, which is made if need be. Returns the files.
+
+    Without `overwrite`, nothing is written if that would change a file that is there.
+    """
+    blocks: Blocks = {
+        "ratings": partial(_rating_blocks, data),
+        **{name: partial(list, [frame]) for name, frame in _other_tables(data).items()},
+    }
+    return write_blocks(blocks, folder, format, overwrite)
+
+
+def write_blocks(blocks: Blocks, folder: PathLike, format: str, overwrite: bool) -> list[Path]:
+    """`write_tables`, for any tables."""
+    if format not in FORMATS:
+        raise HeedfulError(f"the format must be csv or parquet, not {format!r}")
+    paths = {make_folder(folder) / f"{name}.{format}": made for name, made in blocks.items()}
+    for path, made in paths.items():
+        check_writable(path)
+        if path.exists() and not overwrite:
+            with tempfile.TemporaryDirectory(dir=path.parent) as scratch:
+                _write(made(), fresh := Path(scratch, path.name))
+                if not filecmp.cmp(fresh, path, shallow=False):
+                    raise HeedfulError(
+                        f"{path} is already there and holds something else; "
+                        "choose another folder, or replace it with --force"
+                    )
+    for path, made in paths.items():
+        _write(made(), path)
+    return list(paths)
+
+
+def _write(frames: Iterable[pl.DataFrame], path: Path) -> None:
+    if path.suffix == ".csv":
+        spelled = pl.col(pl.Datetime).dt.to_string("%Y-%m-%d %H:%M:%S%.f")
+        frames = (frame.with_columns(spelled) for frame in frames)
+    write_table(frames, path)
+
+
+def make_folder(folder: PathLike) -> Path:
+    path = Path(folder).expanduser()
+    try:
+        path.mkdir(parents=True, exist_ok=True)
+    except OSError as error:
+        raise HeedfulError(f"cannot make the folder {folder}: {error.strerror}") from error
+    return path
+
+
+def _rating_blocks(data: Dataset) -> Iterator[pl.DataFrame]:
+    matrix, owners = data.ratings, data.ratings.entry_rows()
+    users = data.users.series("user", np.arange(len(data.users)))
+    items = data.items.series("item", np.arange(len(data.items)))
+    spans = [slice(at, at + _BLOCK_ROWS) for at in range(0, max(matrix.nnz, 1), _BLOCK_ROWS)]
+    whole = all(_whole(matrix.values[span]) for span in spans)
+    # Visits that never repeat need no value, and are read back as visits.
+    valued = data.feedback.kind != "visits" or (matrix.values != 1).any()
+    for span in spans:
+        columns = [users.gather(owners[span]), items.gather(matrix.indices[span])]
+        if valued:
+            values = np.where(matrix.values[span] < 0, np.nan, matrix.values[span])
+            name = "rating" if data.feedback.kind == "stars" else "count"
+            columns.append(_numbers(name, values, whole))
+        if data.times is not None:
+            columns.append(_times(data.times[span]))
+        yield pl.DataFrame(columns)
+
+
+def _other_tables(data: Dataset) -> dict[str, pl.DataFrame]:
+    frames = {}
+    if data.follows.nnz:
+        ends = {"user": data.follows.entry_rows(), "target": data.follows.indices}
+        frames["follows"] = pl.DataFrame([data.users.series(*end) for end in ends.items()])
+    if data.catalogue is not None:
+        frames["items"] = _items(data, data.catalogue)
+    if data.choices is not None:
+        frames["choices"] = _choices(data.choices)
+    return frames
+
+
+def _items(data: Dataset, catalogue: Catalogue) -> pl.DataFrame:
+    columns = [data.items.series("item", np.arange(len(catalogue)))]
+    if catalogue.titles is not None:
+        columns.append(pl.Series("title", catalogue.titles, pl.String))
+    columns += map(_attribute, catalogue.attributes.values())
+    return pl.DataFrame(columns).filter(catalogue.listed)
+
+
+def _choices(choices: Choices) -> pl.DataFrame:
+    lists = np.repeat(np.arange(len(choices)), np.diff(choices.indptr))
+    columns = [
+        choices.users.series("user", choices.user[lists]),
+        pl.Series("list", lists + 1),
+        choices.items.series("item", choices.item),
+        pl.Series("chosen", choices.chosen.astype(np.int8)),
+    ]
+    if choices.positioned:
+        columns.append(pl.Series("position", np.arange(len(lists)) - choices.indptr[lists] + 1))
+    if choices.times is not None:
+        columns.append(_times(choices.times[lists]))
+    return pl.DataFrame([*columns, *map(_attribute, choices.attributes.values())])
+
+
+def _attribute(attribute: Attribute) -> pl.Series:
+    if attribute.kind == "number":
+        return _numbers(attribute.name, attribute.values, _whole(attribute.values))
+    codes = _numbers(attribute.name, attribute.values, True)
+    if attribute.kind == "boolean":
+        return codes.cast(pl.Boolean)
+    return pl.Series(attribute.name, attribute.levels, pl.String).gather(codes)
+
+
+def _whole(values: Array) -> bool:
+    return not ((np.abs(values - np.rint(values)) > 0) | (np.abs(values) > 2**53)).any()
+
+
+def _numbers(name: str, values: Array, whole: bool) -> pl.Series:
+    series = pl.Series(name, values, nan_to_null=True)
+    return series.cast(pl.Int64) if whole else series
+
+
+def _times(micros: Array) -> pl.Series:
+    return pl.Series("time", micros.view("datetime64[us]"))

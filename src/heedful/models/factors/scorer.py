@@ -1,0 +1,259 @@
+"""What all factor models share when serving: lists, likeness, reasons and upkeep."""
+
+from abc import abstractmethod
+from functools import cached_property
+
+import numpy as np
+
+from heedful.compute.arrays import Array, distinct, with_room
+from heedful.compute.executor import Executor, cut
+from heedful.compute.kernel import kernel
+from heedful.compute.rows import Rows
+from heedful.compute.selection import best_of
+from heedful.compute.sparse import Csr, CsrArrays
+from heedful.compute.vectors import prefetch_row
+from heedful.models.base import NO_ROWS, Fitted, Ranked
+from heedful.models.community import GUEST, Community, Query
+from heedful.models.factors.batch_top import top_rows_together
+from heedful.models.factors.block_scores import log_scores
+from heedful.models.factors.cosine_index import CosineIndex, cosines_of
+from heedful.models.factors.norm_index import LINEAR, NormIndex, score_rows, top_rows
+from heedful.models.lists import FIRST, ListScorer, whole_span
+
+EVIDENCE = 3
+"""How many people or items a reason names."""
+
+_DRIFT = 0.1
+_MANY_LINKS = 2000
+
+
+class FactorScorer(ListScorer):
+    """Scores from the padded tables `arrays[name]` of users' vectors and `arrays["traits"]`.
+
+    `people` names the user tables that `norm_index` takes as its first and second vectors. Every other
+    array named in `user_arrays` or `item_arrays` has a row for each user or item, and grows too.
+    `likeness` names the item table in which items are compared.
+    """
+
+    people: tuple[str, str]
+    user_arrays: tuple[str, ...]
+    item_arrays: tuple[str, ...] = ("traits", "settled_raters")
+    likeness = "traits"
+    w = LINEAR
+
+    def __init__(self, fitted: Fitted, community: Community, factors: int) -> None:
+        self.arrays, self.facts = dict(fitted.arrays), fitted.facts
+        self.community, self.factors = community, factors
+
+    @abstractmethod
+    def fold_in(self, query: Query) -> tuple[Array, Array]:
+        """A guest's first and second vectors, each of shape (1, width)."""
+
+    @abstractmethod
+    def solve_users(self, users: Array) -> None:
+        """Refit these users' rows to their present ratings and follows."""
+
+    @abstractmethod
+    def solve_items(self, items: Array) -> None:
+        """Refit these items' rows to their present raters."""
+
+    @cached_property
+    def norm_index(self) -> NormIndex:
+        return NormIndex(self.arrays["traits"], len(self.community.items), self.factors)
+
+    def vectors(self, query: Query) -> tuple[Array, Array]:
+        if query.row == GUEST:
+            return self.fold_in(query)
+        row = slice(query.row, query.row + 1)
+        return self.arrays[self.people[0]][row], self.arrays[self.people[1]][row]
+
+    def fill_one(
+        self, query: Query, skipped: Array, allowed: Array, best: Array, scores: Array
+    ) -> None:
+        request = whole_span(skipped), skipped, allowed, *self._items(), best, scores
+        first, second = self.vectors(query)
+        top_rows(FIRST, first, second, self.w, *request)
+
+    def fill_many(self, users: Array, allowed: Array, best: Array, scores: Array) -> None:
+        first, second = (self.arrays[name] for name in self.people)
+        request = *self.community.ratings.arrays[:2], allowed, *self._items(), best, scores
+        if self.w == LINEAR:
+            top_rows_together(users, first, *request)
+        else:
+            top_rows(users, first, second, self.w, *request)
+
+    def _items(self) -> tuple[Array, tuple[Array, Array, Array, int], Array]:
+        return self.arrays["traits"], self.norm_index.arrays, self.community.items.ties
+
+    def scores(self, query: Query, items: Array) -> Array:
+        return score_rows(*self.vectors(query), self.w, self.arrays["traits"], items)
+
+    def score_block(self, users: Array) -> Array:
+        traits = self.arrays["traits"][: len(self.community.items)]
+        first, second = (self.arrays[name][users] for name in self.people)
+        if self.w == LINEAR or self.people[0] == self.people[1]:
+            return first @ traits.T
+        return log_scores(first, second, self.w, traits, self.factors)
+
+    def item_vector(self, item: int) -> Array:
+        return self.arrays[self.likeness][item]
+
+    def item_support(self, items: Array) -> Array:
+        """How many ratings each item's vector rests on, plus one; 0 if it has no vector."""
+        return self.arrays["settled_raters"][items] + np.int64(1)
+
+    def user_support(self, users: Array) -> Array:
+        return self.community.ratings.degrees(users) + self.community.follows.degrees(users)
+
+    @cached_property
+    def _item_cosines(self) -> CosineIndex:
+        return CosineIndex(
+            self.arrays[self.likeness], len(self.community.items), self.item_support, 0
+        )
+
+    @cached_property
+    def _user_cosines(self) -> CosineIndex:
+        return CosineIndex(
+            self.arrays[self.people[1]], len(self.community.users), self.user_support, 1
+        )
+
+    def akin(self, history: Array, item: int) -> Array:
+        """The items of a history that are most like `item`."""
+        traits = self.arrays[self.likeness]
+        likeness = cosines_of(self.item_vector(item), traits, history)
+        close = likeness > 0
+        return best_of(history[close], likeness[close], self.community.items.ties, EVIDENCE)[0]
+
+    def similar_items(self, item: int, n: int, allowed: Array | None = None) -> Ranked:
+        table, ties = self.arrays[self.likeness], self.community.items.ties
+        return self._item_cosines.nearest(self.item_vector(item), table, item, allowed, ties, n)
+
+    def similar_users(self, query: Query, n: int) -> Ranked:
+        table, ties = self.arrays[self.people[1]], self.community.users.ties
+        return self._user_cosines.nearest(
+            self.vectors(query)[1][0], table, query.row, None, ties, n
+        )
+
+    def refresh(self, users: Array, items: Array) -> None:
+        community = self.community
+        sizes = {"users": len(community.users), "items": len(community.items)}
+        new_users, new_items = (
+            np.arange(self.facts[name], size, dtype=np.int32) for name, size in sizes.items()
+        )
+        if len(new_users) or len(new_items):
+            for names, count in self._sizes():
+                for name in names:
+                    self.arrays[name] = with_room(self.arrays[name], count)
+            self.facts = self.facts | sizes
+            self.seed_rows(new_users, new_items)
+            users = distinct(users, new_users)
+        stale = drifted(community.raters, self.arrays["settled_raters"], items)
+        self.solve_users(users)
+        self.solve_items(stale)
+        self.reindex(users, distinct(stale, new_items))
+
+    def due(self, users: Array, links: Array) -> Array:
+        """Which of these users to solve again, given how many links each has now.
+
+        One with thousands waits until that number has moved by a hundredth, so that a new follower
+        does not cost a walk over a million others.
+        """
+        settled = self.arrays["settled_links"]
+        due = (links < _MANY_LINKS) | (np.abs(links - settled[users]) >= settled[users] / 100)
+        settled[users[due]] = links[due]
+        return due
+
+    def seed_rows(self, users: Array, items: Array) -> None:
+        """Give new rows the values of a row with no data, where those are not zeros."""
+
+    def adopt(self, items: Array, stand_ins: Csr, executor: Executor) -> None:
+        borrow(self.arrays["traits"], items, stand_ins, executor)
+        self.reindex(NO_ROWS, items)
+
+    def reindex(self, users: Array, items: Array) -> None:
+        """Tell the indexes that have been built so far about these new or changed rows."""
+        built = vars(self)
+        if "norm_index" in built and len(items):
+            self.norm_index.refresh(self.arrays["traits"], len(self.community.items), items)
+        if "_item_cosines" in built and len(items):
+            self._item_cosines.refresh(self.arrays[self.likeness], items, self.item_support(items))
+        if "_user_cosines" in built and len(users):
+            self._user_cosines.refresh(self.arrays[self.people[1]], users, self.user_support(users))
+
+    def _sizes(self) -> list[tuple[tuple[str, ...], int]]:
+        return [
+            (self.user_arrays, len(self.community.users)),
+            (self.item_arrays, len(self.community.items)),
+        ]
+
+    def fitted(self) -> Fitted:
+        used = {name: self.arrays[name][:count] for names, count in self._sizes() for name in names}
+        return Fitted(self.arrays | used, self.facts)
+
+
+def fitted_factors(arrays: dict[str, Array], ratings: Csr, **facts: object) -> Fitted:
+    """A factor model's arrays, with the bookkeeping that `FactorScorer` needs."""
+    users, items = ratings.shape
+    settled = {"settled_raters": ratings.column_counts().astype(np.int32)}
+    return Fitted(arrays | settled, facts | {"users": users, "items": items})
+
+
+def drifted(links: Rows, settled: Array, rows: Array) -> Array:
+    """The rows whose number of links has moved by a tenth since they were last solved.
+
+    Solving only those keeps an update's cost, on average, in proportion to what changed: one more
+    rating does not revisit a bestseller's million others. They are marked as settled.
+    """
+    return _drifted(links.spans, settled, rows.astype(np.int32))
+
+
+@kernel
+def _drifted(spans: Array, settled: Array, rows: Array) -> Array:
+    count = 0
+    for row in rows:
+        now = spans[row, 1] - spans[row, 0]
+        if abs(now - settled[row]) >= max(1, _DRIFT * settled[row]):
+            settled[row], rows[count] = now, row
+            count += 1
+    return rows[:count]
+
+
+def borrow(table: Array, items: Array, stand_ins: Csr, executor: Executor) -> None:
+    """Set each item's row to the weighted mean of its stand-ins' rows."""
+    executor.map(lambda rows: _borrow(*rows, table, items, stand_ins.arrays), cut(stand_ins.indptr))
+
+
+@kernel
+def _borrow(lo: int, hi: int, table: Array, items: Array, stand_ins: CsrArrays) -> None:
+    indptr, others, weights = stand_ins
+    sums = np.zeros(table.shape[1], np.float32)
+    for place in range(lo, hi):
+        whole = np.float32(0)
+        for entry in range(indptr[place], indptr[place + 1]):
+            prefetch_row(table, others[min(entry + 8, len(others) - 1)] * len(sums))
+            weight, other = weights[entry], table[others[entry]]
+            whole += weight
+            for k in range(len(sums)):
+                sums[k] += weight * other[k]
+        if whole > 0:
+            own = table[items[place]]
+            for k in range(len(sums)):
+                own[k], sums[k] = sums[k] / whole, 0
+
+
+def renumbered(part: Csr) -> tuple[Csr, Array]:
+    """The same rows with the columns in use numbered from 0, and those columns' numbers."""
+    columns = distinct(part.indices)
+    indices = np.searchsorted(columns, part.indices).astype(np.int32)
+    return Csr(part.indptr, indices, part.values, len(columns)), columns
+
+
+def extract(links: Rows, rows: Array) -> tuple[Csr, Array]:
+    return renumbered(links.take(rows, 0))
+
+
+def single_row(values: Array, columns: Array | None = None) -> Csr:
+    """A matrix of one row, whose columns count from 0 unless they are given."""
+    count = len(values)
+    indices = np.arange(count, dtype=np.int32) if columns is None else columns
+    return Csr(np.array([0, count]), indices, values.astype(np.float32), count)

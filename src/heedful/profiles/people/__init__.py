@@ -1,0 +1,1 @@
+"""Everyone's profiles, over one catalogue."""

@@ -1,0 +1,73 @@
+"""Health, metrics, and the state of the model."""
+
+from asyncio import to_thread
+from typing import Any
+
+from fastapi import APIRouter, Response
+from fastapi.responses import PlainTextResponse
+from prometheus_client import CONTENT_TYPE_LATEST, generate_latest
+
+from heedful.service.http import answers
+from heedful.service.http.routes import Current, ThisWorker
+from heedful.service.worker import Worker
+
+probes, router = APIRouter(tags=["Operations"]), APIRouter(tags=["Operations"])
+_MOST_LAG = 50_000
+
+
+@probes.get("/healthz", response_model=answers.Health)
+async def health() -> Any:
+    """The process answers."""
+    return {"status": "ok"}
+
+
+@probes.get(
+    "/readyz", response_model=answers.Readiness, responses={503: {"model": answers.Readiness}}
+)
+async def readiness(worker: ThisWorker, response: Response) -> Any:
+    """Kernels are warm and lists are current. Without its database, a worker still serves lists."""
+    behind = worker.follower.head - worker.follower.replica.position > _MOST_LAG
+    response.status_code = 503 if behind else 200
+    return {"status": "behind" if behind else "ready", "database": _database(worker)}
+
+
+@router.get("/metrics", response_class=PlainTextResponse)
+async def metrics(worker: ThisWorker) -> Response:
+    """Metrics in Prometheus's text format."""
+    return Response(generate_latest(worker.metrics.registry), media_type=CONTENT_TYPE_LATEST)
+
+
+@router.get("/v1/model", response_model=answers.Model)
+async def model(worker: ThisWorker, rec: Current) -> Any:
+    """The served model, its settings, the sizes of its data and the items' attributes."""
+    return {
+        "label": rec.model.label,
+        "lineage": worker.follower.replica.lineage,
+        "summary": rec.summary(),
+        "attributes": rec.plain.attributes(),
+    }
+
+
+@router.get("/v1/traffic", response_model=answers.Traffic)
+async def traffic(worker: ThisWorker) -> Any:
+    """Requests since the start, by route."""
+    position = worker.follower.replica.position
+    return {"database": _database(worker), "position": position, "routes": worker.metrics.traffic()}
+
+
+@router.get("/v1/evaluation", response_model=answers.Evaluation)
+async def evaluation(worker: ThisWorker) -> Any:
+    """The latest evaluation of the served model."""
+    lineage = worker.follower.replica.lineage
+    return await to_thread(worker.store.evaluation, lineage) or {"state": "none"}
+
+
+@router.post("/v1/evaluation", response_model=answers.Evaluation, status_code=202)
+async def start_evaluation(worker: ThisWorker) -> Any:
+    """Fit the model's settings on most of today's data, in the background, and test on the rest."""
+    await to_thread(worker.evaluator.start, worker.follower.replica)
+    return {"state": "running"}
+
+
+def _database(worker: Worker) -> str:
+    return "up" if worker.follower.database_up else "down"

@@ -1,0 +1,1 @@
+"""All that a recommender holds, and the one way to change it."""

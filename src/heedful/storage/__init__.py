@@ -1,0 +1,1 @@
+"""The model file: its container, its layout, and fits' checkpoints."""

@@ -1,0 +1,1 @@
+"""Judging profile learners on simulated and on real choices."""

@@ -1,0 +1,1 @@
+"""Evaluating, tuning and reproducing models' lists."""

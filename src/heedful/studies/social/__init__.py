@@ -1,0 +1,1 @@
+"""What the follows say about the ratings."""
