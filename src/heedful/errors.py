@@ -1,11 +1,47 @@
 """The error that users see."""
 
+from __future__ import annotations
+
+from collections.abc import Iterator
+from contextlib import contextmanager
 from importlib.util import find_spec
 from numbers import Integral, Real
 
 
 class HeedfulError(Exception):
-    """Something the caller can put right. The message says what happened, where, and what to do."""
+    """Something the caller can put right. The message says what happened, where, and what to do.
+
+    `problem` is the message without its place, and `source` that place in words, such as
+    `ratings.csv, line 812`. `field` is the argument or column at fault, `row` its place from 0 in
+    a table or a list, and `value` what it held. Each is None where it does not apply.
+    """
+
+    def __init__(
+        self,
+        problem: str,
+        *,
+        field: str | None = None,
+        row: int | None = None,
+        value: object = None,
+        source: str | None = None,
+    ) -> None:
+        super().__init__(problem)
+        self.problem, self.field, self.row = problem, field, row
+        self.value, self.source = value, source
+
+    def __str__(self) -> str:
+        return f"{self.source}: {self.problem}" if self.source else self.problem
+
+
+@contextmanager
+def concerning(field: str, source: str | None = None, row: int | None = None) -> Iterator[None]:
+    """Give an error from this block these fields, where it does not have them yet."""
+    try:
+        yield
+    except HeedfulError as error:
+        error.field, error.source = error.field or field, error.source or source
+        error.row = row if error.row is None else error.row
+        raise
 
 
 def require_extra(extra: str, *modules: str) -> None:
@@ -23,4 +59,8 @@ def check_number(name: str, value: object, low: float, high: float, whole: bool 
     right_type = isinstance(value, Integral if whole else Real) and not isinstance(value, bool)
     if not (right_type and low <= value <= high):  # type: ignore[operator]
         kind = "a whole number" if whole else "a number"
-        raise HeedfulError(f"{name} must be {kind} from {low:,} to {high:,}, not {value!r}")
+        raise HeedfulError(
+            f"{name} must be {kind} from {low:,} to {high:,}, not {value!r}",
+            field=name,
+            value=value,
+        )

@@ -10,8 +10,9 @@ import numpy as np
 import pytest
 
 import heedful as hf
+from heedful.compute.rows import pair_keys
 from heedful.compute.sparse import Csr
-from heedful.data.splits import ByTime, pair_keys
+from heedful.data.splits import ByTime
 from heedful.models.base import Model
 from heedful.models.registry import MODELS, configure
 

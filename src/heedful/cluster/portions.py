@@ -14,8 +14,9 @@ import polars as pl
 
 from heedful.cluster.shards import overlaps
 from heedful.compute.arrays import Array
+from heedful.data.events.actions import Actions
 from heedful.data.feedback import Feedback
-from heedful.data.io.ratings import Ratings, read_ratings
+from heedful.data.io.ratings import read_ratings
 from heedful.data.tables.frames import Frame, Query, parquet_parts
 from heedful.errors import HeedfulError
 
@@ -78,7 +79,7 @@ class Portion:
             row -= part.rows
         return f"{part.label}, row {row + 1}"
 
-    def read(self, kind: str | None, options: dict[str, Any]) -> Ratings:
+    def read(self, kind: str | None, options: dict[str, Any]) -> Actions:
         """As counts, which have no scale: one portion cannot tell what the whole table's is."""
         for part in self.parts:
             part.check()

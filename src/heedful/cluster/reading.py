@@ -16,9 +16,9 @@ from heedful.cluster.shards import Sharded, homes, shard_bounds
 from heedful.compute.arrays import Array
 from heedful.compute.sparse import Csr
 from heedful.data.dataset import Dataset
-from heedful.data.events.fold import Axis, merge
+from heedful.data.events.actions import Actions
+from heedful.data.events.fold import Axis, fold
 from heedful.data.feedback import Feedback
-from heedful.data.io.ratings import Ratings
 from heedful.data.io.reading import read
 from heedful.data.tables.column import counted
 from heedful.data.vocabulary import Ids, Vocabulary
@@ -93,7 +93,7 @@ def read_sharded(cluster: Cluster | None, ratings: Any, **options: Any) -> Shard
     return ShardedDataset(**vars(whole), shards=shards)
 
 
-def _outline(portion: Portion, table: Ratings) -> _Outline:
+def _outline(portion: Portion, table: Actions) -> _Outline:
     undated = _undated(table)
     earliest = None if table.times is None else int(table.times[~undated].min())
     return _Outline(
@@ -107,7 +107,7 @@ def _outline(portion: Portion, table: Ratings) -> _Outline:
     )
 
 
-def _undated(table: Ratings) -> Array:
+def _undated(table: Actions) -> Array:
     """The rows with no time, which the reader has put just before its own portion's earliest."""
     if table.times is not None and any(note.endswith(_UNDATED) for note in table.notes):
         return table.times == table.times.min()
@@ -116,14 +116,14 @@ def _undated(table: Ratings) -> Array:
 
 def _stand_in(
     users: list[str], items: list[str], found: list[_Outline], feedback: Feedback, label: str
-) -> Ratings:
+) -> Actions:
     """Every id, and one rating for each user: all that reading the other tables depends on."""
     notes = dict.fromkeys(note for one in found for note in one.notes)
     undated = sum(one.undated for one in found)
     if undated and any(one.earliest is not None for one in found):
         notes[counted(undated, "row") + _UNDATED] = None
     rows = np.arange(len(users), dtype=np.int32)
-    return Ratings(
+    return Actions(
         Ids(users, rows, all(one.users.integer for one in found)),
         Ids(items, np.zeros_like(rows), all(one.items.integer for one in found)),
         np.ones(len(users), np.float32),
@@ -138,7 +138,7 @@ def _deal(
     cluster: Cluster, tables: list[Any], data: Dataset, undated_time: int | None
 ) -> tuple[Sharded, list[Any] | None]:
     """The shards, and their entries' times. It empties `tables`, so that Dask can drop them."""
-    (users, items), adding = data.ratings.shape, data.feedback.kind != "stars"
+    users, items = data.ratings.shape
     # The ids alone travel. Each worker builds its own index of them.
     known = cluster.hold((Vocabulary(data.users.texts), Vocabulary(data.items.texts)))
     entries = [cluster.submit(_entries, table, known, undated_time) for table in tables]
@@ -152,7 +152,7 @@ def _deal(
             _merged,
             hi - lo,
             items,
-            adding,
+            data.feedback,
             *(cluster.submit(operator.getitem, one, shard) for one in piles),
             on=home,
         )
@@ -166,7 +166,7 @@ def _deal(
 
 
 def _entries(
-    table: Ratings, known: tuple[Vocabulary, Vocabulary], undated_time: int | None
+    table: Actions, known: tuple[Vocabulary, Vocabulary], undated_time: int | None
 ) -> Entries:
     entries = [known[0].lookup(table.users), known[1].lookup(table.items), table.values]
     if undated_time is not None:
@@ -191,12 +191,14 @@ def _piles(entries: Entries, bounds: Array) -> list[Entries]:
     return piles
 
 
-def _merged(height: int, width: int, adding: bool, *piles: Entries) -> tuple[Csr, Array | None]:
+def _merged(
+    height: int, width: int, feedback: Feedback, *piles: Entries
+) -> tuple[Csr, Array | None]:
     rows, columns, values, *times = map(np.concatenate, zip(*piles, strict=True))
-    return merge(
+    return fold(
         Axis(rows, np.arange(height, dtype=np.int32), height),
         Axis(columns, np.arange(width, dtype=np.int32), width),
         values,
+        feedback,
         times[0] if times else None,
-        adding,
-    )
+    )[:2]

@@ -153,3 +153,14 @@ def places_of(starts: Array, ends: Array, indices: Array, rows: Array, columns: 
             if place < end and indices[place] == columns[pair]:
                 places[pair] = place
     return places
+
+
+def contains(matrix: Csr, rows: Array, columns: Array) -> Array:
+    """Whether each pair is an entry of `matrix`. Pairs may lie outside its shape."""
+    pairs = rows.astype(np.int32), columns.astype(np.int32)
+    return places_of(matrix.indptr, matrix.indptr[1:], matrix.indices, *pairs) >= 0
+
+
+def pair_keys(rows: Array, columns: Array) -> Array:
+    """One int64 for each pair, in the pairs' own order."""
+    return (rows.astype(np.int64) << 32) + columns

@@ -1,11 +1,12 @@
 """What the values in a ratings table mean."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Literal
 
 import numpy as np
 
 from heedful.compute.arrays import Array
+from heedful.data.events.kinds import EventKinds
 
 Kind = Literal["stars", "counts", "visits"]
 
@@ -15,11 +16,27 @@ NO_VALUE = -1.0
 
 @dataclass(frozen=True)
 class Feedback:
-    """The kind of feedback and, for stars, the top of the scale and whether it has half steps."""
+    """Stars, counts or visits; the top of a scale and whether it has halves; the kinds of event."""
 
     kind: Kind = "stars"
     scale: float = 5.0
     halves: bool = False
+    events: EventKinds = field(default_factory=EventKinds, repr=False)
+
+    @property
+    def adds(self) -> bool:
+        """Whether a pair's rows add up, as counts do, or the latest stands, as stars do."""
+        return self.kind != "stars"
+
+    @property
+    def column(self) -> str:
+        """The name of the values' column in a table."""
+        return "count" if self.adds else "rating"
+
+    @property
+    def unstated(self) -> float:
+        """The value of a row that gives none: one visit, or seen and not rated."""
+        return 1.0 if self.adds else NO_VALUE
 
     @property
     def liked_above(self) -> float:

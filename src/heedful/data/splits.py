@@ -9,7 +9,7 @@ from datetime import UTC, datetime, timedelta
 import numpy as np
 
 from heedful.compute.arrays import Array
-from heedful.compute.rows import places_of
+from heedful.compute.rows import contains
 from heedful.compute.sparse import Csr
 from heedful.data.dataset import Dataset
 from heedful.data.vocabulary import Vocabulary
@@ -159,17 +159,6 @@ def random_part(count: int, share: float, seed: int, part: int = 0) -> Array:
     places = np.arange(count, dtype=np.min_scalar_type(count))
     np.random.default_rng(seed).shuffle(places)
     return (places >= round(count * share * part)) & (places < round(count * share * (part + 1)))
-
-
-def contains(matrix: Csr, rows: Array, columns: Array) -> Array:
-    """Whether each pair is an entry of `matrix`. Pairs may lie outside its shape."""
-    pairs = rows.astype(np.int32), columns.astype(np.int32)
-    return places_of(matrix.indptr, matrix.indptr[1:], matrix.indices, *pairs) >= 0
-
-
-def pair_keys(rows: Array, columns: Array) -> Array:
-    """One int64 for each pair, in the pairs' own order."""
-    return (rows.astype(np.int64) << 32) + columns
 
 
 def _for_training(data: Dataset) -> Dataset:

@@ -15,6 +15,7 @@ from heedful.compute.arrays import Array
 from heedful.compute.executor import Executor
 from heedful.compute.sparse import Csr
 from heedful.data.dataset import Dataset
+from heedful.data.events.history import Events
 from heedful.errors import HeedfulError, check_number
 from heedful.models.community import Community, Query
 
@@ -162,6 +163,18 @@ class Scorer(ABC):
         """Catch up with the community, after it grew or these int32 users' and items' rows changed.
 
         A user left with no ratings and no follows keeps no trace in the arrays.
+        """
+
+    def record(self, users: Array, events: Events) -> None:  # noqa: B027
+        """Count actions that the community has just taken in. `refresh` follows.
+
+        The community has grown to hold their users and items, and its clock has moved.
+        """
+
+    def withdraw(self, users: Array, items: Array) -> None:  # noqa: B027
+        """Uncount all the actions of these pairs, which the community still holds.
+
+        Any of them that stay come again through `record`, and then `refresh` follows.
         """
 
     @abstractmethod

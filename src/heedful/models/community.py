@@ -1,44 +1,58 @@
-"""Who rated what and who follows whom, as it stands now."""
+"""Who did what and who follows whom, as it stands now."""
 
 from __future__ import annotations
 
-from dataclasses import dataclass
 from functools import cached_property
+from typing import NamedTuple
 
 import numpy as np
 
 from heedful.compute.arrays import Array, distinct
 from heedful.compute.executor import Executor
 from heedful.compute.rows import Rows
+from heedful.data.catalogue import Catalogue
 from heedful.data.dataset import Dataset
+from heedful.data.events.clock import Clock
+from heedful.data.events.fold import ABSENT, fold_onto, refold
+from heedful.data.events.history import NO_EVENTS, Events, Order
+from heedful.data.events.live_history import LiveHistory
 
 GUEST = -1
 
 
-@dataclass(frozen=True, eq=False, slots=True)
-class Query:
-    """One person, as a model sees them: their row or `GUEST`, their history, whom they follow.
+class Query(NamedTuple):
+    """One person, as a model sees them: their row or `GUEST`, what they did, whom they follow.
 
-    `items` and `follows` are int32 and rising; `values` is float32, on the ratings' own scale.
+    `items` and `follows` are int32 and rising. `values` is float32: each item's fold of `history`,
+    which is oldest first, and empty for a user if the community keeps none. `at` is the moment
+    that the list is for, in microseconds, or None for the community's present.
     """
 
     row: int
     items: Array
     values: Array
     follows: Array
+    history: Events = NO_EVENTS
+    at: int | None = None
 
 
 class Community:
-    """The live ratings and follows, in both directions. Edits never reach the `Dataset`.
+    """The live ratings and follows in both directions, the histories, and the catalogue.
 
-    It has no lock of its own: the recommender lets in one writer or many readers. To add a user
-    or an item, add its id to `users` or `items`, then call `grow`.
+    Edits never reach the `Dataset`. It has no lock of its own: the recommender lets in one writer
+    or many readers. To add a user or an item, add its id to `users` or `items`, then call `grow`.
     """
 
-    def __init__(self, data: Dataset, threads: int = 1) -> None:
+    def __init__(self, data: Dataset, threads: int = 1, clock: Clock | None = None) -> None:
         self.users, self.items = data.users.copy(), data.items.copy()
         self.feedback, self._threads = data.feedback, threads
         self.ratings, self.follows = Rows(data.ratings), Rows(data.follows)
+        self.catalogue = data.catalogue.copy() if data.catalogue else Catalogue(len(self.items))
+        history = data.actions
+        self.history = None if history is None else LiveHistory(history)
+        self.order: Order = "none" if history is None else history.order
+        dated = history is not None and history.order == "time"
+        self.clock = clock or (Clock.of(history.events.times) if history and dated else Clock())
 
     @cached_property
     def raters(self) -> Rows:
@@ -49,16 +63,40 @@ class Community:
     def followers(self) -> Rows:
         return Rows(self.follows.matrix(len(self.users)).transposed(Executor(self._threads)))
 
-    def query(self, user: int) -> Query:
-        return Query(user, *self.ratings.row(user), self.follows.row(user)[0])
+    def query(self, user: int, at: int | None = None) -> Query:
+        history = NO_EVENTS if self.history is None else self.history.row(user)
+        return Query(user, *self.ratings.row(user), self.follows.row(user)[0], history, at)
 
     def grow(self) -> None:
-        for rows in (self.ratings, self.follows, self.followers):
-            rows.grow(len(self.users))
+        for rows in (self.ratings, self.follows, self.followers, self.history):
+            if rows is not None:
+                rows.grow(len(self.users))
         self.raters.grow(len(self.items))
+        self.catalogue.grow(len(self.items))
+
+    def add(self, users: Array, events: Events) -> None:
+        """Take in actions, in order of arrival. None of them is a retraction."""
+        if self.history is None:
+            values = fold_onto(self.ratings, users, events, self.feedback)
+        else:
+            self.history.add(users, events)
+            values = refold(self.history, users, events.items, self.feedback)
+        self.rate(users, events.items, values)
+
+    def withdraw(self, users: Array, items: Array, until: Array | None = None) -> None:
+        """Take back int32 pairs' actions: all of them, or those up to a time for each."""
+        values = np.full(len(users), ABSENT, np.float32)
+        if self.history is not None:
+            last = np.full(len(users), np.iinfo(np.int64).max) if until is None else until
+            self.history.remove(users, items, last)
+            values = refold(self.history, users, items, self.feedback)
+        gone = values == ABSENT
+        self.raters.remove(items[gone], users[gone])
+        self.ratings.remove(users[gone], items[gone])
+        self.rate(users[~gone], items[~gone], values[~gone])
 
     def rate(self, users: Array, items: Array, values: Array) -> None:
-        """Set ratings to these values. The caller has already added up repeated counts."""
+        """Set entries of the ratings to these folded values, in the order given."""
         self.raters.put(items, users, values)
         self.ratings.put(users, items, values)
 
@@ -71,11 +109,10 @@ class Community:
         self.follows.remove(users, targets)
 
     def erase(self, user: int) -> tuple[Array, Array]:
-        """Remove a user's ratings and follows, both ways. Returns the users and items affected."""
+        """Remove a user's actions and follows, both ways. Returns the users and items affected."""
         items = self.ratings.row(user)[0].copy()
         followed, followers = self.follows.row(user)[0].copy(), self.followers.row(user)[0].copy()
-        self.raters.remove(items, np.full(len(items), user))
-        self.ratings.remove(np.full(len(items), user), items)
+        self.withdraw(np.full(len(items), user, np.int32), items)
         self.unfollow(np.full(len(followed), user), followed)
         self.unfollow(followers, np.full(len(followers), user))
         return distinct(np.array([user]), followed, followers), items

@@ -4,9 +4,9 @@ import numpy as np
 
 from heedful.compute.arrays import Array
 from heedful.compute.kernel import kernel
+from heedful.compute.rows import contains
 from heedful.compute.selection import holds
 from heedful.compute.sparse import Csr
-from heedful.data.splits import contains
 from heedful.models.holdout import only_rows
 
 _PAIRS = 4_000

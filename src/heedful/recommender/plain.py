@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from heedful.compute.arrays import Array
-from heedful.data.events.times import NEVER
+from heedful.data.events.history import NEVER
 from heedful.data.guest import Guest
 from heedful.data.selection import Where, count, id_list, known_row, known_rows
 from heedful.models.base import NO_ROWS, Scorer

@@ -11,11 +11,12 @@ import numpy as np
 
 from heedful.compute.arrays import Array, distinct
 from heedful.compute.rows import Rows, places_of
+from heedful.data.events.actions import Actions
 from heedful.data.feedback import NO_VALUE
 from heedful.data.io.choices import Choices, open_log
 from heedful.data.io.follows import Follows, read_follows
 from heedful.data.io.items import Items, read_items
-from heedful.data.io.ratings import Ratings, read_ratings
+from heedful.data.io.ratings import read_ratings
 from heedful.data.tables.column import counted
 from heedful.errors import HeedfulError
 from heedful.models.base import NO_ROWS
@@ -27,7 +28,7 @@ from heedful.state.state import State
 class Changes:
     """An update that has passed every check. It holds ids, and no row numbers."""
 
-    ratings: Ratings | None = None
+    ratings: Actions | None = None
     follows: Follows | None = None
     unfollows: Follows | None = None
     items: Items | None = None
@@ -172,7 +173,7 @@ def forget(site: State, user: str) -> bool:
     return True
 
 
-def _rate(site: State, users: Array, items: Array, ratings: Ratings) -> tuple[Array, Array]:
+def _rate(site: State, users: Array, items: Array, ratings: Actions) -> tuple[Array, Array]:
     """Store distinct pairs' ratings. Returns the pairs that were not outdated."""
     community, feedback = site.community, site.community.feedback
     places = places_of(*_bounds(community.ratings), users, items)

@@ -5,8 +5,8 @@ from dataclasses import replace
 from typing import Any
 
 from heedful.data.catalogue import Catalogue, Items
+from heedful.data.events.actions import Actions
 from heedful.data.io.choices import Choices, read_choices
-from heedful.data.io.ratings import Ratings
 from heedful.data.vocabulary import Vocabulary
 from heedful.errors import HeedfulError
 from heedful.profiles.people.items import Choice
@@ -22,7 +22,7 @@ def observe(site: State, user: str, choices: Iterable[Choice]) -> None:
 
 
 def check_choices(
-    site: State, table: Any, ratings: Ratings | None, items: Items | None, **options: Any
+    site: State, table: Any, ratings: Actions | None, items: Items | None, **options: Any
 ) -> Choices:
     """Read a table of choices, which may show items and attributes that come in the same update."""
     if site.book is None and items is not None:

@@ -11,7 +11,6 @@ import numpy as np
 from heedful.compute.arrays import Array, distinct
 from heedful.compute.executor import Executor
 from heedful.compute.sparse import Csr
-from heedful.data.catalogue import Catalogue
 from heedful.data.dataset import Dataset
 from heedful.data.events.times import RatingTimes
 from heedful.data.guest import Guest
@@ -39,7 +38,7 @@ class State:
         self.lock = ReadWriteLock()
         self.community = community = Community(data, threads)
         self.users, self.items = community.users, community.items
-        self.catalogue = data.catalogue.copy() if data.catalogue else Catalogue(len(self.items))
+        self.catalogue = community.catalogue
         self.times = None if data.times is None else RatingTimes(data.ratings, data.times)
         self.selector = Selector(self.items, self.catalogue)
         self.stand_ins = StandIns(self.catalogue, community)

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 from collections.abc import Callable
 from copy import deepcopy
-from dataclasses import asdict
 from typing import Any
 
 import numpy as np
@@ -41,7 +40,7 @@ def export(site: State) -> tuple[dict[str, Any], dict[str, Array]]:
         "settings": settings_of(site.model),
         "facts": fitted.facts,
         "reads_follows": site.reads_follows,
-        "feedback": asdict(data.feedback),
+        "feedback": {key: getattr(data.feedback, key) for key in ("kind", "scale", "halves")},
         "marks": site.marks,
     }
     arrays = nest("model", fitted.arrays)

@@ -3,8 +3,9 @@
 import numpy as np
 
 from heedful.compute.arrays import Array
+from heedful.compute.rows import contains, pair_keys
 from heedful.compute.sparse import Csr
-from heedful.data.splits import contains, pair_keys, random_part
+from heedful.data.splits import random_part
 
 _ROUNDS = 12  # Each round offers every follow one swap.
 

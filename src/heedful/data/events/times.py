@@ -3,9 +3,8 @@
 import numpy as np
 
 from heedful.compute.arrays import Array
-from heedful.compute.rows import places_of
+from heedful.compute.rows import pair_keys, places_of
 from heedful.compute.sparse import Csr
-from heedful.data.splits import pair_keys
 
 NEVER = np.iinfo(np.int64).min
 

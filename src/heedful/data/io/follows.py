@@ -6,7 +6,8 @@ from typing import Any
 import numpy as np
 
 from heedful.compute.sparse import Csr
-from heedful.data.events.fold import Axis, merge
+from heedful.data.events.fold import Axis, fold
+from heedful.data.feedback import Feedback
 from heedful.data.io.ratings import read_pair
 from heedful.data.tables.numbers import read_numbers
 from heedful.data.tables.options import Options
@@ -36,7 +37,7 @@ class Follows:
     def matrix(self, users: Vocabulary) -> Csr:
         translation = users.translation(self.users)
         axes = (Axis(ids.codes, translation, len(users)) for ids in (self.users, self.targets))
-        return merge(next(axes), next(axes), np.ones(len(self), np.float32), None, False)[0]
+        return fold(next(axes), next(axes), np.ones(len(self), np.float32), Feedback()).ratings
 
 
 def read_follows(

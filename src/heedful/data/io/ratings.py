@@ -3,15 +3,13 @@
 from __future__ import annotations
 
 import re
-from dataclasses import dataclass, replace
 from numbers import Real
 from typing import Any
 
 import numpy as np
 
 from heedful.compute.arrays import Array
-from heedful.compute.sparse import Csr
-from heedful.data.events.fold import Axis, merge
+from heedful.data.events.actions import Actions
 from heedful.data.feedback import NO_VALUE, Feedback, Kind
 from heedful.data.tables import schemas
 from heedful.data.tables.cells import read_ids, truth
@@ -36,43 +34,6 @@ _KIND_OF: dict[str, Kind] = {
 }
 
 
-@dataclass(frozen=True, eq=False, slots=True)
-class Ratings:
-    """Checked rows in the table's order. `values` is float32, with NO_VALUE for an empty one."""
-
-    users: Ids
-    items: Ids
-    values: Array
-    times: Array | None
-    feedback: Feedback
-    label: str = "ratings"
-    notes: tuple[str, ...] = ()
-
-    def __len__(self) -> int:
-        return len(self.values)
-
-    def matrix(
-        self, rows: Array, columns: Array, shape: tuple[int, int]
-    ) -> tuple[Csr, Array | None]:
-        """Users by items with repeats merged, and each entry's time.
-
-        `rows` and `columns` are the vocabularies' translations of `users` and `items`.
-        """
-        axes = Axis(self.users.codes, rows, shape[0]), Axis(self.items.codes, columns, shape[1])
-        return merge(*axes, self.values, self.times, self.feedback.kind != "stars")
-
-    def merged(self) -> Ratings:
-        """One row for each pair of user and item."""
-        if len(self) in (len(self.users.texts), len(self.items.texts)):
-            return self
-        shape = len(self.users.texts), len(self.items.texts)
-        rows, columns = (np.arange(size, dtype=np.int32) for size in shape)
-        matrix, times = self.matrix(rows, columns, shape)
-        users = replace(self.users, codes=matrix.entry_rows())
-        items = replace(self.items, codes=matrix.indices)
-        return replace(self, users=users, items=items, values=matrix.values, times=times)
-
-
 def read_ratings(
     source: Any,
     feedback: Feedback | None = None,
@@ -81,7 +42,7 @@ def read_ratings(
     scale: float | None = None,
     empty_ok: bool = False,
     **options: Any,
-) -> Ratings:
+) -> Actions:
     """Read ratings. A model's `feedback` is kept to; without one, it is worked out."""
     _check_settings(kind, scale)
     settings = Options.of(**options)
@@ -121,7 +82,7 @@ def read_ratings(
                 f"is above the top of the scale, {feedback.scale:g}; correct it, or {fix}",
             )
     times, notes = read_time_column(table)
-    return Ratings(users, items, values, times, feedback, table.source.label, table.notes + notes)
+    return Actions(users, items, values, times, feedback, table.source.label, table.notes + notes)
 
 
 def read_pair(table: Table, first: str, second: str) -> tuple[Ids, Ids]:

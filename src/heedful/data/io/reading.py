@@ -10,11 +10,12 @@ from heedful.compute.arrays import Array
 from heedful.compute.sparse import Csr
 from heedful.data.catalogue import Catalogue, Items
 from heedful.data.dataset import Dataset
+from heedful.data.events.actions import Actions
 from heedful.data.io.choices import Choices, read_choices
 from heedful.data.io.follows import Follows, read_follows
 from heedful.data.io.items import read_items
 from heedful.data.io.picking import Wanted, check_found
-from heedful.data.io.ratings import Ratings, read_ratings
+from heedful.data.io.ratings import read_ratings
 from heedful.data.io.report import Report
 from heedful.data.tables.column import quoted
 from heedful.data.vocabulary import Ids, Vocabulary
@@ -53,7 +54,7 @@ def read(
         "dates": dates,
     }
     rated = ratings
-    if not isinstance(rated, Ratings):
+    if not isinstance(rated, Actions):
         rated = read_ratings(ratings, kind=kind, scale=scale, **options)
     links = None if follows is None else read_follows(follows, mutual, **options)
     listed = None if items is None else read_items(items, None, attributes, **options)
@@ -77,14 +78,16 @@ def read(
     names = [name for table in tables for name in (*table.attributes, *table.left_out)]
     check_found(attributes or None, names, tables[0].label if tables else "attributes")
 
-    matrix, times = rated.matrix(rows, places, (len(users), len(things)))
+    matrix, times, history = rated.folded(rows, places, (len(users), len(things)))
     graph = Csr.empty(len(users), len(users)) if links is None else links.matrix(users)
-    data = Dataset(users, things, matrix, graph, rated.feedback, times, catalogue, shown)
+    data = Dataset(
+        users, things, matrix, graph, rated.feedback, times, catalogue, shown, None, history
+    )
     return replace(data, report=_report(data, rated, links, listed, shown, mutual))
 
 
 def _catalogue(
-    rated: Ratings, listed: Items | None, more: list[Ids]
+    rated: Actions, listed: Items | None, more: list[Ids]
 ) -> tuple[Vocabulary, Array, Catalogue | None]:
     if listed is None:
         return *Vocabulary.translating(rated.items, *more), None
@@ -127,7 +130,7 @@ def with_note(data: Dataset, note: str) -> Dataset:
 
 def _report(
     data: Dataset,
-    rated: Ratings,
+    rated: Actions,
     links: Follows | None,
     listed: Items | None,
     shown: Choices | None,

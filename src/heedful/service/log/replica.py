@@ -7,7 +7,7 @@ import time
 from collections import Counter
 from collections.abc import Sequence
 
-from heedful.data.events.times import NEVER
+from heedful.data.events.history import NEVER
 from heedful.errors import HeedfulError
 from heedful.recommender.recommender import Recommender
 from heedful.service.faults import Broken

@@ -11,9 +11,10 @@ import numpy as np
 from heedful import metrics
 from heedful.compute.arrays import Array
 from heedful.compute.executor import Executor, serial_blas
+from heedful.compute.rows import contains
 from heedful.compute.selection import best_of
 from heedful.compute.sparse import Csr
-from heedful.data.splits import Split, contains
+from heedful.data.splits import Split
 from heedful.models.base import Scorer
 
 WHOLE_NDCG = "NDCG"

@@ -1,0 +1,48 @@
+"""What people did to items, as columns of ids."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from heedful.compute.arrays import Array
+from heedful.data.events.fold import Axis, Folded, fold
+from heedful.data.feedback import Feedback
+from heedful.data.vocabulary import Ids
+
+
+@dataclass(frozen=True, eq=False, slots=True)
+class Actions:
+    """Checked rows in order of arrival. `values` is float32, with NO_VALUE for an empty one.
+
+    `times` is int64 microseconds since 1970, and `steps` each person's own int64 order where there
+    are no times. `kinds` is uint8, and indexes `feedback.events.names`; None is all plain ratings.
+    """
+
+    users: Ids
+    items: Ids
+    values: Array
+    times: Array | None
+    feedback: Feedback
+    label: str = "ratings"
+    notes: tuple[str, ...] = ()
+    kinds: Array | None = None
+    steps: Array | None = None
+
+    def __len__(self) -> int:
+        return len(self.values)
+
+    def folded(self, rows: Array, columns: Array, shape: tuple[int, int]) -> Folded:
+        """`rows` and `columns` are the vocabularies' translations of `users` and `items`."""
+        axes = Axis(self.users.codes, rows, shape[0]), Axis(self.items.codes, columns, shape[1])
+        return fold(*axes, self.values, self.feedback, self.times, self.kinds, self.steps)
+
+    def merged(self) -> Actions:
+        """One plain row for each pair of user and item."""
+        shape = len(self.users.texts), len(self.items.texts)
+        rows, columns = (np.arange(size, dtype=np.int32) for size in shape)
+        matrix, times, _ = self.folded(rows, columns, shape)
+        users = Ids(self.users.texts, matrix.entry_rows(), self.users.integer)
+        items = Ids(self.items.texts, matrix.indices, self.items.integer)
+        return Actions(users, items, matrix.values, times, self.feedback, self.label, self.notes)

@@ -1,0 +1,112 @@
+"""The kinds of event that a site logs, and what their names say about them."""
+
+from __future__ import annotations
+
+import re
+import unicodedata
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass, replace
+from functools import cached_property, lru_cache
+
+import numpy as np
+
+from heedful.compute.arrays import Array
+from heedful.errors import HeedfulError
+
+RATING, RETRACT, DISLIKE, SUBTRACT = range(4)
+"""The codes that every site has: a plain row, its undoing, "not interested", and a return."""
+
+MAX_KINDS = 256
+MAX_NAME = 64
+_FIXED = ("rating", "retract", "dislike", "subtract")
+_SAME = dict.fromkeys(("not_interested", "notinterested", "disliked", "dislikes"), "dislike")
+
+_NEGATIVE = re.compile(
+    r"(^|_)(dislik|remov|delet|unlik|unfav|unsav|unstar|unsub|unfollow|unbookmark|unwish|unpin"
+    r"|hid(e|den)|hate|skip|return|refund|cancel|downvot|dismiss|reject|block|mute|report|not_)"
+    r"|(thumbs?|vote)_?down|removefrom|swipe_?left"
+)
+_APPROVING = re.compile(r"(^|_)(like|love|fav|star|upvot|heart)|(thumbs?|vote)_?up")
+_WORTHS = (
+    (re.compile(r"(^|_)(view|pageview|impression|click|visit|seen|browse|open|detail)"), 1.0),
+    (
+        re.compile(r"purchas|(^|_)(buy|bought|order|transaction|book(ed|ing)?$|paid|pay|conver)"),
+        9.0,
+    ),
+    (re.compile(r"cart|basket|checkout|wish|bookmark|(^|_)(save|share|comment|subscri)"), 3.0),
+    (_APPROVING, 3.0),
+)
+_USUAL_WORTH = 2.0
+
+
+def kind_name(word: str) -> str:
+    """A kind's canonical name, so that `addToCart` and `Add to cart` are both `add_to_cart`."""
+    spaced = re.sub(r"(?<=[a-z])(?=[A-Z])", "_", unicodedata.normalize("NFKC", word))
+    name = re.sub(r"[\s_.:/-]+", "_", spaced.casefold()).strip("_")
+    if not name or len(name) > MAX_NAME or not name.isprintable():
+        problem = f"{word[:80]!r} is not a kind of event; use a short word such as view or purchase"
+        raise HeedfulError(problem, field="event", value=word)
+    return _SAME.get(name, name)
+
+
+@dataclass(frozen=True)
+class EventKinds:
+    """A kind's code is its place in `names`, which only ever grows.
+
+    `signs` holds the site's own word on whether a kind attracts (1) or repels (-1). `goal` names
+    the kind that the site cares for, where that is not simply the strongest.
+    """
+
+    names: tuple[str, ...] = _FIXED
+    signs: tuple[tuple[str, int], ...] = ()
+    goal: str | None = None
+
+    @classmethod
+    def of(cls, signs: Mapping[str, int] | None = None, goal: str | None = None) -> EventKinds:
+        given = tuple(sorted((kind_name(word), sign) for word, sign in (signs or {}).items()))
+        return cls(_FIXED, given, None if goal is None else kind_name(goal))
+
+    @property
+    def words(self) -> tuple[str, ...]:
+        """The site's own kinds."""
+        return self.names[len(_FIXED) :]
+
+    def including(self, words: Iterable[str]) -> tuple[EventKinds, Array]:
+        """This table with any new words appended, and each word's uint8 code in it."""
+        wanted = [kind_name(word) for word in words]
+        names = tuple(dict.fromkeys((*self.names, *wanted)))
+        if len(names) > MAX_KINDS:
+            problem = f"there are over {MAX_KINDS - len(_FIXED)} kinds of event; use fewer words"
+            raise HeedfulError(problem, field="event", value=names[MAX_KINDS])
+        grown = self if len(names) == len(self.names) else replace(self, names=names)
+        return grown, np.array([names.index(name) for name in wanted], np.uint8)
+
+    @cached_property
+    def worths(self) -> Array:
+        """What one event of each kind adds to a count, in views. A kind that repels has -1."""
+        signs = dict(self.signs)
+        own = [_worth(name, signs.get(name, 0)) for name in self.words]
+        return np.array([1, 0, -1, -1, *own], np.float32)
+
+    @cached_property
+    def approving(self) -> Array:
+        """Whether each kind says outright that the item is liked, as full stars would."""
+        signs = dict(self.signs)
+        said = [name in signs or bool(_APPROVING.search(name)) for name in self.names]
+        return np.array(said) & (self.worths > 0)
+
+    def goal_among(self, counts: Array) -> int:
+        """The code of the kind to aim for, given each code's number of events.
+
+        Unless the site named one, it is the kind of the highest worth, and of those the rarest.
+        """
+        present = [code for code in np.flatnonzero(counts).tolist() if self.worths[code] > 0]
+        named = [code for code in present if self.names[code] == self.goal]
+        return max(named or present or [RATING], key=lambda c: (self.worths[c], -counts[c]))
+
+
+@lru_cache(maxsize=1024)
+def _worth(name: str, sign: int) -> float:
+    if sign < 0 or (sign == 0 and _NEGATIVE.search(name)):
+        return -1.0
+    return next((worth for pattern, worth in _WORTHS if pattern.search(name)), _USUAL_WORTH)
