@@ -11,7 +11,7 @@ import heedful as hf
 from heedful import HeedfulError
 from heedful.compute.executor import Executor
 from heedful.compute.sparse import Csr
-from heedful.models.base import NO_ROWS, SIGNALS, Fitted
+from heedful.models.base import MEASURES, NO_ROWS, Fitted
 from heedful.models.community import GUEST, Community, Query
 from heedful.models.registry import MODELS, configure, settings_of
 from tests.models.planted import GROUPS, dataset, grouped, rows
@@ -95,7 +95,7 @@ def test_an_explanation_adds_up_and_names_only_the_persons_own_evidence(name):
             score = scorer.scores(query, rows(item))[0]
             assert sum(term.contribution for term in terms) == pytest.approx(score, abs=1e-4)
             for term in terms:
-                assert term.signal in SIGNALS
+                assert term.measure or term.signal in MEASURES
                 assert set(term.items) <= set(query.items)
                 assert term.signal == "followers" or set(term.users) <= set(query.follows)
 

@@ -1,7 +1,7 @@
 import pytest
 
 import heedful as hf
-from heedful.models.base import SIGNALS, Term
+from heedful.models.base import MEASURES, Term
 from heedful.ranking.reasons import reason_for
 from tests.recommender import town
 
@@ -36,7 +36,7 @@ def test_a_popular_item_is_explained_by_its_raters(rec):
     ]
 
 
-@pytest.mark.parametrize("signal", SIGNALS)
+@pytest.mark.parametrize("signal", MEASURES)
 def test_every_signal_has_words(rec, signal):
     site = rec._site
     reason = reason_for(site, site.query("u0"), 0, Term(signal, "notice", 1.0))

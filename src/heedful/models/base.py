@@ -61,7 +61,9 @@ class Fitted:
 class Term:
     """One part of a score. `users` and `items` are the rows behind it, strongest first.
 
-    `signal` is one of `SIGNALS`. `aspect` separates "would notice" from "would like".
+    `aspect` separates "would notice" from "would like". `measure` says what the term measures, in
+    words for the person; the signals in `MEASURES`, which several models share, need none. A
+    `social` term rests on what particular people did, and is shown apart only where that is public.
     """
 
     signal: str
@@ -69,21 +71,27 @@ class Term:
     contribution: float
     users: Array = field(default_factory=lambda: NO_ROWS)
     items: Array = field(default_factory=lambda: NO_ROWS)
+    measure: str = ""
+
+    @property
+    def social(self) -> bool:
+        return self.signal in ("followees", "followers")
 
 
-SIGNALS = {
-    "attention": "the item is of a kind that the user notices, given these follows and items",
-    "preference": "the item is of a kind that the user rates well, like these items",
-    "taste": "people who rated these items also rated this one",
-    "neighbours": "people with a similar history, sharing these items, rated it",
-    "related": "it is often rated together with these items",
-    "followees": "these people, whom the user follows, rated it",
-    "followers": "the user's followers rated it",
-    "popularity": "how many people rated it",
-    "quality": "how well it is rated",
-    "shortlist": "it is held below the person's shortlist, which it is not on",
-    "baseline": "the part that is the same for all of this user's items",
+MEASURES = {
+    "attention": "How likely you are to notice an item of this kind",
+    "preference": "How much you like items of this kind",
+    "taste": "How well it fits the taste of people like you",
+    "neighbours": "How often people like you picked it",
+    "related": "How often it is picked together with your own items",
+    "followees": "How often the people you follow picked it",
+    "followers": "How often your followers picked it",
+    "popularity": "How popular it is",
+    "quality": "How well it is liked",
+    "shortlist": "Its place outside the shortlist that is scored in full",
+    "baseline": "The part of the score that is the same for all of your items",
 }
+"""A contribution can be negative, so each says what is measured and leaves the rest to the number."""
 
 
 class Model(ABC):
@@ -92,6 +100,14 @@ class Model(ABC):
     name: ClassVar[str]
     label: ClassVar[str]
     uses_follows: ClassVar[bool] = False
+    fits_on_shards: ClassVar[bool] = False
+    """Whether `fit` takes ratings that are spread over a cluster."""
+    own_history_only: ClassVar[bool] = False
+    """Whether a person's list reads nobody else's ratings."""
+    personal: ClassVar[bool] = True
+    """False if everyone gets the same order."""
+    search_space: ClassVar[dict[str, tuple[float, float]]] = {}
+    """The settings that `tune` varies, each from a low to a high end."""
 
     @abstractmethod
     def fit(self, data: Dataset, executor: Executor) -> Fitted:
@@ -165,6 +181,9 @@ class Scorer(ABC):
         A user left with no ratings and no follows keeps no trace in the arrays.
         """
 
+    def expect(self, users: Array, items: Array) -> None:  # noqa: B027
+        """The community is about to take in actions of these pairs. `record` follows."""
+
     def record(self, users: Array, events: Events) -> None:  # noqa: B027
         """Count actions that the community has just taken in. `refresh` follows.
 
@@ -187,6 +206,14 @@ class Scorer(ABC):
     def similar_items(self, item: int, n: int, allowed: Array | None = None) -> Ranked:
         """The nearest other items."""
         raise HeedfulError("this model has no notion of similar items; fit blend, htpf or als")
+
+    def items_together(self, items: Array, n: int, allowed: Array | None = None) -> Ranked:
+        """The items most often taken with a basket of int32 rows."""
+        raise HeedfulError("only blend knows what goes together; fit it, or ask for similar items")
+
+    def item_vectors(self, items: Array) -> Array:
+        """A float32 row for each int32 item, whose cosines say how alike the items are."""
+        return np.zeros((len(items), 0), np.float32)
 
     def similar_users(self, query: Query, n: int) -> Ranked:
         """The nearest other users, among those with ratings or follows."""

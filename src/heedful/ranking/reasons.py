@@ -8,26 +8,12 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from heedful.models.base import Term
+from heedful.models.base import MEASURES, Term
 from heedful.models.community import Query
 from heedful.state.state import State
 
 ASPECTS = {"notice": "would notice", "like": "would like", "baseline": "baseline"}
 CHOICE_ASPECT = "would choose"
-
-# A contribution can be negative, and on a log scale usually is. So each sentence says what the
-# term measures and on what evidence, and leaves its size and direction to the number.
-_MEASURES = {
-    "attention": "How likely you are to notice an item of this kind",
-    "preference": "How well you rate items of this kind",
-    "taste": "How well it fits the taste of people like you",
-    "neighbours": "How often people with a history like yours picked it",
-    "related": "How often it is picked together with your own items",
-    "followees": "How often the people you follow picked it",
-    "followers": "How often your followers picked it",
-    "shortlist": "Its place outside the shortlist that is scored in full",
-    "baseline": "The part of the score that is the same for all of your items",
-}
 
 
 @dataclass(frozen=True, slots=True)
@@ -59,7 +45,7 @@ def reason_for(site: State, query: Query, item: int, term: Term) -> Reason:
         history = [_history_entry(site, query, row) for row in term.items.tolist()]
         shared = term.signal == "neighbours"
         evidence.append(f"you {'share' if shared else verb} {_joined(history)}")
-    measure = _measure(site, term.signal, item)
+    measure = term.measure or _measure(site, term.signal, item)
     text = f"{measure}: {'; '.join(evidence)}." if evidence else f"{measure}."
     return Reason(ASPECTS[term.aspect], term.signal, float(term.contribution), text, users, items)
 
@@ -88,7 +74,7 @@ def _measure(site: State, signal: str, item: int) -> str:
         return f"How well it is rated: {values.mean():.1f} of {site.community.feedback.scale:g}"
     if signal == "preference" and not stars:
         return "How often you return to items of this kind"
-    return _MEASURES[signal]
+    return MEASURES[signal]
 
 
 def _history_entry(site: State, query: Query, item: int) -> str:
