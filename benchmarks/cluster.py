@@ -4,8 +4,7 @@
 
 The data is generated, with Douban's shape times `--share`, and shuffled over eight Parquet parts.
 Each side reads it and fits, with compiled code warm and the workers already started; a time is the
-best of the repeats. "By TCP" keeps the workers from sharing memory with the client, as if they
-were on other machines. `--commands` also times whole commands, the cluster's start included.
+best of the repeats. `--commands` also times whole commands, the cluster's start included.
 """
 
 import argparse
@@ -20,7 +19,6 @@ from itertools import pairwise
 from multiprocessing import get_context
 from pathlib import Path
 from typing import Any
-from unittest.mock import patch
 
 import numpy as np
 import polars as pl
@@ -28,7 +26,6 @@ import psutil
 
 import heedful as hf
 from heedful.cli.studies import choose_models
-from heedful.cluster import mailbox
 from heedful.cluster.connection import Cluster, connected
 from heedful.data.generator import DOUBAN
 from heedful.data.io.writing import tables
@@ -68,14 +65,12 @@ def run(folder: Path, model: Any, threads: int, cluster: Cluster | None) -> tupl
 
 
 def compare(folder: Path, model: Any, cluster: Cluster, workers: int, repeats: int) -> None:
-    sides = {"threads": (None, mailbox.FOLDER), "workers": (cluster, mailbox.FOLDER)}
-    sides["workers by TCP"] = (cluster, folder / "nowhere")
+    sides = {"threads": None, "workers": cluster}
     times: dict[str, list[dict]] = defaultdict(list)
     expected = None
     for _ in range(repeats):
-        for side, (where, shared) in sides.items():
-            with patch.object(mailbox, "FOLDER", shared):
-                seconds, lists = run(folder, model, workers, where)
+        for side, where in sides.items():
+            seconds, lists = run(folder, model, workers, where)
             times[side].append(seconds)
             expected = lists if expected is None else expected
             assert lists.equals(expected), f"the lists of {side} differ"
@@ -114,12 +109,9 @@ def private_bytes(process: psutil.Process) -> int:
 
 
 def sizes(folder: Path, name: str, workers: int, ratings: int) -> None:
-    """In a fresh process, with workers that share no memory with it. Linux only."""
+    """In a fresh process. Linux only."""
     model = choose_models([name])[0]
-    with (
-        connected("local", workers) as cluster,
-        patch.object(mailbox, "FOLDER", folder / "nowhere"),
-    ):
+    with connected("local", workers) as cluster:
         assert cluster is not None
         run(folder / "small", model, workers, cluster)
         actors = [psutil.Process(pid) for pid in cluster.client.run(os.getpid).values()]

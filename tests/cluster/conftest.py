@@ -1,7 +1,6 @@
 import pytest
 
 import heedful as hf
-from heedful.cluster import mailbox
 from tests.cluster.sites import local_cluster, write_site
 
 
@@ -20,9 +19,3 @@ def tables(tmp_path_factory):
 @pytest.fixture(scope="package")
 def data(tables):
     return hf.read(**tables)
-
-
-@pytest.fixture
-def apart(monkeypatch, tmp_path):
-    """The workers share no memory with the client, as when they run on other machines."""
-    monkeypatch.setattr(mailbox, "FOLDER", tmp_path / "nowhere")

@@ -8,7 +8,8 @@ import polars as pl
 import pytest
 
 import heedful as hf
-from heedful.cluster import disk_copy, portions, relay, shards
+from heedful.cluster import disk_copy, portions, shards
+from heedful.cluster.actors import Actors
 from heedful.data.io.writing import tables as frames_of
 from tests.cluster.sites import assert_same_fit, fit_tables, local_cluster, write_parts
 
@@ -31,9 +32,7 @@ def test_a_fit_and_its_lists_equal_one_machines(client, tables, data, model):
 
 
 @pytest.mark.parametrize("model", [MODELS[0], MODELS[3], MODELS[5]], ids=lambda model: model.name)
-def test_workers_on_other_machines_and_many_shards_change_nothing(
-    client, tables, data, model, apart, monkeypatch
-):
+def test_many_shards_change_nothing(client, tables, data, model, monkeypatch):
     monkeypatch.setattr(shards, "SHARD_ENTRIES", 25_000)
     spread = fit_tables(tables, model, cluster=client.scheduler.address)
     assert_same_fit(spread, hf.fit(data, model))
@@ -74,7 +73,7 @@ def test_the_recommender_outlives_the_cluster_and_leaves_nothing_on_it(
 @pytest.mark.parametrize(
     ("model", "deaths", "step"),
     [(MODELS[0], 1, 2), (MODELS[3], 2, 2), (MODELS[5], 1, 3)],
-    ids=["one", "all", "with echoes"],
+    ids=["one", "all", "with followee ratings"],
 )
 def test_killed_workers_cost_time_and_not_the_result(client, tables, data, model, deaths, step):
     client.wait_for_workers(2, timeout=120)
@@ -92,24 +91,28 @@ def test_killed_workers_cost_time_and_not_the_result(client, tables, data, model
     client.wait_for_workers(2, timeout=120)
 
 
-def test_workers_pass_the_factors_on_to_each_other_even_when_one_is_killed(
-    client, tables, data, apart, monkeypatch
-):
-    monkeypatch.setattr(relay, "FEWEST_WORKERS", 1)
-    victims, scatter, model = list(client.run(os.getpid).values()), relay.Relay.of, MODELS[1]
-    relays = []
+def _drop_copy(worker, key, dask_scheduler):
+    """As Dask's active memory manager does."""
+    dask_scheduler.request_remove_replicas(worker, [key], stimulus_id="drop")
 
-    def scatter_and_kill(*arguments):
-        stripes = scatter(*arguments)
-        relays.append(len(stripes.members))
-        if len(relays) == 4:
+
+def test_a_broadcast_outlasts_a_killed_worker_and_a_dropped_copy(client, tables, data, monkeypatch):
+    victims, broadcast, calls = list(client.run(os.getpid).values()), Actors.broadcast, []
+
+    def troubled(actors, tables):
+        calls.append(len(actors.workers))
+        if len(calls) == 4:
             os.kill(victims[0], signal.SIGKILL)
-        return stripes
+        futures = broadcast(actors, tables)
+        if len(calls) == 2:
+            client.run_on_scheduler(_drop_copy, actors.workers[0], futures[0].key)
+            time.sleep(0.2)
+        return futures
 
-    monkeypatch.setattr(relay.Relay, "of", scatter_and_kill)
-    assert_same_fit(fit_tables(tables, model, cluster=client), hf.fit(data, model))
-    assert relays[0] == 2
-    assert len(relays) > 3 * model.iterations
+    monkeypatch.setattr(Actors, "broadcast", troubled)
+    assert_same_fit(fit_tables(tables, MODELS[1], cluster=client), hf.fit(data, MODELS[1]))
+    assert calls[0] == 2
+    assert len(calls) > 3 * MODELS[1].iterations
     client.wait_for_workers(2, timeout=120)
 
 

@@ -12,7 +12,7 @@ from heedful.compute.executor import Executor
 from heedful.compute.rows import Rows
 from heedful.compute.sparse import Csr
 from heedful.models.community import GUEST, Community, Query
-from heedful.models.spf.followee_ratings import find_echoes
+from heedful.models.spf.followee_ratings import find_followee_ratings
 from heedful.models.spf.kernels import only_columns
 
 PRIOR = 0.3
@@ -116,7 +116,7 @@ def test_each_update_equals_the_oracle_and_the_elbo_never_falls(data, factors):
 
 
 @pytest.mark.parametrize("threads", [1, 3])
-def test_the_echoes_are_every_rating_that_a_followee_shares(threads, monkeypatch):
+def test_followee_ratings_are_every_rating_that_a_followee_shares(threads, monkeypatch):
     monkeypatch.setattr(sparse, "_ENTRIES_A_THREAD", 50)
     random = np.random.default_rng(0)
     # Some follow nearly everyone and some items have few raters, so both ways to match are taken.
@@ -131,7 +131,7 @@ def test_the_echoes_are_every_rating_that_a_followee_shares(threads, monkeypatch
         for item in np.flatnonzero(grid[user] * grid[friend])
     ]
     raters = ratings.transposed()
-    found = find_echoes(ratings, raters, follows, Executor(threads))
+    found = find_followee_ratings(ratings, raters, follows, Executor(threads))
     for link, followee_ratings, order in zip((ratings, raters), found, (1, -1), strict=True):
         rows = followee_ratings.entry_rows()
         pairs = (rows, link.indices[link.indptr[rows] + followee_ratings.indices])[::order]

@@ -2,10 +2,11 @@
 
 from __future__ import annotations
 
-import os
+import asyncio
 import pickle
 import traceback
 from collections.abc import Callable, Iterator, Sequence
+from concurrent.futures import wait
 from dataclasses import dataclass
 from functools import partial
 from typing import Any
@@ -65,13 +66,6 @@ class Member:
             failure.add_note(f"On a worker:\n{traceback.format_exc()}")
             return _Parcel.of(failure, failed=True)
 
-    def sees(self, path: str) -> bool:
-        return os.access(path, os.R_OK | os.W_OK)
-
-    def show(self, value: Any) -> None:
-        """Keep a value for other workers to fetch."""
-        self.shown = _Parcel.of(value)
-
     def prepare(self, build: Callable[..., Work]) -> None:
         self.work = build(self.executor, *self.inputs)
 
@@ -104,6 +98,20 @@ class Actors:
         if not self.cluster.workers().keys() >= set(self.workers) or gone:
             raise WorkerLostError
 
+    def broadcast(self, tables: list[Array]) -> list[Any]:
+        """Futures for a copy of each table on every worker, or none if Dask could not make them."""
+        client = self.cluster.client
+        sending = client.scatter(tables, self.workers, True, hash=False, asynchronous=True)
+        sent = asyncio.run_coroutine_threadsafe(sending, client.loop.asyncio_loop)
+        try:
+            while not wait([sent], CHECK_SECONDS).done:
+                self.check()
+            return sent.result()
+        except (OSError, KeyError, ValueError, AssertionError):  # Workers left, or are paused.
+            return []
+        finally:
+            sent.cancel()
+
     def ask(self, method: str, arguments: Sequence[Any]) -> list[Any]:
         """Call each member's method at once, with an argument of its own."""
         calls = [self.start(place, method, one) for place, one in enumerate(arguments)]
@@ -126,6 +134,13 @@ class Actors:
                 raise WorkerLostError from error
             else:
                 return parcel.open()
+
+
+def scattered(key: str) -> Any:
+    """On a worker: its copy of what `Actors.broadcast` sent, or None if it has none."""
+    from distributed import get_worker
+
+    return get_worker().data.get(key)
 
 
 def share_out(

@@ -12,16 +12,15 @@ from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 from importlib import import_module
 from itertools import islice, pairwise
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 
-from heedful.cluster import mailbox, relay
-from heedful.cluster.actors import ATTEMPTS, Actors, Work, WorkerLostError
+from heedful.cluster.actors import ATTEMPTS, Actors, Work, WorkerLostError, scattered
 from heedful.cluster.connection import Cluster, dying_workers
 from heedful.cluster.shards import Sharded, overlaps
 from heedful.compute.arrays import Array, aligned_zeros
-from heedful.compute.executor import Executor, Progress, sweep_ranges
+from heedful.compute.executor import Executor, Links, Progress, sweep_ranges
 from heedful.compute.sparse import Csr
 
 _RECOUNT_SECONDS = 2.0
@@ -40,11 +39,11 @@ class ClusterExecutor(Executor):
     def plan(
         self,
         kernel: Callable[..., Any],
-        links: Sequence[Csr],
+        links: Sequence[Links],
         own: Sequence[Array],
         combine: Callable[[list[Any]], Any] = sum,
     ) -> Callable[..., Any]:
-        return Sweep(self, kernel, links, own, combine)
+        return Sweep(self, kernel, cast("Sequence[Csr | Sharded]", links), own, combine)
 
 
 @dataclass(frozen=True)
@@ -56,10 +55,10 @@ class _Table:
 
 @dataclass(frozen=True)
 class _Call:
-    """`tables` is None for a worker that finds them, and leaves its rows, in the mailbox."""
+    """`tables` are arrays, or the keys under which they were scattered."""
 
     arguments: list[Any]
-    tables: list[Array] | relay.Relay | None
+    tables: list[Array] | list[str]
     written: list[int]
 
 
@@ -67,28 +66,22 @@ class _Call:
 class _Share:
     """One worker's ranges. A link is its rows, or the number of the task's inputs that hold them.
 
-    `own` is the worker's rows of the sweep's own arrays, or the mailbox in which they lie.
+    `own` is the worker's rows of the sweep's own arrays.
     """
 
     kernel: tuple[str, str]
     ranges: list[tuple[int, int]]
     links: list[Csr | int]
-    own: list[Array] | str
-    layout: mailbox.Layout
-    own_count: int
+    own: list[Array]
+    layout: list[tuple[tuple[int, ...], np.dtype]]
 
     def __call__(self, executor: Executor, *pieces: Csr) -> Work:
         kernel = getattr(import_module(self.kernel[0]), self.kernel[1])
-        first, end = self.ranges[0][0], self.ranges[-1][1]
-        # Tables are read at random, which is faster on the large pages of a worker's own memory.
-        tables = [aligned_zeros(*one) for one in self.layout[self.own_count :]]
-        if isinstance(self.own, str):
-            arrays = mailbox.attach(self.own, self.layout)
-            own = [array[first:end] for array in arrays[: self.own_count]]
-            posted = arrays[self.own_count :]
-        else:
-            own, posted = [aligned_zeros(array.shape, array.dtype) for array in self.own], []
-            _copy(executor, zip(own, self.own, strict=True))
+        first = self.ranges[0][0]
+        # Tables are read at random, which is faster from aligned memory on large pages.
+        tables = [aligned_zeros(*one) for one in self.layout]
+        own = [aligned_zeros(array.shape, array.dtype) for array in self.own]
+        _copy(executor, zip(own, self.own, strict=True))
         rest = iter(pieces)
         links = [[one] if isinstance(one, Csr) else list(islice(rest, one)) for one in self.links]
         jobs = [
@@ -100,14 +93,14 @@ class _Share:
             for lo, hi in self.ranges
         ]
 
-        def work(call: _Call) -> tuple[list[Any], list[Array]]:
-            if isinstance(call.tables, relay.Relay):
-                _copy(executor, call.tables.fetch(tables))
-            else:
-                _copy(executor, zip(tables, call.tables or posted, strict=True))
+        def work(call: _Call) -> tuple[list[Any], list[Array]] | None:
+            given = [scattered(one) if isinstance(one, str) else one for one in call.tables]
+            if any(one is None for one in given):
+                return None
+            _copy(executor, zip(tables, given, strict=True))
             shared = [tables[a.place] if isinstance(a, _Table) else a for a in call.arguments]
             sums = executor.map(lambda job: kernel(0, *job, *shared), jobs)
-            return sums, [] if call.tables is None else [own[place] for place in call.written]
+            return sums, [own[place] for place in call.written]
 
         return work
 
@@ -127,7 +120,7 @@ class Sweep:
         # A kernel goes by name: pickled whole, it would be compiled again.
         self.kernel = kernel.__module__, kernel.__name__
         self.ranges = sweep_ranges([link.indptr for link in links])
-        self._crew: Actors | None = None
+        self._actors: Actors | None = None
         self._workers: dict[str, int] = {}
         self._counted = -np.inf
 
@@ -142,25 +135,24 @@ class Sweep:
             try:
                 return self._run(arguments, list(tables.values()), written)
             except WorkerLostError:
-                self._crew = None
+                self._actors = None
         raise dying_workers()
 
     def _run(self, arguments: list[Any], tables: list[Array], written: list[int]) -> Any:
-        if self._crew is None or time.monotonic() - self._counted > _RECOUNT_SECONDS:
+        if self._actors is None or time.monotonic() - self._counted > _RECOUNT_SECONDS:
             workers, self._counted = self.executor.cluster.workers(), time.monotonic()
-            if self._crew is None or workers != self._workers:
-                self._crew, self._workers = self._place(workers, tables), workers
-        if self._box:
-            _copy(self.executor, zip(self._box[len(self.own) :], tables, strict=True))
-        far = [place for place, near in enumerate(self._near) if not near]
-        many = len(far) >= relay.FEWEST_WORKERS
-        given = relay.Relay.of(self._crew, far, tables) if many else tables
-        calls = [_Call(arguments, None if near else given, written) for near in self._near]
-        answers = self._crew.ask("work", calls)
+            if self._actors is None or workers != self._workers:
+                self._actors, self._workers = self._place(workers, tables), workers
+        actors = self._actors
+        futures = actors.broadcast(tables)
+        call = _Call(arguments, [future.key for future in futures] or tables, written)
+        answers = actors.ask("work", [call] * len(actors.workers))
         copies: list[tuple[Array, Array]] = []
-        for rows, near, (_, sent) in zip(self._spans, self._near, answers, strict=True):
-            new = [self._box[place][rows] for place in written] if near else sent
-            copies += zip((self.own[place][rows] for place in written), new, strict=True)
+        for place, (rows, answer) in enumerate(zip(self._spans, answers, strict=True)):
+            if answer is None:  # Dask's memory manager may drop a worker's copy at any time.
+                again = actors.start(place, "work", _Call(arguments, tables, written))
+                answers[place] = actors.finish(again)
+            copies += zip((self.own[one][rows] for one in written), answers[place][1], strict=True)
         _copy(self.executor, copies)
         return self.combine([one for sums, _ in answers for one in sums])
 
@@ -171,22 +163,10 @@ class Sweep:
         self._spans = [slice(ranges[0][0], ranges[-1][1]) for ranges in shares]
         links, inputs = zip(*map(self._links_of, self._spans), strict=True)
         actors = Actors(self.executor.cluster, workers, inputs)
-        layout = [(array.shape, array.dtype) for array in (*self.own, *tables)]
-        with mailbox.offered() as path:
-            near = actors.ask("sees", [path] * len(workers))
-            self._box: list[Array] = []
-            if any(near) and mailbox.reserve(path, layout):
-                self._box = mailbox.attach(path, layout)
-                _copy(self.executor, zip(self._box, self.own, strict=False))
-            self._near = [seen and bool(self._box) for seen in near]
-            owns = [
-                path if near else [array[rows] for array in self.own]
-                for rows, near in zip(self._spans, self._near, strict=True)
-            ]
-            each = zip(shares, links, owns, strict=True)
-            actors.ask(
-                "prepare", [_Share(self.kernel, *one, layout, len(self.own)) for one in each]
-            )
+        layout = [(table.shape, table.dtype) for table in tables]
+        owns = ([array[rows] for array in self.own] for rows in self._spans)
+        each = zip(shares, links, owns, strict=True)
+        actors.ask("prepare", [_Share(self.kernel, *one, layout) for one in each])
         return actors
 
     def _links_of(self, rows: slice) -> tuple[list[Csr | int], list[Any]]:

@@ -11,7 +11,7 @@ from contextvars import ContextVar
 from functools import cache
 from itertools import pairwise
 from numbers import Integral
-from typing import TYPE_CHECKING, Any, TypeVar
+from typing import Any, Protocol, TypeVar
 
 import numpy as np
 from threadpoolctl import ThreadpoolController
@@ -19,9 +19,6 @@ from threadpoolctl import ThreadpoolController
 from heedful.compute.arrays import Array
 from heedful.compute.journal import Journal
 from heedful.errors import HeedfulError
-
-if TYPE_CHECKING:
-    from heedful.compute.sparse import Csr
 
 T = TypeVar("T")
 R = TypeVar("R")
@@ -36,6 +33,16 @@ _LONGEST_RANGE = 4_000_000
 _ROW_WORK = 8
 
 _default_threads: ContextVar[int | None] = ContextVar("threads", default=None)
+
+
+class Links(Protocol):
+    """Sparse rows, as a sweep needs them."""
+
+    @property
+    def indptr(self) -> Array: ...
+
+    @property
+    def arrays(self) -> tuple[Array, Array, Array]: ...
 
 
 def cut(work: Array, least: float = _RANGE_WORK) -> list[tuple[int, int]]:
@@ -117,7 +124,7 @@ class Executor:
     def plan(
         self,
         kernel: Callable[..., Any],
-        links: Sequence[Csr],
+        links: Sequence[Links],
         own: Sequence[Array],
         combine: Callable[[list[Any]], Any] = sum,
     ) -> Callable[..., Any]:

@@ -3,6 +3,8 @@
 A vector is a value with `+`, `-`, `*` and `/`; a number on either side is broadcast. Arrays are
 C-contiguous and are addressed by flat offset, with no bounds check. Factor rows are padded with
 zeros to a multiple of `LANES`, so one compiled kernel serves any number of factors.
+
+`load` and `store` also take a uint16 array, as bfloat16: the upper half of each float32.
 """
 
 import operator
@@ -16,7 +18,7 @@ from numba.extending import intrinsic, models, overload, register_model
 
 LANES = 32
 
-_I32 = ir.IntType(32)
+_I16, _I32 = ir.IntType(16), ir.IntType(32)
 _FLOAT = ir.FloatType()
 
 
@@ -63,6 +65,10 @@ def _holds(array: Any, dtype: Any = types.float32) -> bool:
     return array.dtype == dtype and array.layout == "C"
 
 
+def _holds_floats(array: Any) -> bool:
+    return _holds(array) or _holds(array, types.uint16)
+
+
 def _call(builder: Any, name: str, *args: Any) -> Any:
     kind = args[0].type
     signature = ir.FunctionType(kind, [kind] * len(args))
@@ -83,10 +89,13 @@ def _lanewise(emit: Callable[..., Any], *kinds: Any) -> Any:
 
 def _loader(lanes: int, array: Any, offset: Any) -> Any:
     def codegen(context: Any, builder: Any, signature: Any, args: Any) -> Any:
-        pointer = _address(context, builder, signature, args, ir.VectorType(_FLOAT, lanes))
-        return builder.load(pointer, align=4)
+        floats, bits, halves = (ir.VectorType(cell, lanes) for cell in (_FLOAT, _I32, _I16))
+        if _holds(array):
+            return builder.load(_address(context, builder, signature, args, floats), align=4)
+        upper = builder.load(_address(context, builder, signature, args, halves), align=2)
+        return builder.bitcast(builder.shl(builder.zext(upper, bits), bits([16] * lanes)), floats)
 
-    return (Vector(lanes)(array, offset), codegen) if _holds(array) else None
+    return (Vector(lanes)(array, offset), codegen) if _holds_floats(array) else None
 
 
 @intrinsic
@@ -114,10 +123,15 @@ def load_bytes(typing: Any, array: Any, offset: Any) -> Any:
 @intrinsic
 def store(typing: Any, array: Any, offset: Any, vector: Any) -> Any:
     def codegen(context: Any, builder: Any, signature: Any, args: Any) -> Any:
-        builder.store(args[2], _address(context, builder, signature, args, args[2].type), align=4)
+        value = args[2]
+        if not _holds(array):
+            bits, halves = (ir.VectorType(cell, vector.lanes) for cell in (_I32, _I16))
+            rounded = builder.add(builder.bitcast(value, bits), bits([0x8000] * vector.lanes))
+            value = builder.trunc(builder.lshr(rounded, bits([16] * vector.lanes)), halves)
+        builder.store(value, _address(context, builder, signature, args, value.type), align=2)
         return context.get_dummy_value()
 
-    return (types.none(array, offset, vector), codegen) if _holds(array) else None
+    return (types.none(array, offset, vector), codegen) if _holds_floats(array) else None
 
 
 @intrinsic

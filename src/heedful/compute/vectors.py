@@ -1,5 +1,7 @@
 """Operations on padded factor rows, given by flat offset."""
 
+import numpy as np
+
 from heedful.compute.arrays import Array, Real, aligned_zeros
 from heedful.compute.kernel import inline
 from heedful.compute.simd import LANES, fma, load, padded, prefetch, store, total
@@ -10,6 +12,18 @@ def pad_rows(rows: Array) -> Array:
     wide = aligned_zeros((len(rows), padded(rows.shape[1])))
     wide[:, : rows.shape[1]] = rows
     return wide
+
+
+def narrowed(rows: Array) -> Array:
+    """float32 rounded to bfloat16, in the uint16 that `load` and `store` take."""
+    return ((rows.view(np.uint32) + np.uint32(0x8000)) >> 16).astype(np.uint16)
+
+
+def widened(rows: Array) -> Array:
+    """Rows as float32, whether they are kept so or as bfloat16."""
+    if rows.dtype != np.uint16:
+        return rows
+    return np.left_shift(rows, 16, dtype=np.uint32).view(np.float32)
 
 
 @inline

@@ -41,6 +41,8 @@ class ALS(Model):
     name = "als"
     label = "ALS"
     uses_follows = True
+    fits_on_shards = True
+    own_history_only = True
 
     def __post_init__(self) -> None:
         self.check("seed", 0, MAX_SEED, whole=True)

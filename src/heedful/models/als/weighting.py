@@ -90,7 +90,7 @@ def _typical(degrees: Array) -> float:
 
 def _interest(ratings: Csr, feedback: Feedback) -> Array:
     """1 for a like and less for other stars. A count is damped, and set against its row's mean."""
-    if feedback.kind == "stars":
+    if not feedback.adds:
         return np.where(feedback.liked(ratings.values), np.float32(1), np.float32(NOT_LIKED))
     damped = (1 + np.maximum(ratings.values, 0)) ** np.float32(COUNT_POWER)
     degrees = ratings.degrees[ratings.degrees > 0]

@@ -1,7 +1,7 @@
 """Exact top n under a factor model, without scoring every item.
 
 A score is a dot product p·x, or for the Poisson models w·ln(p·x) + (1 − w)·ln(q·x). Either way
-Cauchy-Schwarz bounds it by the norms. Rows are shelved in falling norm, in tiles of `LANES`
+Cauchy-Schwarz bounds it by the norms. Rows are kept in falling norm, in tiles of `LANES`
 stored factor by factor, and the walk stops at the first tile whose bound cannot reach the list.
 A tile's vector product only screens rows; those that pass get the score that `score_rows` gives.
 """
@@ -35,7 +35,7 @@ class NormIndex:
         self.bounds = np.zeros(tiles, np.float32)
         order = np.argsort(-norms).astype(np.int32)
         self.slots[order] = np.arange(count)
-        _shelve(order, table, self.slots, self.rows, self.tiles, self.bounds)
+        _place_rows(order, table, self.slots, self.rows, self.tiles, self.bounds)
 
     @property
     def arrays(self) -> tuple[Array, Array, Array, int]:
@@ -50,7 +50,7 @@ class NormIndex:
         self.rows, self.tiles, self.bounds = (with_room(a, tiles) for a in self.arrays[:3])
         self.count = count
         rows = np.concatenate((changed, added)).astype(np.int32)
-        _shelve(rows, table, self.slots, self.rows, self.tiles, self.bounds)
+        _place_rows(rows, table, self.slots, self.rows, self.tiles, self.bounds)
 
 
 def row_norms(table: Array) -> Array:
@@ -58,7 +58,7 @@ def row_norms(table: Array) -> Array:
 
 
 @kernel
-def _shelve(
+def _place_rows(
     changed: Array, table: Array, slots: Array, rows: Array, tiles: Array, bounds: Array
 ) -> None:
     width = table.shape[1]

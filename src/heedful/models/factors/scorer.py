@@ -30,8 +30,8 @@ _MANY_LINKS = 2000
 class FactorScorer(ListScorer):
     """Scores from the padded tables `arrays[name]` of users' vectors and `arrays["traits"]`.
 
-    `people` names the user tables that `norm_index` takes as its first and second vectors. Every other
-    array named in `user_arrays` or `item_arrays` has a row for each user or item, and grows too.
+    `people` names the user tables that `norm_index` takes as its first and second vectors. Every
+    array named in `user_arrays` or `item_arrays` has a row for each user or item, and grows.
     `likeness` names the item table in which items are compared.
     """
 
@@ -124,9 +124,15 @@ class FactorScorer(ListScorer):
         close = likeness > 0
         return best_of(history[close], likeness[close], self.community.items.ties, EVIDENCE)[0]
 
-    def similar_items(self, item: int, n: int, allowed: Array | None = None) -> Ranked:
+    def similar_items(self, items: Array, n: int, allowed: Array | None = None) -> Ranked:
+        items = np.atleast_1d(items)
         table, ties = self.arrays[self.likeness], self.community.items.ties
-        return self._item_cosines.nearest(self.item_vector(item), table, item, allowed, ties, n)
+        vectors = np.stack([self.item_vector(item) for item in items.tolist()])
+        sizes = np.linalg.norm(vectors, axis=1, keepdims=True)
+        vector = (vectors / np.maximum(sizes, 1e-30)).sum(0)
+        best, scores = self._item_cosines.nearest(vector, table, -1, allowed, ties, n + len(items))
+        kept = (scores > 0) & ~np.isin(best, items)
+        return best[kept][:n], scores[kept][:n]
 
     def similar_users(self, query: Query, n: int) -> Ranked:
         table, ties = self.arrays[self.people[1]], self.community.users.ties

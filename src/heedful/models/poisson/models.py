@@ -29,6 +29,8 @@ class PoissonModel(Model):
     seed: int = 0
 
     structure: ClassVar[Structure]
+    fits_on_shards = True
+    own_history_only = True
 
     def __post_init__(self) -> None:
         self.check("factors", 1, MAX_FACTORS, whole=True)

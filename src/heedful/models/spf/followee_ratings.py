@@ -1,7 +1,7 @@
-"""Finding the echoes: each rating (u, i) with a follow (u, v) where v rated i too.
+"""Finding followee ratings: each rating (u, i) with a follow (u, v) where v rated i too.
 
 They are kept as a matrix with the rows of the ratings, or of their transpose. An entry's column is
-its rating's place in that row, so it may repeat, and its value is an `ECHO`.
+its rating's place in that row, so it may repeat, and its value is a `FOLLOWEE_RATING`.
 """
 
 from functools import partial
@@ -13,25 +13,27 @@ from heedful.compute.executor import Executor
 from heedful.compute.kernel import kernel
 from heedful.compute.sparse import Csr, CsrArrays, find
 
-ECHO = np.dtype([("follow", np.int32), ("strength", np.float32)], align=True)
+FOLLOWEE_RATING = np.dtype([("follow", np.int32), ("strength", np.float32)], align=True)
 """The follow's entry among all follows, and R_vi."""
 
 _STEPS_A_SEARCH = 16
 
 
-def no_echoes(rows: int) -> Csr:
-    return Csr(np.zeros(rows + 1, np.int64), np.empty(0, np.int32), np.empty(0, ECHO), 0)
+def no_followee_ratings(rows: int) -> Csr:
+    return Csr(np.zeros(rows + 1, np.int64), np.empty(0, np.int32), np.empty(0, FOLLOWEE_RATING), 0)
 
 
-def fixed_echoes(link: Csr) -> Csr:
-    """One echo for each rating, which makes its social rate the influence with its own number."""
-    values = np.ones(link.nnz, ECHO)
+def fixed_followee_ratings(link: Csr) -> Csr:
+    """One for each rating, which makes its social rate the influence with its own number."""
+    values = np.ones(link.nnz, FOLLOWEE_RATING)
     values["follow"] = np.arange(link.nnz)
     places = values["follow"] - np.repeat(link.indptr[:-1], link.degrees)
     return Csr(link.indptr, places.astype(np.int32), values, 0)
 
 
-def find_echoes(ratings: Csr, raters: Csr, follows: Csr, executor: Executor) -> tuple[Csr, Csr]:
+def find_followee_ratings(
+    ratings: Csr, raters: Csr, follows: Csr, executor: Executor
+) -> tuple[Csr, Csr]:
     """By user and by item. An item's raters lie together, so no shard needs another's ratings."""
     by_item = raters.map(partial(_among_raters, follows.indptr, follows.indices), executor)
     by_user = by_item.transposed(executor)
@@ -40,7 +42,7 @@ def find_echoes(ratings: Csr, raters: Csr, follows: Csr, executor: Executor) -> 
 
 def _among_raters(starts: Array, targets: Array, raters: Csr, first_row: int) -> Csr:
     indptr, followers, follows, strengths = _find(raters.arrays, starts, targets)
-    values = np.empty(len(follows), ECHO)
+    values = np.empty(len(follows), FOLLOWEE_RATING)
     values["follow"], values["strength"] = follows, strengths
     return Csr(indptr, followers.copy(), values, raters.columns)
 
@@ -56,7 +58,7 @@ def _placed(followee_ratings: Csr, ratings: Csr) -> Csr:
 
 @kernel
 def _find(raters: CsrArrays, starts: Array, targets: Array) -> tuple[Array, Array, Array, Array]:
-    """Where each item's echoes start; then each echo's follower, follow and strength."""
+    """Where each item's followee ratings start; then each one's follower, follow and strength."""
     indptr, users, values = raters
     ends, followers = np.zeros_like(indptr), np.empty(0, np.int32)
     follows, theirs = np.empty(0, np.int32), np.empty(0, np.float32)
@@ -96,8 +98,8 @@ def _places(followee_ratings: CsrArrays, ratings: CsrArrays) -> Array:
     places = np.empty_like(followee_ratings[1])
     for row in range(len(ratings[0]) - 1):
         first = entry = ratings[0][row]
-        for echo in range(followee_ratings[0][row], followee_ratings[0][row + 1]):
-            while ratings[1][entry] != followee_ratings[1][echo]:
+        for match in range(followee_ratings[0][row], followee_ratings[0][row + 1]):
+            while ratings[1][entry] != followee_ratings[1][match]:
                 entry += 1
-            places[echo] = entry - first
+            places[match] = entry - first
     return places

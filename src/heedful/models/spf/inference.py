@@ -1,10 +1,10 @@
 """SPF's coordinate ascent: the Poisson engine's rule, with each rating also shared among friends.
 
 With E a geometric mean, a rating's whole rate is Z_ui = E_θu·E_βi + Σ E_τuv·R_vi, summed over its
-`followee_ratings`. Each sweep works that out afresh, so that only factors and τ pass between the sweeps.
-τ's posterior is
+followee ratings. Each sweep works that out afresh, so that only factors and τ pass between the
+sweeps. τ's posterior is
 
-    S_uv = a + E_τuv · Σ_echoes R_vi · R_ui / Z_ui        Q_uv = b + Σ_i R_vi
+    S_uv = a + E_τuv · Σ_i R_vi · R_ui / Z_ui        Q_uv = b + Σ_i R_vi
 """
 
 from __future__ import annotations
@@ -22,7 +22,7 @@ from heedful.data.dataset import Dataset
 from heedful.models.poisson.engine import Factor, as_counts
 from heedful.models.poisson.kernels import to_geometric
 from heedful.models.spf import kernels
-from heedful.models.spf.followee_ratings import find_echoes, no_echoes
+from heedful.models.spf.followee_ratings import find_followee_ratings, no_followee_ratings
 
 PRIOR = 0.3
 """The shape and the rate of the Gamma prior on θ and β."""
@@ -97,12 +97,14 @@ class SocialInference:
             factor.rates[:] = PRIOR
         rates = influence_rates(self.ratings, prior[1])
         self.influence = Influence(data.follows.collect(), rates, prior[0])
-        self._plan(*map(no_echoes, self.ratings.shape))
+        self._plan(*map(no_followee_ratings, self.ratings.shape))
 
     def admit_influence(self) -> None:
         self.social = True
         self._updates.clear()
-        self._plan(*find_echoes(self.ratings, self.raters, self.influence.follows, self.executor))
+        self._plan(
+            *find_followee_ratings(self.ratings, self.raters, self.influence.follows, self.executor)
+        )
 
     def _plan(self, by_user: Csr, by_item: Csr) -> None:
         preference, traits = self.factors.values()

@@ -12,16 +12,16 @@ from heedful.models.poisson.kernels import Prior, finish, gather
 
 
 @inline
-def _echo(
+def _social_rates(
     followee_ratings: CsrArrays, row: int, count: int, influence: Array, social: Array
 ) -> None:
     """Write the social rate of each of a row's `count` ratings."""
     indptr, places, values = followee_ratings
     for place in range(count):
         social[place] = 0
-    for echo in range(np.uint64(indptr[row]), np.uint64(indptr[row + 1])):
-        weight = influence[np.uint32(values[echo].follow)]
-        social[np.uint32(places[echo])] += weight * values[echo].strength
+    for match in range(np.uint64(indptr[row]), np.uint64(indptr[row + 1])):
+        weight = influence[np.uint32(values[match].follow)]
+        social[np.uint32(places[match])] += weight * values[match].strength
 
 
 @routine
@@ -50,7 +50,7 @@ def update_factor(
     shares, sums = np.zeros(other.shape[1], np.float32), np.zeros(other.shape[1], np.float32)
     social = _room_for_a_row(link[0], lo, hi)
     for row in range(lo, hi):
-        _echo(followee_ratings, row, link[0][row + 1] - link[0][row], influence, social)
+        _social_rates(followee_ratings, row, link[0][row + 1] - link[0][row], influence, social)
         gather(link, row, geometric, other, shares, social)
         finish(row, (geometric, rates, means), prior, shares, sums, keep_means)
     return sums.astype(np.float64)
@@ -77,13 +77,13 @@ def update_influence(
         if indptr[user] == indptr[user + 1]:
             continue
         start, end, at = ratings[0][user], ratings[0][user + 1], people[user, 0] * width
-        _echo(followee_ratings, user, end - start, influence, social)
+        _social_rates(followee_ratings, user, end - start, influence, social)
         for entry in range(start, end):
             if social[entry - start] > 0:
                 own = dot(preference, at, traits, ratings[1][entry] * width, width)
                 social[entry - start] = ratings[2][entry] / (own + social[entry - start])
-        for echo in range(indptr[user], indptr[user + 1]):
-            shapes[values[echo].follow - first] += values[echo].strength * social[places[echo]]
+        for match in range(indptr[user], indptr[user + 1]):
+            shapes[values[match].follow - first] += values[match].strength * social[places[match]]
     for follow in range(len(shapes)):
         shapes[follow] = prior_shape + influence[first + follow] * shapes[follow]
     return shapes

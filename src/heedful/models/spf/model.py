@@ -31,6 +31,7 @@ class SPF(Model):
     name = "spf"
     label = "SPF"
     uses_follows = True
+    fits_on_shards = True
 
     def __post_init__(self) -> None:
         self.check("factors", 1, MAX_FACTORS, whole=True)

@@ -17,7 +17,7 @@ from heedful.models.lists import FIRST, whole_span
 from heedful.models.poisson.engine import Factor, as_counts
 from heedful.models.poisson.kernels import to_geometric
 from heedful.models.spf import kernels
-from heedful.models.spf.followee_ratings import find_echoes, fixed_echoes
+from heedful.models.spf.followee_ratings import find_followee_ratings, fixed_followee_ratings
 from heedful.models.spf.inference import PRIOR, Influence, influence_rates, plan_factor
 
 _FOLD_IN_STEPS = 20
@@ -123,7 +123,9 @@ class SocialScorer(FactorScorer):
         social = np.array([kernels.social_parts(*terms, *pair).sum() for pair in pairs], np.float32)
         traits = self._factor("traits", self.arrays["traits"][items])
         people = self._factor("preference", self.arrays["preference"][users])
-        update = plan_factor(traits, people, self._strengths(raters), fixed_echoes(raters), SERIAL)
+        update = plan_factor(
+            traits, people, self._strengths(raters), fixed_followee_ratings(raters), SERIAL
+        )
         for _ in range(_FOLD_IN_STEPS):
             update(social, True)
         self.arrays["traits"][items] = traits.means
@@ -181,7 +183,7 @@ class SocialScorer(FactorScorer):
         link, items = renumbered(ratings)
         people = self._factor("preference", means)
         traits = self._factor("traits", self.arrays["traits"][items])
-        inputs = people, traits, link, self._echoes(link, items, follows), SERIAL
+        inputs = people, traits, link, self._followee_ratings(link, items, follows), SERIAL
         updates = plan_factor(*inputs), influence.plan(*inputs)
         for _ in range(_FOLD_IN_STEPS):
             geometric = influence.geometric()
@@ -189,13 +191,13 @@ class SocialScorer(FactorScorer):
                 update(geometric, True)
         return influence.shapes
 
-    def _echoes(self, link: Csr, items: Array, follows: Csr) -> Csr:
-        """Some people's echoes, found in a small site of them, their followees and their items."""
+    def _followee_ratings(self, link: Csr, items: Array, follows: Csr) -> Csr:
+        """Found in a small site of these people, their followees and their items."""
         follows, followees = renumbered(follows)
         theirs = Csr(*kernels.only_columns(self.friends.arrays, followees, items), len(items))
         ratings = Csr.stacked([theirs, link])
         follows = Csr.stacked([Csr.empty(len(followees), ratings.shape[0]), follows])
-        by_user, _ = find_echoes(ratings, ratings.transposed(), follows, SERIAL)
+        by_user, _ = find_followee_ratings(ratings, ratings.transposed(), follows, SERIAL)
         return by_user.rows(len(followees), ratings.shape[0])
 
     def _strengths(self, ratings: Csr) -> Csr:

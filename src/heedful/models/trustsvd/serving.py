@@ -43,7 +43,7 @@ class RatingScale(NamedTuple):
 
     def targets(self, values: Array, feedback: Feedback) -> Array:
         """Stars as they are, and counts damped; negative where there is no value."""
-        targets = values if feedback.kind == "stars" else feedback.strengths(values)
+        targets = feedback.strengths(values) if feedback.adds else values
         return np.where(values < 0, NO_VALUE, targets / self.unit).astype(np.float32)
 
 
