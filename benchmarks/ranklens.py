@@ -15,7 +15,8 @@ import numpy as np
 from sklearn.metrics import ndcg_score
 
 import heedful as hf
-from heedful.data.io.choices import Choices, read_choices
+from heedful.data.events.choices import Choices
+from heedful.data.io.choices import read_choices
 from heedful.studies.intervals import mean_interval
 
 HELD_SHARE = 0.3

@@ -29,7 +29,7 @@ def test_batches_read_back_as_one_table(tmp_path, suffix):
 def test_a_failure_between_batches_leaves_the_old_file(tmp_path, suffix, failure):
     def batches():
         yield BATCHES[0]
-        raise failure
+        raise failure("no more")
 
     path = tmp_path / f"lists.{suffix}"
     path.write_text("old")

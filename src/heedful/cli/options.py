@@ -91,6 +91,19 @@ class Tables(Format):
         str | None, Option("--kind", metavar="KIND", help="stars, counts or visits.")
     ] = None
     scale: Annotated[float | None, Option(metavar="TOP", help="The highest star rating.")] = None
+    lowest: Annotated[
+        float | None, Option(metavar="BOTTOM", help="The lowest rating, if it is below 0.")
+    ] = None
+    unrated: Annotated[
+        float | None, Option(metavar="VALUE", help="The rating that means seen and not rated.")
+    ] = None
+    signs: Annotated[
+        list[str] | None,
+        Option("--sign", metavar="EVENT=1|-1", help="A kind of event that attracts or repels."),
+    ] = None
+    goal: Annotated[
+        str | None, Option(metavar="EVENT", help="The kind of event that the site cares for.")
+    ] = None
     mutual: Mutual = False
     attributes: Attributes = None
 
@@ -104,6 +117,8 @@ class Tables(Format):
         from heedful.data.io.named import read_named
 
         options = {each.name: getattr(self, each.name) for each in fields(Tables)}
+        pairs = (text.rpartition("=") for text in self.signs or ())
+        options["signs"] = {word or sign: _value(sign) for word, _, sign in pairs}
         data = read_sharded(cluster, ratings, **options) or read_named(ratings, **options)
         note(data.report)
         return data

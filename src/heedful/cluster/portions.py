@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Sequence
 from dataclasses import dataclass
 from itertools import pairwise
 from pathlib import Path
@@ -13,17 +12,13 @@ import numpy as np
 import polars as pl
 
 from heedful.cluster.shards import overlaps
-from heedful.compute.arrays import Array
-from heedful.data.events.actions import Actions
-from heedful.data.feedback import Feedback
-from heedful.data.io.ratings import read_ratings
-from heedful.data.tables.frames import Frame, Query, parquet_parts
+from heedful.data.io.ratings import Log
+from heedful.data.io.values import Stated
+from heedful.data.tables.frames import Query, parquet_parts
+from heedful.data.tables.options import Options
 from heedful.errors import HeedfulError
 
 PORTION_ROWS = 8_000_000
-_MOST_SAMPLE_ROWS = 200_000
-_ENOUGH_AT_TOP = 100
-_TOP_GRADE = 201
 
 
 @dataclass(frozen=True)
@@ -79,13 +74,16 @@ class Portion:
             row -= part.rows
         return f"{part.label}, row {row + 1}"
 
-    def read(self, kind: str | None, options: dict[str, Any]) -> Actions:
-        """As counts, which have no scale: one portion cannot tell what the whole table's is."""
+    def read(self, first: Portion, stated: Stated, form: Options) -> Log:
+        """Every portion judges its columns by the `first` one's head, so that they all agree."""
         for part in self.parts:
             part.check()
-        source = Query(self.query(), self.label)
-        source.place = self.place  # type: ignore[method-assign]
-        return read_ratings(source, kind="visits" if kind == "visits" else "counts", **options)
+        source, opening = Query(self.query(), self.label), Query(first.query(), self.label)
+        if source.names != opening.names:
+            problem = "it cannot be read as one table; its parts' columns differ"
+            raise HeedfulError(problem, source=self.label)
+        source.place, source.head = self.place, opening.head  # type: ignore[method-assign]
+        return Log.read(source, stated, form)
 
 
 def portions_of(source: Any, workers: int) -> list[Portion]:
@@ -109,59 +107,3 @@ def portions_of(source: Any, workers: int) -> list[Portion]:
         own = tuple(parts[part] for part, _, _ in spans)
         portions.append(Portion(own, spans[0][1], hi - lo, partitioned, label))
     return portions
-
-
-@dataclass(frozen=True)
-class Sample:
-    """A row for each kind of value that a portion holds, where it is, and how many are like it."""
-
-    rows: pl.DataFrame
-    places: list[str]
-    kinds: pl.DataFrame
-
-    @classmethod
-    def of(cls, portion: Portion, values: Array) -> Sample:
-        """Values are of one kind if no rule about scales could tell them apart."""
-        doubled = 2 * pl.col("value")
-        grade = doubled.ceil().clip(-2, _TOP_GRADE).cast(pl.Int16) * 2 + (doubled % 1 == 0)
-        kinds = (
-            pl.LazyFrame({"value": values})
-            .with_row_index("row")
-            .group_by(grade.alias("grade"))
-            .agg(_highest("row"), pl.col("value").max(), count=pl.len().cast(pl.Int64))
-            .sort("row")
-            .collect()
-        )
-        rows = kinds["row"].to_list()
-        query = portion.query().with_row_index("\0row").filter(pl.col("\0row").is_in(rows))
-        frame = query.drop("\0row").collect(engine="streaming")
-        return cls(frame, list(map(portion.place, rows)), kinds)
-
-
-def _highest(name: str) -> pl.Expr:
-    return pl.col(name).get(pl.col("value").arg_max())
-
-
-def whole_feedback(samples: Sequence[Sample], label: str, **options: Any) -> Feedback:
-    """What the usual reader makes of a small table with the whole one's values, in proportion."""
-    kinds = (
-        pl.concat([sample.kinds for sample in samples])
-        .with_row_index("place")
-        .group_by("grade")
-        .agg(_highest("place"), pl.col("value").max(), pl.col("count").sum())
-        .sort("value")
-    )
-    counts = kinds["count"].to_numpy()
-    scaled = np.ceil(counts * min(_MOST_SAMPLE_ROWS / counts.sum(), 1)).astype(np.int64)
-    scaled[-1] = max(scaled[-1], min(counts[-1], _ENOUGH_AT_TOP))
-    chosen = np.repeat(kinds["place"].to_numpy(), scaled)
-    try:
-        frame = pl.concat([sample.rows for sample in samples], how="diagonal_relaxed")
-    except pl.exceptions.PolarsError:
-        frame = None
-    if frame is None or any(sample.rows.width < frame.width for sample in samples):
-        raise HeedfulError(f"{label}: it cannot be read as one table; its parts' columns differ")
-    places = [place for sample in samples for place in sample.places]
-    source = Frame([(column.name, column.gather(chosen)) for column in frame], label)
-    source.place = lambda row: places[chosen[row]]  # type: ignore[method-assign]
-    return read_ratings(source, **options).feedback

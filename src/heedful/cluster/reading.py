@@ -3,36 +3,40 @@
 from __future__ import annotations
 
 import operator
+import tempfile
 from dataclasses import dataclass, replace
 from itertools import pairwise
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 
 from heedful.cluster.connection import Cluster
 from heedful.cluster.disk_copy import copy_to_disk
-from heedful.cluster.portions import Portion, Sample, portions_of, whole_feedback
+from heedful.cluster.portions import Portion, portions_of
 from heedful.cluster.shards import Sharded, homes, shard_bounds
 from heedful.compute.arrays import Array
-from heedful.compute.sparse import Csr
 from heedful.data.dataset import Dataset
-from heedful.data.events.actions import Actions
-from heedful.data.events.fold import Axis, fold
+from heedful.data.events.actions import Actions, Tally
+from heedful.data.events.fold import Axis, Folded, fold
+from heedful.data.events.history import Events, History
+from heedful.data.events.kinds import RATING
 from heedful.data.feedback import Feedback
+from heedful.data.io.ratings import Log, split_options
 from heedful.data.io.reading import read
-from heedful.data.tables.column import counted
+from heedful.data.io.report import RowCounts, row_facts
+from heedful.data.io.values import Evidence, infer
+from heedful.data.tables.options import ValueOptions
 from heedful.data.vocabulary import Ids, Vocabulary
 
-_FORMAT = ("columns", "encoding", "decimal", "dates")
-_UNDATED = " with no time, taken as the earliest"
+_TABLES = ("follows", "items", "choices", "mutual", "attributes")
 
-Entries = list[Array]
-"""The rows, columns, values and, if there are any, times of some ratings."""
+Entries = dict[str, Array]
+"""The `rows`, `columns` and `values` of some ratings, and any `times`, `steps` and `kinds`."""
 
 
 @dataclass(frozen=True, eq=False, repr=False)
 class ShardedDataset(Dataset):
-    """`ratings` and `times` lie on the client's disk, and `shards` in the workers' memory."""
+    """The ratings and the history lie on the client's disk, and `shards` in the workers' memory."""
 
     shards: Sharded | None = None
 
@@ -43,9 +47,8 @@ class _Outline:
 
     users: Ids
     items: Ids
-    sample: Sample
-    no_value: int
-    undated: int
+    counts: RowCounts
+    dateless: bool
     earliest: int | None
     notes: tuple[str, ...]
 
@@ -54,13 +57,18 @@ def read_sharded(cluster: Cluster | None, ratings: Any, **options: Any) -> Shard
     """`read(ratings, **options)`, or None without a cluster and the path of rows in Parquet."""
     if cluster is None or not (portions := portions_of(ratings, len(cluster.workers()))):
         return None
-    form = {name: options[name] for name in _FORMAT if name in options}
-    kind, label = options.get("kind"), portions[0].label
-    tables = [
-        cluster.submit(Portion.read, portion, kind, form, on=home)
+    stated, form = split_options(
+        cast(ValueOptions, {k: v for k, v in options.items() if k not in _TABLES})
+    )
+    logs = [
+        cluster.submit(Portion.read, portion, portions[0], stated, form, on=home)
         for portion, home in zip(portions, homes(cluster, len(portions)), strict=True)
     ]
-    outlines = [cluster.submit(_outline, *pair) for pair in zip(portions, tables, strict=True)]
+    seen = cluster.gather([cluster.submit(Log.evidence, log) for log in logs])
+    feedback = infer(Evidence.joined(seen), stated)
+    tables = [cluster.submit(Log.actions, log, feedback, stated) for log in logs]
+    del logs
+    outlines = [cluster.submit(_outline, table) for table in tables]
     users: dict[str, None] = {}
     items: dict[str, None] = {}
     found: list[_Outline] = []
@@ -71,77 +79,83 @@ def read_sharded(cluster: Cluster | None, ratings: Any, **options: Any) -> Shard
         found.append(
             replace(one, users=replace(one.users, texts=[]), items=replace(one.items, texts=[]))
         )
-    samples = [one.sample for one in found]
-    feedback = whole_feedback(samples, label, kind=kind, scale=options.get("scale"), **form)
-    data = read(_stand_in(list(users), list(items), found, feedback, label), **options)
-    del users, items
-
     times = [one.earliest for one in found if one.earliest is not None]
-    undated_time = min(times) - 1 if times else None
-    shards, shard_times = _deal(cluster, tables, data, undated_time)
+    counts = _total(found, bool(times))
+    notes = (*dict.fromkeys(note for one in found for note in one.notes), *counts.tally.notes())
+    # Every id, and one rating for each user, are all that reading the other tables depends on.
+    rows = np.arange(len(users), dtype=np.int32)
+    people = Ids(list(users), rows, all(one.users.integer for one in found))
+    things = Ids(list(items), np.zeros_like(rows), all(one.items.integer for one in found))
+    ones = np.ones(len(rows), np.float32)
+    data = read(Actions(people, things, ones, None, feedback, portions[0].label, notes), **options)
+    del users, items, people, things
+
+    undated_time, kinds = min(times) - 1 if times else None, bool(counts.kinds.any())
+    shards, shard_times, histories = _deal(cluster, tables, data, undated_time, kinds)
     matrix, entry_times = copy_to_disk(shards, shard_times)
-    rows = sum(portion.rows for portion in portions)
+    history = _joined(cluster, histories, counts.rows)
+    whole = replace(data, ratings=matrix, times=entry_times, history=history)
     assert data.report is not None
-    report = replace(
-        data.report,
-        rows=rows,
-        ratings=shards.nnz,
-        repeats=rows - shards.nnz,
-        no_value=sum(one.no_value for one in found),
-    )
-    whole = replace(data, ratings=matrix, times=entry_times, report=report)
-    return ShardedDataset(**vars(whole), shards=shards)
+    report = replace(data.report, ratings=shards.nnz, **row_facts(whole, counts))
+    return ShardedDataset(**vars(replace(whole, report=report)), shards=shards)
 
 
-def _outline(portion: Portion, table: Actions) -> _Outline:
-    undated = _undated(table)
-    earliest = None if table.times is None else int(table.times[~undated].min())
+def _outline(table: Actions) -> _Outline:
+    dated = np.empty(0) if table.times is None else table.times[~_undated(table)]
     return _Outline(
         replace(table.users, codes=np.empty(0, np.int32)),
         replace(table.items, codes=np.empty(0, np.int32)),
-        Sample.of(portion, table.values),
-        int(np.count_nonzero(table.values < 0)),
-        int(np.count_nonzero(undated)),
-        earliest,
-        tuple(note for note in table.notes if not note.endswith(_UNDATED)),
+        RowCounts.of(table),
+        table.times is None,
+        int(dated.min()) if len(dated) else None,
+        tuple(note for note in table.notes if note not in table.tally.notes()),
     )
 
 
 def _undated(table: Actions) -> Array:
     """The rows with no time, which the reader has put just before its own portion's earliest."""
-    if table.times is not None and any(note.endswith(_UNDATED) for note in table.notes):
+    if table.times is not None and table.tally.undated:
         return table.times == table.times.min()
     return np.full(len(table), table.times is None)
 
 
-def _stand_in(
-    users: list[str], items: list[str], found: list[_Outline], feedback: Feedback, label: str
-) -> Actions:
-    """Every id, and one rating for each user: all that reading the other tables depends on."""
-    notes = dict.fromkeys(note for one in found for note in one.notes)
-    undated = sum(one.undated for one in found)
-    if undated and any(one.earliest is not None for one in found):
-        notes[counted(undated, "row") + _UNDATED] = None
-    rows = np.arange(len(users), dtype=np.int32)
-    return Actions(
-        Ids(users, rows, all(one.users.integer for one in found)),
-        Ids(items, np.zeros_like(rows), all(one.items.integer for one in found)),
-        np.ones(len(users), np.float32),
-        None,
-        feedback,
-        label,
-        tuple(notes),
-    )
+def _total(found: list[_Outline], timed: bool) -> RowCounts:
+    rows, no_value, kinds, tallies = zip(*(one.counts for one in found), strict=True)
+    tally, by_kind = Tally(*map(sum, zip(*tallies, strict=True))), np.sum(kinds, axis=0)
+    if by_kind.any():
+        by_kind[RATING] += sum(rows) - by_kind.sum()
+    undated = tally.undated + sum(one.counts.rows for one in found if one.dateless and timed)
+    return RowCounts(sum(rows), sum(no_value), by_kind, tally._replace(undated=undated))
+
+
+def _joined(cluster: Cluster, histories: list[Any], most: int) -> History | None:
+    """The shards' histories as one, on the client's disk."""
+    starts, whole = [np.zeros(1, np.int64)], None
+    while histories:
+        if (part := cluster.gather([histories.pop(0)])[0]) is None:
+            return None
+        whole = whole or Events(*(_on_disk(most, column.dtype) for column in part.events))
+        for column, own in zip(whole, part.events, strict=True):
+            column[starts[-1][-1] :][: len(own)] = own
+        if len(part.indptr) > 1:
+            starts.append(part.indptr[1:] + starts[-1][-1])
+    assert whole is not None
+    return History(np.concatenate(starts), whole.take(slice(starts[-1][-1])), part.order)
+
+
+def _on_disk(size: int, dtype: np.dtype[Any]) -> Array:
+    with tempfile.TemporaryFile() as file:
+        return np.asarray(np.memmap(file, dtype, "w+", shape=size))
 
 
 def _deal(
-    cluster: Cluster, tables: list[Any], data: Dataset, undated_time: int | None
-) -> tuple[Sharded, list[Any] | None]:
-    """The shards, and their entries' times. It empties `tables`, so that Dask can drop them."""
+    cluster: Cluster, tables: list[Any], data: Dataset, undated_time: int | None, kinds: bool
+) -> tuple[Sharded, list[Any] | None, list[Any]]:
+    """The shards, their times and their histories. It empties `tables`, for Dask to drop them."""
     users, items = data.ratings.shape
     # The ids alone travel. Each worker builds its own index of them.
     known = cluster.hold((Vocabulary(data.users.texts), Vocabulary(data.items.texts)))
-    entries = [cluster.submit(_entries, table, known, undated_time) for table in tables]
+    entries = [cluster.submit(_entries, table, known, undated_time, kinds) for table in tables]
     tables.clear()
     tallies = [cluster.submit(_degrees, one, users) for one in entries]
     degrees = sum((cluster.gather([one])[0] for one in tallies), np.zeros(users, np.int64))
@@ -160,45 +174,51 @@ def _deal(
             zip(pairwise(bounds), homes(cluster, len(bounds) - 1), strict=True)
         )
     ]
-    blocks, times = ([cluster.submit(operator.getitem, one, at) for one in merged] for at in (0, 1))
+    blocks, times, histories = (
+        [cluster.submit(operator.getitem, one, at) for one in merged] for at in range(3)
+    )
     del known, entries, tallies, piles, merged
-    return Sharded(cluster, blocks, bounds), None if undated_time is None else times
+    return Sharded(cluster, blocks, bounds), None if undated_time is None else times, histories
 
 
 def _entries(
-    table: Actions, known: tuple[Vocabulary, Vocabulary], undated_time: int | None
+    table: Actions, known: tuple[Vocabulary, Vocabulary], undated_time: int | None, kinds: bool
 ) -> Entries:
-    entries = [known[0].lookup(table.users), known[1].lookup(table.items), table.values]
+    entries = {
+        "rows": known[0].lookup(table.users),
+        "columns": known[1].lookup(table.items),
+        "values": table.values,
+    }
     if undated_time is not None:
         times = 0 if table.times is None else table.times
-        entries.append(np.where(_undated(table), np.int64(undated_time), times))
+        entries["times"] = np.where(_undated(table), np.int64(undated_time), times)
+    elif table.steps is not None:
+        entries["steps"] = table.steps
+    if kinds:
+        entries["kinds"] = np.zeros(len(table), np.uint8) if table.kinds is None else table.kinds
     return entries
 
 
 def _degrees(entries: Entries, users: int) -> Array:
-    return np.bincount(entries[0], minlength=users).astype(np.int32)
+    return np.bincount(entries["rows"], minlength=users).astype(np.int32)
 
 
 def _piles(entries: Entries, bounds: Array) -> list[Entries]:
     """Each shard's entries, with its own row numbers. Repeats keep the table's order."""
     shard_of = np.repeat(np.arange(len(bounds) - 1, dtype=np.uint16), np.diff(bounds))
-    shards = shard_of[entries[0]]
+    shards = shard_of[entries["rows"]]
     order = np.argsort(shards, kind="stable")
     ends = np.searchsorted(shards[order], np.arange(1, len(bounds) - 1, dtype=np.uint16))
-    piles = [[array[some] for array in entries] for some in np.split(order, ends)]
+    piles = [
+        {name: array[some] for name, array in entries.items()} for some in np.split(order, ends)
+    ]
     for pile, first in zip(piles, bounds.tolist(), strict=False):
-        pile[0] -= first
+        pile["rows"] -= first
     return piles
 
 
-def _merged(
-    height: int, width: int, feedback: Feedback, *piles: Entries
-) -> tuple[Csr, Array | None]:
-    rows, columns, values, *times = map(np.concatenate, zip(*piles, strict=True))
-    return fold(
-        Axis(rows, np.arange(height, dtype=np.int32), height),
-        Axis(columns, np.arange(width, dtype=np.int32), width),
-        values,
-        feedback,
-        times[0] if times else None,
-    )[:2]
+def _merged(height: int, width: int, feedback: Feedback, *piles: Entries) -> Folded:
+    entries = {name: np.concatenate([pile[name] for pile in piles]) for name in piles[0]}
+    rows = Axis(entries.pop("rows"), np.arange(height, dtype=np.int32), height)
+    columns = Axis(entries.pop("columns"), np.arange(width, dtype=np.int32), width)
+    return fold(rows, columns, feedback=feedback, **entries)

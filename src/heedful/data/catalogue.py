@@ -89,7 +89,7 @@ class Catalogue:
         for name, new in items.attributes.items():
             held = self.attributes.get(name)
             if held is not None and held.kind != new.kind:
-                raise HeedfulError(f"{items.label}: {name} is a {held.kind}, not a {new.kind}")
+                raise HeedfulError(f"{name} is a {held.kind}, not a {new.kind}", source=items.label)
             if (
                 held is not None
                 and len(held.levels) + len(held.new_levels(new.levels)) > MAX_LEVELS

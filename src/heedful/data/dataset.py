@@ -15,7 +15,7 @@ from heedful.data.vocabulary import Vocabulary
 
 if TYPE_CHECKING:
     from heedful.data.catalogue import Catalogue
-    from heedful.data.io.choices import Choices
+    from heedful.data.events.choices import Choices
     from heedful.data.io.report import Report
 
 

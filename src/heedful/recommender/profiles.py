@@ -13,8 +13,8 @@ from heedful.compute.executor import Executor, Progress
 from heedful.data.catalogue import Catalogue
 from heedful.data.io.choices import read_choices
 from heedful.data.io.items import read_catalogue, read_items
-from heedful.data.io.picking import Wanted
 from heedful.data.selection import Selector, Where, count, known_row
+from heedful.data.tables.options import Wanted
 from heedful.data.vocabulary import Vocabulary, id_text
 from heedful.files import PathLike
 from heedful.profiles.learner import CHOICES, Learner

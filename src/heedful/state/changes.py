@@ -12,9 +12,11 @@ import numpy as np
 from heedful.compute.arrays import Array, distinct
 from heedful.compute.rows import Rows, places_of
 from heedful.data.events.actions import Actions
+from heedful.data.events.choices import Choices
+from heedful.data.events.follows import Follows
 from heedful.data.feedback import NO_VALUE
-from heedful.data.io.choices import Choices, open_log
-from heedful.data.io.follows import Follows, read_follows
+from heedful.data.io.choices import open_log
+from heedful.data.io.follows import read_follows
 from heedful.data.io.items import Items, read_items
 from heedful.data.io.ratings import read_ratings
 from heedful.data.tables.column import counted

@@ -6,7 +6,8 @@ from typing import Any
 
 from heedful.data.catalogue import Catalogue, Items
 from heedful.data.events.actions import Actions
-from heedful.data.io.choices import Choices, read_choices
+from heedful.data.events.choices import Choices
+from heedful.data.io.choices import read_choices
 from heedful.data.vocabulary import Vocabulary
 from heedful.errors import HeedfulError
 from heedful.profiles.people.items import Choice

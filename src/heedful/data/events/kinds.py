@@ -22,19 +22,30 @@ _FIXED = ("rating", "retract", "dislike", "subtract")
 _SAME = dict.fromkeys(("not_interested", "notinterested", "disliked", "dislikes"), "dislike")
 
 _NEGATIVE = re.compile(
-    r"(^|_)(dislik|remov|delet|unlik|unfav|unsav|unstar|unsub|unfollow|unbookmark|unwish|unpin"
-    r"|hid(e|den)|hate|skip|return|refund|cancel|downvot|dismiss|reject|block|mute|report|not_)"
-    r"|(thumbs?|vote)_?down|removefrom|swipe_?left"
+    r"(^|_)(dis_?lik|remov|delet|un_?(lik|lov|fav|sav|star|sub|follow|bookmark|wish|pin|cart|install)"
+    r"|hid(e|den)|hate|skip|return|refund|cancel|down_?vot|dismiss|reject|block|mute|report|not_"
+    r"|chargeback|spam)|(thumbs?|vote)_?down|remove|swipe_?left"
 )
-_APPROVING = re.compile(r"(^|_)(like|love|fav|star|upvot|heart)|(thumbs?|vote)_?up")
+_APPROVING = re.compile(
+    r"(^|_)(like[ds]?|loved?|fav|fave|favou?rite[ds]?|star(red)?|up_?voted?|heart(ed)?)($|_)"
+    r"|(thumbs?|vote)_?up|swipe_?right"
+)
+_LOOKING = re.compile(
+    r"(^|_)(view|impression|visit|seen|browse|open|detail|i?pv$)|(page|item|product|detail)view"
+)
 _WORTHS = (
-    (re.compile(r"(^|_)(view|pageview|impression|click|visit|seen|browse|open|detail)"), 1.0),
+    (re.compile(r"(add|begin|start|initiate)_?(to)?_?(cart|basket|bag|checkout|payment)"), 3.0),
+    (re.compile(r"checkout_?(complete|success)"), 9.0),
+    (_LOOKING, 1.0),
     (
-        re.compile(r"purchas|(^|_)(buy|bought|order|transaction|book(ed|ing)?$|paid|pay|conver)"),
+        re.compile(
+            r"purchas|(^|_)(buy|bought|order|transaction|book(ed|ing)?$|paid|pay|conver(t|sion))"
+        ),
         9.0,
     ),
     (re.compile(r"cart|basket|checkout|wish|bookmark|(^|_)(save|share|comment|subscri)"), 3.0),
     (_APPROVING, 3.0),
+    (re.compile(r"click|(^|_)tap"), 1.0),
 )
 _USUAL_WORTH = 2.0
 
@@ -63,7 +74,11 @@ class EventKinds:
 
     @classmethod
     def of(cls, signs: Mapping[str, int] | None = None, goal: str | None = None) -> EventKinds:
-        given = tuple(sorted((kind_name(word), sign) for word, sign in (signs or {}).items()))
+        for word, sign in (signs or {}).items():
+            if sign not in (-1, 1) or kind_name(word) in _FIXED:
+                problem = f"a sign is 1 or -1, for one of the site's own words; not {word}={sign}"
+                raise HeedfulError(problem, field="signs", value=sign)
+        given = tuple(sorted((kind_name(word), int(sign)) for word, sign in (signs or {}).items()))
         return cls(_FIXED, given, None if goal is None else kind_name(goal))
 
     @property
@@ -103,6 +118,12 @@ class EventKinds:
         present = [code for code in np.flatnonzero(counts).tolist() if self.worths[code] > 0]
         named = [code for code in present if self.names[code] == self.goal]
         return max(named or present or [RATING], key=lambda c: (self.worths[c], -counts[c]))
+
+
+def is_known(word: str) -> bool:
+    """Whether a word is one that logs commonly have for what someone did."""
+    name = kind_name(word) if re.fullmatch(r"[A-Za-z][\w .:/-]{0,30}", word, re.A) else ""
+    return name in _FIXED or _worth(name, 0) != _USUAL_WORTH
 
 
 @lru_cache(maxsize=1024)

@@ -2,98 +2,47 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass, field, replace
-from typing import Any
+from dataclasses import replace
+from typing import Unpack
 
 import numpy as np
 
 from heedful.compute.arrays import Array
-from heedful.data.attributes import Attribute
-from heedful.data.catalogue import Catalogue, Items
+from heedful.data.catalogue import Catalogue
+from heedful.data.events.actions import Tally
+from heedful.data.events.choices import Choices
 from heedful.data.io.items import read_items
-from heedful.data.io.lists import complete_numbers, refuse_repeats
+from heedful.data.io.lists import refuse_repeats
 from heedful.data.io.metarank import is_events, item_records, showing_records
-from heedful.data.io.picking import Wanted, pick
+from heedful.data.io.picking import pick
 from heedful.data.io.ratings import read_pair, read_time_column
 from heedful.data.tables.cells import read_ids, read_truths
-from heedful.data.tables.options import Options
+from heedful.data.tables.column import Source
+from heedful.data.tables.numbers import complete_numbers
+from heedful.data.tables.options import Options, ReadOptions, TableLike, Wanted
 from heedful.data.tables.records import Records
 from heedful.data.tables.schemas import CHOICES
 from heedful.data.tables.table import Table, open_source, read_table
 from heedful.data.vocabulary import Ids, Vocabulary
 
 
-@dataclass(frozen=True, eq=False, repr=False)
-class Choices:
-    """Lists in time order, over vocabularies of their own.
-
-    List l was shown to `user[l]`. Its showings are `indptr[l]:indptr[l + 1]` of `item`, `chosen`
-    and each attribute, in the order shown; that order is a real one if `positioned`. An attribute
-    is NaN where the catalogue's value stands. `described` holds a log's own item events, and
-    `catalogue` the same in the order of `items`.
-    """
-
-    users: Vocabulary
-    items: Vocabulary
-    user: Array
-    indptr: Array
-    item: Array
-    chosen: Array
-    times: Array | None = None
-    attributes: dict[str, Attribute] = field(default_factory=dict)
-    positioned: bool = False
-    catalogue: Catalogue | None = None
-    described: Items | None = None
-    left_out: dict[str, str] = field(default_factory=dict)
-    label: str = "choices"
-    notes: tuple[str, ...] = ()
-
-    def __len__(self) -> int:
-        return len(self.user)
-
-    def __repr__(self) -> str:
-        return f"<Choices: {len(self):,} lists shown to {len(self.users):,} users>"
-
-    def last_times(self, people: list[str]) -> dict[str, int]:
-        """The time of each of these people's last list, if the lists have times."""
-        if self.times is None:
-            return {}
-        latest = np.full(len(self.users), self.times.min())
-        np.maximum.at(latest, self.user, self.times)
-        return dict(zip(people, latest[self.users.rows(people)].tolist(), strict=True))
-
-    def select(self, keep: Array) -> Choices:
-        """The lists for which the boolean `keep` holds, over the same vocabularies."""
-        sizes = np.diff(self.indptr)
-        shown = np.repeat(keep, sizes)
-        return replace(
-            self,
-            user=self.user[keep],
-            indptr=np.concatenate(([0], np.cumsum(sizes[keep]))),
-            item=self.item[shown],
-            chosen=self.chosen[shown],
-            times=None if self.times is None else self.times[keep],
-            attributes={name: held.take(shown) for name, held in self.attributes.items()},
-        )
-
-
 def read_choices(
-    source: Any,
+    given: TableLike | Source | Choices,
     like: Catalogue | None = None,
     attributes: Wanted = None,
     *,
     known_items: Vocabulary | None = None,
     empty_ok: bool = False,
-    **options: Any,
+    **options: Unpack[ReadOptions],
 ) -> Choices:
     """Read a long table or Metarank's events. An item outside `known_items` is an error.
 
     Attributes that `like` has too take its names and kinds.
     """
-    if isinstance(source, Choices):
-        return source
     settings = Options.of(**options)
-    opened, described = open_source(source, CHOICES, settings), None
+    if isinstance(given, Choices):
+        return given
+    opened, described = open_source(given, CHOICES, settings), None
     if isinstance(opened, Records) and is_events(opened):
         if like is None and (records := item_records(opened)).records:
             described = read_items(records, None, attributes)
@@ -105,7 +54,7 @@ def read_choices(
             int(unknown.argmax()), "is not a known item; add it to the items table"
         )
     chosen = table.roles["chosen"].spread(read_truths(table.roles["chosen"]) == 1)
-    times, notes = read_time_column(table)
+    times, undated = read_time_column(table)
     lists, list_times = _lists(table, users, times)
     refuse_repeats(table.roles["item"], lists, items, "this list")
     positioned = "position" in table.roles
@@ -140,15 +89,18 @@ def read_choices(
         described,
         left_out,
         table.source.label,
-        table.notes + notes,
+        table.notes + Tally(undated).notes(),
     )
 
 
-def open_log(source: Any, **options: Any) -> tuple[Any, Records | None]:
+def open_log(
+    given: TableLike | Source | Choices, **options: Unpack[ReadOptions]
+) -> tuple[Source | Choices, Records | None]:
     """A source for `read_choices`, and one for `read_items` if the log has item events."""
-    if isinstance(source, Choices):
-        return source, None
-    opened = open_source(source, CHOICES, Options.of(**options))
+    settings = Options.of(**options)
+    if isinstance(given, Choices):
+        return given, None
+    opened = open_source(given, CHOICES, settings)
     if isinstance(opened, Records) and is_events(opened):
         return opened, records if (records := item_records(opened)).records else None
     return opened, None

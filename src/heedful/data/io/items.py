@@ -1,17 +1,17 @@
 """The items table."""
 
-from typing import Any
+from typing import Unpack
 
 import numpy as np
 
 from heedful.compute.arrays import Array
 from heedful.data.catalogue import Catalogue, Items
 from heedful.data.io.metarank import is_events, item_records
-from heedful.data.io.picking import Wanted, check_found, pick
+from heedful.data.io.picking import check_found, pick
 from heedful.data.tables.cells import cell_text, read_ids
-from heedful.data.tables.column import ABSENT, Column, counted
+from heedful.data.tables.column import ABSENT, Column, Source, counted
 from heedful.data.tables.numbers import reading
-from heedful.data.tables.options import Options
+from heedful.data.tables.options import Options, ReadOptions, TableLike, Wanted
 from heedful.data.tables.records import Records
 from heedful.data.tables.schemas import ITEMS
 from heedful.data.tables.table import Table, open_source, read_table
@@ -23,16 +23,16 @@ _TOTALS = ("total", "totals", "grand total", "sum")
 
 
 def read_items(
-    source: Any,
+    given: TableLike | Source,
     like: Catalogue | None = None,
     attributes: Wanted = None,
     *,
     empty_ok: bool = False,
-    **options: Any,
+    **options: Unpack[ReadOptions],
 ) -> Items:
     """Read items. With `like`, they are changes to it: its kinds hold, and an item may repeat."""
     settings = Options.of(**options)
-    opened = open_source(source, ITEMS, settings)
+    opened = open_source(given, ITEMS, settings)
     if isinstance(opened, Records) and is_events(opened):
         opened = item_records(opened)
     table = read_table(opened, ITEMS, settings, empty_ok)
@@ -56,10 +56,10 @@ def read_items(
 
 
 def read_catalogue(
-    source: Any, attributes: Wanted = None, **options: Any
+    given: TableLike | Source, attributes: Wanted = None, **options: Unpack[ReadOptions]
 ) -> tuple[Vocabulary, Catalogue]:
     """An items table by itself: its ids, and what is known of each."""
-    items = read_items(source, None, attributes, **options)
+    items = read_items(given, None, attributes, **options)
     check_found(attributes, [*items.attributes, *items.left_out], items.label)
     vocabulary = Vocabulary.of(items.ids)
     return vocabulary, Catalogue.of(len(vocabulary), vocabulary.lookup(items.ids), items)

@@ -1,19 +1,18 @@
 """Lists that another system made, to be scored like our own."""
 
 from dataclasses import dataclass
-from typing import Any
+from typing import Unpack
 
 import numpy as np
 
 from heedful.compute.arrays import Array
 from heedful.data.io.ratings import read_pair
-from heedful.data.tables.column import Column
-from heedful.data.tables.numbers import read_numbers
-from heedful.data.tables.options import Options
+from heedful.data.tables.column import Column, Source
+from heedful.data.tables.numbers import complete_numbers
+from heedful.data.tables.options import Options, ReadOptions, TableLike
 from heedful.data.tables.schemas import LISTS
 from heedful.data.tables.table import read_table
 from heedful.data.vocabulary import Ids
-from heedful.errors import HeedfulError
 
 
 @dataclass(frozen=True, eq=False, slots=True)
@@ -25,15 +24,15 @@ class Lists:
     ranks: Array
 
 
-def read_lists(source: Any, **options: Any) -> Lists:
+def read_lists(given: TableLike | Source, **options: Unpack[ReadOptions]) -> Lists:
     """Each user's items are ordered by rank, else by falling score, else as they come."""
-    table = read_table(source, LISTS, Options.of(**options))
+    table = read_table(given, LISTS, Options.of(**options))
     users, items = read_pair(table, "user", "item")
     refuse_repeats(table.roles["item"], users.codes, items, "this user's list")
     keys = np.zeros(len(table))
     if "rank" in table.roles:
         keys = complete_numbers(table.roles["rank"])
-        if not table.headings and (keys != np.rint(keys)).any():
+        if not table.source.headed and (keys != np.rint(keys)).any():
             raise table.roles["rank"].row_fault(
                 int(np.argmax(keys != np.rint(keys))),
                 "is not a whole number; if the column holds scores, say --columns score=3",
@@ -45,15 +44,6 @@ def read_lists(source: Any, **options: Any) -> Lists:
     ranks = np.empty(len(table), np.int32)
     ranks[order] = np.arange(len(table)) - np.repeat(np.cumsum(sizes) - sizes, sizes)
     return Lists(users, items, ranks)
-
-
-def complete_numbers(column: Column) -> Array:
-    """A number for each row, with none missing."""
-    numbers = read_numbers(column)
-    if np.isnan(numbers).any():
-        place = column.place(int(np.isnan(numbers).argmax()))
-        raise HeedfulError(f"{place}: the {column.name} is empty; fill it in or remove the row")
-    return column.spread(numbers)
 
 
 def refuse_repeats(column: Column, groups: Array, items: Ids, where: str) -> None:

@@ -41,7 +41,7 @@ def showing_records(events: Records) -> Records:
         user = _id(events, row, event, "user" if event.get("user") is not None else "session")
         shown = event.get("items")
         if not isinstance(shown, list) or not all(isinstance(entry, dict) for entry in shown):
-            raise HeedfulError(f'{events.place(row)}: a ranking needs "items", each with an "id"')
+            raise events.error(row, 'a ranking needs "items", each with an "id"')
         for position, entry in enumerate(shown):
             item = _id(events, row, entry, "id")
             cells = (user, ranking, item, False, position, event.get("timestamp"))
@@ -56,9 +56,10 @@ def showing_records(events: Records) -> Records:
         if ranking not in rankings:
             loose += 1
         elif (ranking, item) not in showings:
-            raise HeedfulError(
-                f"{events.place(row)}: item {quoted(item)} was chosen, but the ranking "
-                f"{quoted(ranking)} did not show it; correct the event or remove it"
+            raise events.error(
+                row,
+                f"item {quoted(item)} was chosen, but the ranking "
+                f"{quoted(ranking)} did not show it; correct the event or remove it",
             )
         elif event.get("type") != "impression":
             showings[ranking, item]["chosen"] = True
@@ -73,9 +74,10 @@ def _of_kind(events: Records, kind: str) -> Iterator[tuple[int, Any]]:
         if event.get("event") == kind:
             yield row, event
         elif event.get("event") not in ("item", "ranking", "interaction", "user"):
-            raise HeedfulError(
-                f"{events.place(row)}: the event {quoted(event.get('event'))} is not item, user, "
-                "ranking or interaction; correct it or remove it"
+            raise events.error(
+                row,
+                f"the event {quoted(event.get('event'))} is not item, user, "
+                "ranking or interaction; correct it or remove it",
             )
 
 
@@ -83,16 +85,14 @@ def _id(events: Records, row: int, holder: dict[str, Any], key: str) -> str:
     try:
         return id_text(holder.get(key))
     except HeedfulError as error:
-        raise HeedfulError(f'{events.place(row)}: "{key}": {error}') from None
+        raise events.error(row, f'"{key}": {error}') from None
 
 
 def _fields(events: Records, row: int, holder: dict[str, Any]) -> dict[str, Any]:
     try:
         return {field["name"]: field["value"] for field in holder.get("fields") or ()}
     except (TypeError, KeyError):
-        raise HeedfulError(
-            f'{events.place(row)}: each field needs a "name" and a "value"'
-        ) from None
+        raise events.error(row, 'each field needs a "name" and a "value"') from None
 
 
 def _derived(events: Records, records: list[dict[str, Any]], rows: list[int]) -> Records:

@@ -3,7 +3,7 @@
 import os
 from itertools import zip_longest
 from pathlib import Path
-from typing import Any
+from typing import Any, Unpack
 
 from heedful.data.dataset import Dataset
 from heedful.data.example import ABOUT, example
@@ -11,6 +11,7 @@ from heedful.data.io.public import SETS, public_tables
 from heedful.data.io.reading import read, with_note
 from heedful.data.io.writing import tables
 from heedful.data.tables.frames import parquet_parts
+from heedful.data.tables.options import DataOptions, TableLike
 
 NAMES = ("example", *SETS)
 
@@ -24,12 +25,16 @@ def is_named(source: Any) -> bool:
 
 
 def read_named(
-    ratings: Any, follows: Any = None, items: Any = None, choices: Any = None, **options: Any
+    ratings: TableLike,
+    follows: TableLike | None = None,
+    items: TableLike | None = None,
+    choices: TableLike | None = None,
+    **options: Unpack[DataOptions],
 ) -> Dataset:
     """`read`, where a set's name stands for all its tables but those that are given."""
     if not is_named(ratings):
         return read(ratings, follows, items, choices, **options)
-    name = os.fspath(ratings)
+    name = str(ratings)
     if name == "example":
         own, credit = list(tables(example()).values()), ABOUT
     else:

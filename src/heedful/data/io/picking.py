@@ -13,13 +13,11 @@ from heedful.data.tables.cells import BLANKS, MISSING, TRUTHS, cell_text, read_t
 from heedful.data.tables.column import NO_TIME, Column, listed, quoted
 from heedful.data.tables.limits import MAX_ATTRIBUTES, MAX_LEVELS
 from heedful.data.tables.numbers import read_numbers, reading
+from heedful.data.tables.options import Wanted
 from heedful.data.tables.schemas import plain
 from heedful.data.tables.table import Table
 from heedful.data.tables.times import moments
 from heedful.errors import HeedfulError
-
-Wanted = Mapping[str, str | None] | Sequence[str] | None
-"""Attributes by name, as `price` or `zip:category`, or a mapping from names to kinds."""
 
 _SAMPLE = 1000
 _MANY_LEVELS = 30
@@ -66,7 +64,7 @@ def pick(
             continue
         if attribute.name in picked:
             raise HeedfulError(
-                f"{table.source.label}: two columns are called {quoted(name)}; rename one"
+                f"two columns are called {quoted(name)}; rename one", source=table.source.label
             )
         picked[attribute.name] = attribute, column
         if len(picked) > MAX_ATTRIBUTES:
@@ -76,8 +74,8 @@ def pick(
 
 def too_many_attributes(label: str) -> HeedfulError:
     return HeedfulError(
-        f"{label}: there are over {MAX_ATTRIBUTES} attributes; "
-        "name those that matter with --attributes"
+        f"there are over {MAX_ATTRIBUTES} attributes; name those that matter with --attributes",
+        source=label,
     )
 
 
@@ -103,8 +101,9 @@ def check_found(wanted: Wanted, names: Sequence[str], label: str) -> None:
     for name in wanted_kinds(wanted) or ():
         if name not in present:
             raise HeedfulError(
-                f"{label}: there is no attribute {quoted(name)}; "
-                f"the columns that could be are {listed(names) or 'none'}"
+                f"there is no attribute {quoted(name)}; "
+                f"the columns that could be are {listed(names) or 'none'}",
+                source=label,
             )
 
 
@@ -115,10 +114,10 @@ def _inferred(column: Column, name: str, kinds: dict[str, Any] | None) -> Attrib
     except HeedfulError as error:
         if kinds and kinds[plain(name)]:
             raise
-        raise HeedfulError(
-            f"{error}, or list the columns to use with --attributes, "
-            "where NAME:category takes any text"
-        ) from None
+        error.problem += (
+            ", or list the columns to use with --attributes, where NAME:category takes any text"
+        )
+        raise
 
 
 def _read(column: Column, name: str, kind: AttributeKind) -> Attribute:
@@ -145,8 +144,9 @@ def _as_written(values: Array) -> Array:
 
 def too_many_levels(label: str, name: str) -> HeedfulError:
     return HeedfulError(
-        f"{label}: {quoted(name)} has over {MAX_LEVELS:,} different values, too many for a "
-        "category; group them, or leave the column out"
+        f"{quoted(name)} has over {MAX_LEVELS:,} different values, too many for a "
+        "category; group them, or leave the column out",
+        source=label,
     )
 
 

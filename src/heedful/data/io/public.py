@@ -176,8 +176,9 @@ def _keep(file: File, content: bytes, folder: Path) -> None:
     content = content.replace(b"\r\n", b"\n") if file.inside else content
     if hashlib.sha256(content).hexdigest() != file.sha256:
         raise HeedfulError(
-            f"{file.url}: {file.name} is not the file that was expected (its SHA-256 differs), "
-            "so it was not kept; try again, or put a copy that you trust under HEEDFUL_DATA"
+            f"{file.name} is not the file that was expected (its SHA-256 differs), "
+            "so it was not kept; try again, or put a copy that you trust under HEEDFUL_DATA",
+            source=file.url,
         )
     with replacing(folder / file.name) as kept:
         kept.write(content)

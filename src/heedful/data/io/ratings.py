@@ -1,93 +1,154 @@
-"""The ratings table, and what its values mean."""
+"""The ratings table: who did what to which item, and when."""
 
 from __future__ import annotations
 
-import re
-from numbers import Real
-from typing import Any
+from dataclasses import dataclass, fields, replace
+from functools import partial
+from typing import Any, Unpack
 
 import numpy as np
 
 from heedful.compute.arrays import Array
-from heedful.data.events.actions import Actions
-from heedful.data.feedback import NO_VALUE, Feedback, Kind
+from heedful.data.events.actions import Actions, Tally
+from heedful.data.events.kinds import RATING, SUBTRACT, EventKinds, kind_name
+from heedful.data.feedback import Feedback
+from heedful.data.io.survey import review_ratings
+from heedful.data.io.values import Evidence, Stated, infer, named_kind
 from heedful.data.tables import schemas
-from heedful.data.tables.cells import read_ids, truth
-from heedful.data.tables.column import ABSENT, NO_TIME, Column, counted, quoted
-from heedful.data.tables.limits import MAX_RATING
-from heedful.data.tables.numbers import read_numbers
-from heedful.data.tables.options import Options
-from heedful.data.tables.records import Records
+from heedful.data.tables.cells import BLANKS, cell_text, read_ids, truth
+from heedful.data.tables.column import ABSENT, NO_TIME, Column, Source
+from heedful.data.tables.numbers import complete_numbers, read_numbers
+from heedful.data.tables.options import Options, TableLike, ValueOptions
 from heedful.data.tables.table import Table, read_table
 from heedful.data.tables.times import read_times
 from heedful.data.vocabulary import Ids
 from heedful.errors import HeedfulError
 
-_USUAL_SCALES = (1, 5, 10, 20, 100)
-_ODD_SCALES = (2, 3, 4, 6, 7)
-_ENOUGH_AT_TOP = 100
-_STRAY_SHARE = 0.01
-_LIKELY_RATING = re.compile("(?<!ope)rating|(stars|score|plays)$")
-_KIND_OF: dict[str, Kind] = {
-    **dict.fromkeys(f"{schemas.STARS} {schemas.WEAK_STARS}".split(), "stars"),
-    **dict.fromkeys(schemas.COUNTS.split(), "counts"),
-}
-
 
 def read_ratings(
-    source: Any,
+    given: TableLike | Source,
     feedback: Feedback | None = None,
     *,
-    kind: str | None = None,
-    scale: float | None = None,
     empty_ok: bool = False,
-    **options: Any,
+    **options: Unpack[ValueOptions],
 ) -> Actions:
-    """Read ratings. A model's `feedback` is kept to; without one, it is worked out."""
-    _check_settings(kind, scale)
-    settings = Options.of(**options)
-    table = read_table(source, schemas.RATINGS, settings, empty_ok)
-    if kind != "visits" and not any(key.endswith("rating") for key, _ in settings.columns):
-        _refuse_likely_rating(table)
-    users, items = read_pair(table, "user", "item")
-    kind = feedback.kind if feedback else kind or ("stars" if scale else None)
-    column = table.roles.get("rating")
-    # A visit is one row, whatever else the row holds, unless a model's visits get counts.
-    if kind == "visits" and not (feedback and _named_kind(table) != "stars"):
-        column = None
-    numbers = None if column is None else _numbers(column)
-    if (
-        column is None
-        or numbers is None
-        or not (feedback or table.headings or numbers.max(initial=-1) >= 0)
-    ):
-        if kind == "stars" and feedback is None:
-            raise HeedfulError(
-                f"{table.source.label}: stars need a rating column; "
-                "name it with --columns rating=NAME"
-            )
-        values = np.full(len(table), NO_VALUE if kind == "stars" else 1, np.float32)
-        feedback = feedback or Feedback("counts" if kind == "counts" else "visits")
-    else:
-        if kind not in (None, "stars") and isinstance(table.source, Records):
-            # A record with no count is one visit, whatever the records beside it hold.
-            numbers[[cell is ABSENT for cell in column.cells]] = 1
-        values = column.spread(numbers)
-        known = feedback is not None
-        feedback = feedback or _inferred(column, numbers, values, kind or _named_kind(table), scale)
-        if feedback.kind == "stars" and numbers.max(initial=0) > np.float32(feedback.scale):
-            fix = "fit again with a larger --scale" if known else "set --scale or --kind counts"
-            raise column.fault(
-                int(np.argmax(numbers > np.float32(feedback.scale))),
-                f"is above the top of the scale, {feedback.scale:g}; correct it, or {fix}",
-            )
-    times, notes = read_time_column(table)
-    return Actions(users, items, values, times, feedback, table.source.label, table.notes + notes)
+    """Read ratings. A model's `feedback` is kept to, with any new kinds; or it is worked out."""
+    stated, form = split_options(options)
+    log = Log.read(given, stated, form, feedback, empty_ok)
+    if feedback is None:
+        return log.actions(infer(log.evidence(), stated), stated)
+    events = feedback.events.including(sorted(set(log.words) - {""}))[0]
+    return log.actions(replace(feedback, events=events), None)
 
 
-def read_pair(table: Table, first: str, second: str) -> tuple[Ids, Ids]:
+def split_options(options: ValueOptions) -> tuple[Stated, Options]:
+    """What the values mean, and how the table is written. An unknown keyword is refused."""
+    form: dict[str, Any] = dict(options)
+    stated = Stated(**{field.name: form.pop(field.name, None) for field in fields(Stated)})
+    return stated, Options.of(**form)
+
+
+@dataclass(frozen=True, eq=False)
+class Log:
+    """A table's rows before their values have a meaning, which may depend on rows elsewhere.
+
+    `numbers` has one float for each cell of `value`, and `words` one text for each of `event`.
+    """
+
+    rows: Actions
+    heading: str | None
+    value: Column | None
+    numbers: Array
+    flags: bool
+    event: Column | None
+    words: list[str]
+
+    @classmethod
+    def read(
+        cls,
+        given: TableLike | Source,
+        stated: Stated,
+        form: Options,
+        known: Feedback | None = None,
+        empty_ok: bool = False,
+    ) -> Log:
+        words = known.events.names if known else ()
+        review = partial(review_ratings, valued=stated.kind != "visits", words=words)
+        table = read_table(given, schemas.RATINGS, form, empty_ok, review)
+        users, items = read_pair(table, "user", "item", guests=True)
+        value, event = table.roles.get("rating"), table.roles.get("event")
+        heading = table.headings.get("rating")
+        # A visit is one row, whatever else the row holds, unless a model's visits get counts.
+        visits = (known.kind if known else stated.kind) == "visits"
+        if value is None or (visits and (not known or named_kind(heading) == "stars")):
+            value, heading, numbers, flags = None, None, np.empty(0), False
+        else:
+            value = value.distinct()
+            numbers, flags = _numbers(value)
+        times, undated = read_time_column(table)
+        steps = _steps(table.roles["step"]) if times is None and "step" in table.roles else None
+        guests = _guests(table, users, named_kind(heading))
+        label, tally = table.source.label, Tally(undated, guests)
+        rows = Actions(
+            users, items, numbers, times, Feedback(), label, table.notes, None, steps, tally
+        )
+        event = event and event.distinct()
+        return cls(rows, heading, value, numbers, flags, event, _words(event) if event else [])
+
+    def evidence(self) -> Evidence:
+        sizes = np.empty(0, np.int64) if self.value is None else self.value.sizes()
+        filled, words = ~np.isnan(self.numbers), frozenset(self.words) - {""}
+        return Evidence(self.rows.label, self.heading, self.numbers[filled], sizes[filled], words)
+
+    def actions(self, feedback: Feedback, stated: Stated | None) -> Actions:
+        """`stated` is None where the feedback is a model's, and not this table's own."""
+        rows, kinds = self.rows, None
+        if self.event is not None and any(self.words):
+            named = [word or feedback.events.names[RATING] for word in self.words]
+            kinds = self.event.spread(feedback.events.including(named)[1])
+        if self.value is None:
+            values = np.full(len(rows.users), feedback.unstated, np.float32)
+        else:
+            values = self.value.spread(self._stored(self.value, feedback, stated))
+            if feedback.adds and (self.numbers < 0).any():
+                returned = self.value.spread(self.numbers < 0)
+                kinds = _with_returns(kinds, values, returned, feedback.events)
+                rows = replace(rows, tally=rows.tally._replace(returns=int(returned.sum())))
+        notes = rows.notes + rows.tally.notes()
+        rows = replace(rows, values=values, feedback=feedback, notes=notes, kinds=kinds)
+        if not rows.tally.guests:
+            return rows
+        return rows.take(rows.users.codes != rows.users.texts.index(""))
+
+    def _stored(self, column: Column, feedback: Feedback, stated: Stated | None) -> Array:
+        numbers = self.numbers
+        if feedback.adds:
+            numbers = np.abs(numbers)
+            if isinstance(column.cells, list):
+                # A record with no count is one visit, whatever the records beside it hold.
+                numbers[[cell is ABSENT for cell in column.cells]] = 1
+            if self.event is not None and schemas.bare(self.heading or "") == "value":
+                numbers[~(numbers > 0)] = 1  # Gorse writes 0 where no value was given.
+            elif stated and feedback.kind == "visits":
+                numbers[:] = 1
+        elif self.flags:
+            numbers = numbers * feedback.scale + feedback.lowest
+        fix = None if stated is None else "set --scale or --kind counts"
+        if found := feedback.misfit(numbers, fix):
+            at, problem = found
+            if stated and numbers[at] < 0:
+                problem += "; if it is meant, set --lowest for a scale, or --unrated for no rating"
+            elif stated and not stated.scale and feedback.top in (5, 10) and numbers[at] < 1e15:
+                problem = (
+                    f"is above {feedback.top:g}, unlike nearly all the others; correct it, or {fix}"
+                )
+            raise column.fault(at, problem)
+        return feedback.shifted(numbers)
+
+
+def read_pair(table: Table, first: str, second: str, guests: bool = False) -> tuple[Ids, Ids]:
     """Two columns of ids. A header that comes again, as in joined files, is not taken for a row."""
-    left, right = read_ids(table.roles[first]), read_ids(table.roles[second])
+    left, right = read_ids(table.roles[first], guests), read_ids(table.roles[second])
     names = table.headings.get(first), table.headings.get(second)
     if table.source.separator and names[0] in left.texts and names[1] in right.texts:
         again = left.codes == left.texts.index(names[0])
@@ -99,89 +160,67 @@ def read_pair(table: Table, first: str, second: str) -> tuple[Ids, Ids]:
     return left, right
 
 
-def read_time_column(table: Table) -> tuple[Array | None, tuple[str, ...]]:
-    """Each row's time, if there are any, and a note of those that had none."""
+def read_time_column(table: Table) -> tuple[Array | None, int]:
+    """Each row's time, if there are any, and how many had none. Those are taken as the earliest."""
     if "time" not in table.roles or not len(table):
-        return None, ()
+        return None, 0
     times = read_times(table.roles["time"])
     if times.min() > NO_TIME:
-        return times, ()
+        return times, 0
     missing = times == NO_TIME
     if missing.all():
-        return None, ()
-    note = f"{counted(int(missing.sum()), 'row')} with no time, taken as the earliest"
-    return np.where(missing, times[~missing].min() - 1, times), (note,)
+        return None, 0
+    return np.where(missing, times[~missing].min() - 1, times), int(missing.sum())
 
 
-def _check_settings(kind: str | None, scale: float | None) -> None:
-    if kind not in (None, "stars", "counts", "visits"):
-        raise HeedfulError(f"kind must be stars, counts or visits, not {kind!r}")
-    if scale is not None and not (isinstance(scale, Real) and 0 < scale <= 1e6):
-        raise HeedfulError(f"scale must be the highest rating possible, such as 5, not {scale!r}")
-    if scale is not None and kind not in (None, "stars"):
-        raise HeedfulError(f"a scale applies to stars, not to {kind}; leave one of them out")
+def _guests(table: Table, users: Ids, kind: str | None) -> int:
+    """How many rows have no user. One alone among stars is a slip, and so is a table of them."""
+    if "" not in users.texts:
+        return 0
+    column, nobody = table.roles["user"], users.codes == users.texts.index("")
+    count, counted = int(nobody.sum()), kind == "counts" or "rating" not in table.roles
+    first = int(nobody.argmax())
+    cell = first if column.codes is None else int(column.codes[first])
+    if count == len(users) or (count == 1 and (not counted or column.cells[cell] is ABSENT)):
+        raise column.empty(cell)
+    return count
 
 
-def _refuse_likely_rating(table: Table) -> None:
-    """A column such as `my_rating` must not turn stars into visits by being passed over."""
-    if "rating" in table.roles:
-        return
-    for name in table.source.names:
-        if name not in table.headings.values() and _LIKELY_RATING.search(schemas.bare(name)):
-            raise HeedfulError(
-                f"{table.source.header_place or table.source.label}: {quoted(name)} may hold the "
-                "ratings; say so with --columns rating=NAME, or leave it out with --kind visits"
-            )
-
-
-def _named_kind(table: Table) -> Kind | None:
-    return _KIND_OF.get(schemas.bare(table.headings.get("rating", "")))
-
-
-def _numbers(column: Column) -> Array:
-    """float32 for each of the column's `cells`. Thumbs, as true and false, are 1 and 0."""
+def _numbers(column: Column) -> tuple[Array, bool]:
+    """A float for each of the column's `cells`, and whether they were true and false."""
     try:
-        numbers = read_numbers(column)
+        flags = isinstance(column.cells, list) and bool in set(map(type, column.cells[:50]))
+        numbers = read_numbers(column).astype(np.float64)
+        return numbers, flags and not (numbers > 1).any()
     except HeedfulError:
         truths = list(map(truth, column.cells))
         if None in truths:
             raise
-        numbers = np.array(truths)
-    wrong = (numbers < 0) | (numbers > MAX_RATING)
-    if wrong.any():
-        at = int(wrong.argmax())
-        problem = "is negative" if numbers[at] < 0 else f"is above the limit of {MAX_RATING:g}"
-        raise column.fault(at, f"{problem}; correct it, or empty it to mean seen but not rated")
-    return np.fmax(numbers, NO_VALUE).astype(np.float32, copy=False)
+        return np.array(truths), True
 
 
-def _inferred(
-    column: Column, numbers: Array, values: Array, kind: str | None, scale: float | None
-) -> Feedback:
-    top = float(numbers.max(initial=0))
-    if kind == "counts" or (kind is None and top > 10):
-        return Feedback("counts")
-    doubled = 2 * numbers
-    halves = bool((doubled == np.rint(doubled)).all() and (numbers != np.rint(numbers)).any())
-    return Feedback("stars", float(scale or _scale(column, values, top)), halves)
+def _steps(column: Column) -> Array:
+    steps = complete_numbers(column.distinct())
+    if (wrong := (steps != np.rint(steps)) | (np.abs(steps) > 2**53)).any():
+        fix = "correct it, or leave the column out with --columns step="
+        raise column.row_fault(int(wrong.argmax()), f"is not a whole number; {fix}")
+    return steps.astype(np.int64)
 
 
-def _scale(column: Column, values: Array, top: float) -> int:
-    """The smallest usual scale that holds every rating, unless many stop at an unusual top."""
-    if top in _ODD_SCALES and np.count_nonzero(values == top) >= _ENOUGH_AT_TOP:
-        return int(top)
-    if top <= 0:
-        return 5
-    for scale in _USUAL_SCALES:
-        if top <= scale:
-            return scale
-        if scale in (5, 10):
-            # One slip, such as 55 for 5, must not turn every other rating into a dislike.
-            above, rated = np.count_nonzero(values > scale), np.count_nonzero(values >= 0)
-            if rated >= 20 and above <= max(1, _STRAY_SHARE * rated):
-                raise column.row_fault(
-                    int(np.argmax(values > scale)),
-                    f"is above {scale}, unlike nearly all the others; "
-                    "correct it, or set --scale or --kind counts",
-                )
-    return _USUAL_SCALES[-1]
+def _words(column: Column) -> list[str]:
+    """The kind's name for each of the column's `cells`, or "" for an empty one."""
+    words: list[str] = []
+    for at, text in enumerate(map(cell_text, column.cells)):
+        try:
+            words.append("" if text.lower() in BLANKS else kind_name(text))
+        except HeedfulError as error:
+            raise column.error(column.row_of(at), error.problem) from None
+    return words
+
+
+def _with_returns(kinds: Array | None, values: Array, returned: Array, events: EventKinds) -> Array:
+    """The kinds, with returns as SUBTRACT. Their `values` become what their own kind would add."""
+    kinds = np.zeros(len(values), np.uint8) if kinds is None else kinds
+    returned = returned & (events.worths[kinds] > 0)
+    values[returned] *= events.worths[kinds[returned]]
+    return np.where(returned, np.uint8(SUBTRACT), kinds)

@@ -1,8 +1,7 @@
 """`read`: up to four tables in, one `Dataset` out."""
 
-from collections.abc import Mapping, Sequence
 from dataclasses import replace
-from typing import Any
+from typing import Any, Unpack, cast
 
 import numpy as np
 
@@ -11,51 +10,47 @@ from heedful.compute.sparse import Csr
 from heedful.data.catalogue import Catalogue, Items
 from heedful.data.dataset import Dataset
 from heedful.data.events.actions import Actions
-from heedful.data.io.choices import Choices, read_choices
-from heedful.data.io.follows import Follows, read_follows
+from heedful.data.events.choices import Choices
+from heedful.data.events.follows import Follows
+from heedful.data.io.choices import read_choices
+from heedful.data.io.follows import read_follows
 from heedful.data.io.items import read_items
-from heedful.data.io.picking import Wanted, check_found
-from heedful.data.io.ratings import read_ratings
-from heedful.data.io.report import Report
+from heedful.data.io.picking import check_found
+from heedful.data.io.ratings import read_ratings, split_options
+from heedful.data.io.report import Report, RowCounts, row_facts
 from heedful.data.tables.column import quoted
+from heedful.data.tables.options import ReadOptions, TableLike, ValueOptions, Wanted
 from heedful.data.vocabulary import Ids, Vocabulary
 from heedful.errors import HeedfulError
 
 
 def read(
-    ratings: Any,
-    follows: Any = None,
-    items: Any = None,
-    choices: Any = None,
+    ratings: TableLike | Actions,
+    follows: TableLike | None = None,
+    items: TableLike | None = None,
+    choices: TableLike | Choices | None = None,
     *,
-    kind: str | None = None,
-    scale: float | None = None,
     mutual: bool = False,
     attributes: Wanted = None,
-    columns: Mapping[str, Any] | Sequence[str] | None = None,
-    encoding: str | None = "utf-8",
-    decimal: str | None = None,
-    dates: str | None = None,
+    **keywords: Unpack[ValueOptions],
 ) -> Dataset:
-    """Read and check tables, each a path, a frame or a list of records.
+    """Read and check tables, each a path, a frame, a list of records or, with `source`, a query.
 
-    `kind` is "stars", "counts" or "visits", and `scale` the top rating; both are worked out if
-    left out. `mutual` adds the reverse of each follow. `attributes` names the item columns to
-    use, and `columns` the column for a role, as in `{"user": "buyer"}`. `decimal` ("." or ",")
-    and `dates` ("dmy" or "mdy") settle cells that could be read two ways. The result's `report`
-    says what was found.
+    `kind` is "stars", "counts" or "visits". Stars run from `lowest` to `scale`, and `unrated` is a
+    number that means seen and not rated. All four are worked out if left out. `signs` says which
+    kinds of event attract or repel, as in `{"skip": -1}`, and `goal` which one the site cares for.
+    `mutual` adds the reverse of each follow. `attributes` names the item columns to use, and
+    `columns` the column for a role, as in `{"user": "buyer"}`. `encoding` is that of text files.
+    `decimal` ("." or ",") and `dates` ("dmy" or "mdy") settle cells that could be read two ways.
+    `source` is a SQLite file or a database's URL. The result's `report` says what was found.
     """
     if sum(isinstance(t, str) and t == "-" for t in (ratings, follows, items, choices)) > 1:
         raise HeedfulError("only one table can come from standard input")
-    options: dict[str, Any] = {
-        "columns": columns,
-        "encoding": encoding,
-        "decimal": decimal,
-        "dates": dates,
-    }
-    rated = ratings
-    if not isinstance(rated, Actions):
-        rated = read_ratings(ratings, kind=kind, scale=scale, **options)
+    split_options(keywords)
+    options = cast(
+        ReadOptions, {k: v for k, v in keywords.items() if k in ReadOptions.__annotations__}
+    )
+    rated = ratings if isinstance(ratings, Actions) else read_ratings(ratings, **keywords)
     links = None if follows is None else read_follows(follows, mutual, **options)
     listed = None if items is None else read_items(items, None, attributes, **options)
 
@@ -98,8 +93,9 @@ def _catalogue(
 def _require_overlap(rated: Ids, rated_label: str, other: Ids, label: str, noun: str) -> None:
     if set(other.texts).isdisjoint(rated.texts):
         raise HeedfulError(
-            f"{label}: none of its {noun}s, such as {quoted(other.texts[0])}, is among those of "
-            f"{rated_label}, such as {quoted(rated.texts[0])}; write ids the same way in both"
+            f"none of its {noun}s, such as {quoted(other.texts[0])}, is among those of "
+            f"{rated_label}, such as {quoted(rated.texts[0])}; write ids the same way in both",
+            source=label,
         )
 
 
@@ -139,9 +135,7 @@ def _report(
     tables = [table for table in (rated, links, listed, shown) if table is not None]
     report = replace(
         describe(data),
-        rows=len(rated),
-        repeats=len(rated) - data.ratings.nnz,
-        no_value=int(np.count_nonzero(rated.values < 0)),
+        **row_facts(data, RowCounts.of(rated)),
         left_out=(listed.left_out if listed else {}) | (shown.left_out if shown else {}),
         notes=[f"{table.label}: {note}" for table in tables for note in table.notes],
     )

@@ -3,14 +3,27 @@
 from __future__ import annotations
 
 from dataclasses import asdict, dataclass, field
-from typing import Any
+from typing import Any, NamedTuple
 
+import numpy as np
+
+from heedful.compute.arrays import Array
+from heedful.compute.rows import pair_keys
+from heedful.data.dataset import Dataset
+from heedful.data.events.actions import Actions, Tally
+from heedful.data.events.kinds import MAX_KINDS
 from heedful.data.tables.column import counted, quoted
+
+_FULL_OF_REPEATS = 0.15
 
 
 @dataclass(frozen=True)
 class Report:
-    """`follows_with_ratings` is the share of follows whose two users both have ratings."""
+    """`follows_with_ratings` is the share of follows whose two users both have ratings.
+
+    `events` has each kind's `count` and `sign`. `repeat_share` is the share of the goal's events,
+    or of all visits and counts, in which someone came back to an item.
+    """
 
     rows: int
     ratings: int
@@ -33,6 +46,12 @@ class Report:
     chosen: int = 0
     shown_attributes: list[str] = field(default_factory=list)
     notes: list[str] = field(default_factory=list)
+    events: dict[str, dict[str, int]] = field(default_factory=dict)
+    goal: str | None = None
+    repeat_share: float = 0.0
+    guests: int = 0
+    returns: int = 0
+    cancellations: int = 0
 
     def facts(self) -> dict[str, Any]:
         """The same, for JSON."""
@@ -45,6 +64,15 @@ class Report:
             f"{counted(self.repeats, 'repeat')} merged, "
             f"{counted(self.no_value, 'row')} with no value"
         ]
+        if self.events.keys() - {"rating", "subtract"}:
+            signs = {1: "+", 0: "0", -1: "-"}
+            kinds = [f"{n} {e['count']:,} ({signs[e['sign']]})" for n, e in self.events.items()]
+            lines.append(f"events: {', '.join(kinds)}; the goal is {self.goal}")
+        if self.repeat_share >= _FULL_OF_REPEATS:
+            lines.append(
+                f"people come back to an item in {self.repeat_share:.0%} of these events; lists "
+                "leave out what they have seen unless you ask with repeats=True or --repeats"
+            )
         if self.follows is not None:
             parts = [f"{self.follows:,}", f"{counted(self.self_follows, 'self-follow')} dropped"]
             if self.distrusts:
@@ -73,3 +101,39 @@ class Report:
 
     def __str__(self) -> str:
         return "\n".join(self.lines())
+
+
+class RowCounts(NamedTuple):
+    """A ratings table's rows, counted. `kinds` is all zeros for a table that has none."""
+
+    rows: int
+    no_value: int
+    kinds: Array
+    tally: Tally
+
+    @classmethod
+    def of(cls, rated: Actions) -> RowCounts:
+        kinds = np.bincount([] if rated.kinds is None else rated.kinds, minlength=MAX_KINDS)
+        return cls(len(rated), int(np.count_nonzero(rated.values < 0)), kinds, rated.tally)
+
+
+def row_facts(data: Dataset, counts: RowCounts) -> dict[str, Any]:
+    """The fields of a report that tell what became of the rows."""
+    events, repeats = data.feedback.events, counts.rows - data.ratings.nnz
+    facts: dict[str, Any] = counts.tally._asdict() | {"rows": counts.rows, "repeats": repeats}
+    del facts["undated"]
+    share = repeats / max(counts.rows, 1)
+    if counts.kinds.any() and data.history is not None:
+        goal, held = events.goal_among(counts.kinds), data.history.events
+        facts["goal"] = events.names[goal]
+        facts["events"] = {
+            events.names[code]: {
+                "count": int(counts.kinds[code]),
+                "sign": int(np.sign(events.worths[code])),
+            }
+            for code in np.argsort(-counts.kinds, kind="stable")[: np.count_nonzero(counts.kinds)]
+        }
+        aimed = held.kinds == goal
+        pairs = np.sort(pair_keys(data.history.entry_rows()[aimed], held.items[aimed]))
+        share = np.count_nonzero(pairs[1:] == pairs[:-1]) / max(len(pairs), 1)
+    return facts | {"no_value": counts.no_value, "repeat_share": float(share * data.feedback.adds)}

@@ -13,7 +13,7 @@ from heedful.compute.arrays import Array
 from heedful.data.attributes import Attribute
 from heedful.data.catalogue import Catalogue
 from heedful.data.dataset import Dataset
-from heedful.data.io.choices import Choices
+from heedful.data.events.choices import Choices
 from heedful.data.io.export import write_table
 from heedful.errors import HeedfulError
 from heedful.files import PathLike, check_writable

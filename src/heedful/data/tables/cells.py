@@ -9,7 +9,6 @@ import numpy as np
 
 from heedful.compute.arrays import Array
 from heedful.data.tables.column import ABSENT, Column
-from heedful.data.tables.numbering import number_values
 from heedful.data.vocabulary import MAX_ID_LENGTH, Ids, id_text
 from heedful.errors import HeedfulError
 
@@ -25,7 +24,6 @@ TRUTHS = {
     "non": 0.0,
 }
 
-_MANY = 256
 _ROUNDED = re.compile(r"[0-9][.,][0-9]{1,14}E\+[1-9][0-9]")
 
 
@@ -47,21 +45,18 @@ def cell_text(cell: Any) -> str:
     return str(cell).removesuffix(".0")
 
 
-def read_ids(column: Column) -> Ids:
-    cells, codes, integer = column.cells, column.codes, False
-    if isinstance(cells, np.ndarray):
-        integer = cells.dtype.kind in "iuO"
-        if len(cells) > _MANY and cells.dtype.kind in "iuf":
-            firsts, codes = number_values(cells)
-            cells = cells[firsts]
-            column = Column(column.name, cells, codes, column.source, column.options)
-        if integer:
-            cells = list(map(str, cells.tolist()))
+def read_ids(column: Column, empty_ok: bool = False) -> Ids:
+    """With `empty_ok`, an empty cell has the id ""."""
+    column = column.distinct()
+    cells, codes = column.cells, column.codes
+    if integer := isinstance(cells, np.ndarray) and cells.dtype.kind in "iuO":
+        cells = list(map(str, cells.tolist()))
     if codes is not None and _canonical(cells):
         return Ids(cells, codes, integer)
     distinct: dict[str, int] = {}
     recode = [
-        distinct.setdefault(_id(column, at, cell), len(distinct)) for at, cell in enumerate(cells)
+        distinct.setdefault(_id(column, at, cell, empty_ok), len(distinct))
+        for at, cell in enumerate(cells)
     ]
     return Ids(list(distinct), column.spread(np.array(recode, np.int32)), integer)
 
@@ -81,15 +76,13 @@ def _canonical(cells: Any) -> bool:
     )
 
 
-def _id(column: Column, at: int, cell: Any) -> str:
+def _id(column: Column, at: int, cell: Any, empty_ok: bool) -> str:
     try:
         text = "" if not isinstance(cell, str) and is_empty(cell) else id_text(cell)
     except HeedfulError as error:
-        raise HeedfulError(f"{column.place(at)}: {column.name} {error}") from None
-    if not text:
-        raise HeedfulError(
-            f"{column.place(at)}: the {column.name} is empty; fill it in or remove the row"
-        )
+        raise column.error(column.row_of(at), f"{column.name} {error}") from None
+    if not text and not empty_ok:
+        raise column.empty(at)
     separator = column.source.separator
     if separator and separator in text and ("\n" in text or "\r" in text):
         raise column.fault(at, "runs over several lines; close the quote on this one, or remove it")

@@ -4,20 +4,21 @@ from __future__ import annotations
 
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
 
 from heedful.compute.arrays import Array
 from heedful.compute.executor import Executor
-from heedful.data.tables.numbering import translate
+from heedful.data.tables.numbering import count_codes, number_values, translate
 from heedful.data.tables.options import Options
 from heedful.errors import HeedfulError
 
 NO_TIME = np.iinfo(np.int64).min
 """An empty cell in an int64 array of times. It is NumPy's NaT."""
 
+HEAD_ROWS = 50
 _MANY_ROWS = 2**21
 
 
@@ -66,9 +67,21 @@ class Source(ABC):
     def load(self, places: Sequence[int], time: int | None) -> list[tuple[Any, Array | None]]:
         """Each wanted column's `cells` and `codes`. `time` is the place of the time column."""
 
+    @abstractmethod
+    def head(self, place: int) -> list[Any]:
+        """A column's first cells, which cost next to nothing to read."""
+
+    def heading(self, place: int) -> str:
+        return self.names[place] if self.headed else f"column {place + 1}"
+
     def place(self, row: int) -> str:
         """Where a row is, in words."""
         return f"{self.label}, row {row + 1}"
+
+    def error(
+        self, row: int, problem: str, field: str | None = None, value: object = None
+    ) -> HeedfulError:
+        return HeedfulError(problem, field=field, row=row, value=value, source=self.place(row))
 
 
 @dataclass(frozen=True, eq=False, slots=True)
@@ -96,15 +109,39 @@ class Column:
         Executor().map(lambda rows: translate(meanings, codes[rows], out[rows]), blocks)
         return out
 
+    def distinct(self) -> Column:
+        """The same column, with codes if it is a long array of numbers."""
+        cells = self.cells
+        if not isinstance(cells, np.ndarray) or len(cells) <= 256 or cells.dtype.kind not in "iuf":
+            return self
+        firsts, codes = number_values(cells)
+        return replace(self, cells=cells[firsts], codes=codes)
+
+    def sizes(self) -> Array:
+        """How many rows hold each of `cells`."""
+        if self.codes is None:
+            return np.ones(len(self.cells), np.int64)
+        return count_codes(self.codes, len(self.cells))
+
     def fault(self, cell: int, problem: str) -> HeedfulError:
         """An error that names `cells[cell]` and the first row that holds it."""
         if cell == 0 and self.source.separator and not self.source.headed:
             problem += "; if this line is a header, name its columns with --columns"
-        return HeedfulError(f"{self.place(cell)}: {self.name} {quoted(self.cells[cell])} {problem}")
+        return self.row_fault(self.row_of(cell), problem)
 
     def row_fault(self, row: int, problem: str) -> HeedfulError:
         cell = self.cells[row if self.codes is None else self.codes[row]]
-        return HeedfulError(f"{self.source.place(row)}: {self.name} {quoted(cell)} {problem}")
+        return self.error(row, f"{self.name} {quoted(cell)} {problem}")
 
-    def place(self, cell: int) -> str:
-        return self.source.place(cell if self.codes is None else int(np.argmax(self.codes == cell)))
+    def empty(self, cell: int) -> HeedfulError:
+        problem = f"the {self.name} is empty; fill it in or remove the row"
+        return self.error(self.row_of(cell), problem)
+
+    def error(self, row: int, problem: str) -> HeedfulError:
+        cell = self.cells[row if self.codes is None else self.codes[row]]
+        value = None if cell is ABSENT else cell.item() if isinstance(cell, np.number) else cell
+        return self.source.error(row, problem, self.name, value)
+
+    def row_of(self, cell: int) -> int:
+        """The first row that holds `cells[cell]`."""
+        return cell if self.codes is None else int(np.argmax(self.codes == cell))

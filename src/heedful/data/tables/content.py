@@ -48,7 +48,7 @@ def file_content(path: str) -> Content:
                 file.seek(0)
             return file.read()
     except FileNotFoundError:
-        raise HeedfulError(f"{path}: there is no such file; check the path") from None
+        raise HeedfulError("there is no such file; check the path", source=path) from None
     except (OSError, ValueError) as error:
         raise HeedfulError(f"cannot read {path}: {getattr(error, 'strerror', error)}") from error
 
@@ -73,7 +73,7 @@ def unpacked(content: Content, label: str, member: str | None = None) -> Content
                     raise _too_large(label, limit)
     except _DAMAGE as error:
         raise HeedfulError(
-            f"{label}: it is damaged or cut short ({error}); fetch it again"
+            f"it is damaged or cut short ({error}); fetch it again", source=label
         ) from None
     return content
 
@@ -91,8 +91,9 @@ def as_utf8(content: Content, label: str, encoding: str) -> Content:
             raise not_text(f"{label}, line {line}", error) from None
     if b"\0" in content[:4096]:
         raise HeedfulError(
-            f"{label}, line {line_at(content, content.find(bytes(1), 0))}: this is not {encoding} "
-            "text; if it is a table, name its encoding, as in --encoding utf-16"
+            f"this is not {encoding} "
+            "text; if it is a table, name its encoding, as in --encoding utf-16",
+            source=f"{label}, line {line_at(content, content.find(bytes(1), 0))}",
         )
     return content
 
@@ -110,15 +111,17 @@ def not_text(place: str, error: UnicodeError) -> HeedfulError:
     start = getattr(error, "start", 0)
     near = bytes(getattr(error, "object", b"")[max(start - 20, 0) : start + 20])
     return HeedfulError(
-        f"{place}: {quoted(near.decode(errors='backslashreplace'))} is not "
+        f"{quoted(near.decode(errors='backslashreplace'))} is not "
         f"{getattr(error, 'encoding', 'valid')} text; "
-        "name the file's encoding, as in --encoding cp1252"
+        "name the file's encoding, as in --encoding cp1252",
+        source=place,
     )
 
 
 def too_long(place: str) -> HeedfulError:
     return HeedfulError(
-        f"{place}: the line is over {MAX_LINE_BYTES >> 20} MB long; put each row on its own line"
+        f"the line is over {MAX_LINE_BYTES >> 20} MB long; put each row on its own line",
+        source=place,
     )
 
 
@@ -134,8 +137,9 @@ def _within(stream: IO[bytes], limit: int, label: str) -> bytes:
 
 def _too_large(label: str, limit: int) -> HeedfulError:
     return HeedfulError(
-        f"{label}: it unpacks to over {limit >> 20:,} MB, the limit for a file of its size "
-        f"({MAX_EXPANSION} times); if you trust it, unpack it first"
+        f"it unpacks to over {limit >> 20:,} MB, the limit for a file of its size "
+        f"({MAX_EXPANSION} times); if you trust it, unpack it first",
+        source=label,
     )
 
 
@@ -143,5 +147,7 @@ def _only(names: list[str], member: str | None, label: str) -> str:
     visible = [name for name in names if not PurePosixPath(name).name.startswith(".")]
     found = [name for name in visible if member in (None, PurePosixPath(name).name)]
     if len(found) != 1:
-        raise HeedfulError(f"{label}: it holds {listed(visible)}; unpack it and name one table")
+        raise HeedfulError(
+            f"it holds {listed(visible)}; unpack it and name one table", source=label
+        )
     return found[0]

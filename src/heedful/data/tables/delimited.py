@@ -18,9 +18,9 @@ import numpy as np
 from heedful.compute.arrays import Array
 from heedful.compute.executor import Executor
 from heedful.data.tables import scanning
-from heedful.data.tables.column import Source, counted, quoted
+from heedful.data.tables.column import HEAD_ROWS, Source, counted, quoted
 from heedful.data.tables.content import Content, line_at, not_text, too_long
-from heedful.data.tables.header import HEAD_ROWS, find_header, is_number, known_roles
+from heedful.data.tables.header import find_header, is_number, known_roles
 from heedful.data.tables.layout import Layout
 from heedful.data.tables.limits import MAX_COLUMNS, MAX_LINE_BYTES
 from heedful.data.tables.numbering import Numbering, translate
@@ -84,7 +84,10 @@ class Delimited(Source):
         self.names, self.headed, self.notes = layout.names, header is not None, layout.notes
         self.header_place = self._line(starts[header or 0])
         self.widths, self.skip = layout.widths, layout.skip
-        self.start = starts[layout.first]
+        self.start, self._first_rows = starts[layout.first], rows[layout.first :]
+
+    def head(self, place: int) -> list[Any]:
+        return [row[place + self.skip] for row in self._first_rows if place + self.skip < len(row)]
 
     def load(self, places: Sequence[int], time: int | None) -> list[tuple[Any, Array | None]]:
         large = len(self.text) > _PART_BYTES
@@ -249,18 +252,20 @@ class Delimited(Source):
             raise too_long(place)
         if part.status == scanning.OPEN_QUOTE:
             raise HeedfulError(
-                f"{place}: a quote in {quoted(line)} is never closed; close it or remove it"
+                f"a quote in {quoted(line)} is never closed; close it or remove it", source=place
             )
         if not self.names:
             raise HeedfulError(
-                f"{place}: there are over {MAX_COLUMNS:,} columns; keep only those that you need"
+                f"there are over {MAX_COLUMNS:,} columns; keep only those that you need",
+                source=place,
             )
         few = part.cells < self.widths[0]
         fix = "add the missing cell or remove the line"
         raise HeedfulError(
-            f"{place}: {quoted(line)} has {counted(part.cells, 'cell')} where the table has "
+            f"{quoted(line)} has {counted(part.cells, 'cell')} where the table has "
             f"{self.widths[0 if few else 1]}; "
-            + (fix if few else "put quotes around a value that holds the separator")
+            + (fix if few else "put quotes around a value that holds the separator"),
+            source=place,
         )
 
 

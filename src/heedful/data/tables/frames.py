@@ -3,6 +3,7 @@
 import re
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
+from itertools import islice
 from pathlib import Path
 from typing import Any
 
@@ -11,7 +12,7 @@ import polars as pl
 
 from heedful.compute.arrays import Array
 from heedful.compute.executor import Executor
-from heedful.data.tables.column import Source, numbered
+from heedful.data.tables.column import HEAD_ROWS, Source, numbered
 from heedful.data.tables.limits import MAX_ROWS
 from heedful.data.tables.numbering import number_values
 from heedful.errors import HeedfulError
@@ -32,6 +33,12 @@ class Frame(Source):
     def load(self, places: Sequence[int], time: int | None) -> list[tuple[Any, Array | None]]:
         return [_cells(self.columns[place]) for place in places]
 
+    def head(self, place: int) -> list[Any]:
+        column = self.columns[place]
+        if isinstance(column, pl.Series):
+            return column.head(HEAD_ROWS).to_list()
+        return list(islice(column, HEAD_ROWS))
+
 
 class Query(Frame):
     """A scan of files, of which only the wanted columns are ever read."""
@@ -44,9 +51,13 @@ class Query(Frame):
     def load(self, places: Sequence[int], time: int | None) -> list[tuple[Any, Array | None]]:
         with _explained(self.label):
             if self.query.select(pl.len().cast(pl.UInt64)).collect().item() > MAX_ROWS:
-                raise HeedfulError(f"{self.label}: there are over {MAX_ROWS:,} rows")
+                raise HeedfulError(f"there are over {MAX_ROWS:,} rows", source=self.label)
             # A column at a time, since text takes 16 bytes a cell or more until it is numbered.
             return [_cells(self.query.select(pl.nth(p)).collect().to_series()) for p in places]
+
+    def head(self, place: int) -> list[Any]:
+        with _explained(self.label):
+            return self.query.select(pl.nth(place)).head(HEAD_ROWS).collect().to_series().to_list()
 
 
 @contextmanager
@@ -55,7 +66,7 @@ def _explained(label: str) -> Iterator[None]:
         yield
     except (pl.exceptions.PolarsError, pl.exceptions.PanicException, OSError) as error:
         problem = str(error).partition("\n")[0]
-        raise HeedfulError(f"{label}: it cannot be read as one table ({problem})") from None
+        raise HeedfulError(f"it cannot be read as one table ({problem})", source=label) from None
 
 
 def parquet_parts(folder: Path) -> list[Path]:
@@ -73,7 +84,7 @@ def parquet_parts(folder: Path) -> list[Path]:
 def from_folder(folder: Path, label: str) -> Query:
     parts = parquet_parts(folder)
     if not parts:
-        raise HeedfulError(f"{label}: this folder holds no Parquet files; name a table's file")
+        raise HeedfulError("this folder holds no Parquet files; name a table's file", source=label)
     partitioned = "=" in str(parts[0].parent.relative_to(folder))
     return Query(pl.scan_parquet(parts, glob=False, hive_partitioning=partitioned), label)
 
@@ -90,14 +101,15 @@ def from_object(table: Any, label: str) -> Source | None:
         # Keys that are ids would pass for the places of unnamed columns.
         if table and all(str(key).strip().isdecimal() for key in table):
             raise HeedfulError(
-                f"{label}: a dict's keys must be column names, not ids; give a list of tuples"
+                "a dict's keys must be column names, not ids; give a list of tuples", source=label
             )
         sized = all(
             hasattr(c, "__len__") and not isinstance(c, str | Mapping) for c in table.values()
         )
         if not sized or len({len(column) for column in table.values()}) > 1:
             raise HeedfulError(
-                f"{label}: a dict must hold columns of one length; put a single record in a list"
+                "a dict must hold columns of one length; put a single record in a list",
+                source=label,
             )
         return Frame(list(table.items()), label)
     if isinstance(table, np.ndarray) and table.dtype.names:

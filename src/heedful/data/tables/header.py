@@ -11,7 +11,6 @@ from heedful.data.tables.options import Naming
 from heedful.data.tables.schemas import Role, Schema, bare, plain
 from heedful.errors import HeedfulError
 
-HEAD_ROWS = 50
 _ID_OR_NAME = re.compile(r"(user|node)[ _-]?(\d+|[a-cx-z])", re.IGNORECASE)
 _NUMERIC = re.compile(r"\s*[-+]?\d[\d.,]*\s*")
 
@@ -29,7 +28,7 @@ def known_roles(row: Sequence[Any], schema: Schema, naming: Naming) -> int:
     """How many roles a row could give a column each, by names that the schema or caller knows."""
     names = {bare(cell) for cell in row if isinstance(cell, str)}
     given = names & {bare(name) for _, name in naming if name and not name.isdigit()}
-    matches = [found for role in schema.roles if (found := (names - given) & role.tier_of.keys())]
+    matches = [found for role in schema.placed if (found := (names - given) & role.tier_of.keys())]
     return len(given) + min(len(matches), len(set().union(*matches)))
 
 
@@ -77,12 +76,12 @@ def assign(names: tuple[str, ...], headed: bool, schema: Schema, naming: Naming)
     places = _named_outright(names, schema, naming)
     rest = [role for role in schema.roles if role.name not in places]
     if not headed:
-        if not places and len(names) > len(schema.roles) and not schema.attributes:
+        if not places and len(names) > len(schema.placed) and not schema.attributes:
             raise HeedfulError(
                 f"no row looks like a header, and {len(names)} columns are more than "
                 f"{_order(schema)}; add a header, or give places from 1, as in --columns user=1"
             )
-        for place, role in enumerate(schema.roles[: len(names)]):
+        for place, role in enumerate(schema.placed[: len(names)]):
             if role in rest and place not in places.values():
                 places[role.name] = place
     else:
@@ -99,13 +98,14 @@ def assign(names: tuple[str, ...], headed: bool, schema: Schema, naming: Naming)
                 )
             raise HeedfulError(
                 f"there is no {role.name} column among {listed(names)}; "
-                f"name it with --columns {role.name}=NAME"
+                f"name it with --columns {role.name}=NAME",
+                field=role.name,
             )
     return {role: place for role, place in places.items() if place >= 0}
 
 
 def _order(schema: Schema) -> str:
-    return ", ".join(role.name for role in schema.roles)
+    return ", ".join(role.name for role in schema.placed)
 
 
 def _by_usual_name(role: Role, tier: int, names: Sequence[str], taken: set[int]) -> dict[str, int]:
@@ -118,7 +118,8 @@ def _by_usual_name(role: Role, tier: int, names: Sequence[str], taken: set[int])
         first, second = (names[place] for place in found[:2])
         raise HeedfulError(
             f"both {quoted(first)} and {quoted(second)} could be the {role.name} column; "
-            f"choose with --columns {role.name}={first if first != second else found[0] + 1}"
+            f"choose with --columns {role.name}={first if first != second else found[0] + 1}",
+            field=role.name,
         )
     return {role.name: found[0]} if found else {}
 
@@ -144,7 +145,9 @@ def _named_outright(names: Sequence[str], schema: Schema, naming: Naming) -> dic
             how_many = "more than one" if found else "no"
             raise HeedfulError(
                 f"there is {how_many} column {quoted(name)} among {listed(names)}; "
-                f"give a name or a place from 1 with --columns {role.name}=NAME"
+                f"give a name or a place from 1 with --columns {role.name}=NAME",
+                field=role.name,
+                value=name,
             )
     used = [place for place in places.values() if place >= 0]
     if len(set(used)) < len(used):

@@ -44,8 +44,9 @@ class Layout:
         for at, row in enumerate(rows[:header]):
             if alike[at] and filled(row) == width and (all(alike) or any(_shape(row))):
                 raise HeedfulError(
-                    f"{place(at)}: this looks like data, but the header comes after it "
-                    f"({place(header)}); move the header to the top"
+                    "this looks like data, but the header comes after it "
+                    f"({place(header)}); move the header to the top",
+                    source=place(at),
                 )
         notes = (f"{counted(header, 'line')} above the header passed over",) if header else ()
         # R writes row numbers with no name above them.
@@ -70,7 +71,7 @@ class Layout:
         usual = [row for row in rows if len(row) == most]
         least = max(map(filled, usual))
         skip = next((at for at in range(least) if any(filled(row[at : at + 1]) for row in rows)), 0)
-        most = max(least, min(most, skip + len(schema.roles)))
+        most = max(least, min(most, skip + len(schema.placed)))
         names = [f"column {at + 1}" for at in range(most - skip)]
         return cls(names, first, skip, (least, most), notes)
 

@@ -157,3 +157,12 @@ def translate(table: Array, codes: Array, out: Array) -> None:
     """`out[:] = table[codes]`, with no copy of the codes."""
     for at in range(len(codes)):
         out[at] = table[np.uint32(codes[at])]
+
+
+@kernel
+def count_codes(codes: Array, size: int) -> Array:
+    """`np.bincount`, with no copy of the codes."""
+    counts = np.zeros(size, np.int64)
+    for code in codes:
+        counts[np.uint32(code)] += 1
+    return counts

@@ -81,6 +81,14 @@ def read_numbers(column: Column) -> Array:
     return values
 
 
+def complete_numbers(column: Column) -> Array:
+    """A number for each row, with none missing."""
+    numbers = read_numbers(column)
+    if np.isnan(numbers).any():
+        raise column.empty(int(np.isnan(numbers).argmax()))
+    return column.spread(numbers)
+
+
 def _plain_numbers(column: Column) -> Array | None:
     cells = column.cells
     if isinstance(cells, np.ndarray) and cells.dtype.kind in "iuf":

@@ -10,9 +10,9 @@ from itertools import chain
 from typing import Any
 
 from heedful.compute.arrays import Array
-from heedful.data.tables.column import ABSENT, Source, counted, listed, numbered, quoted
+from heedful.data.tables.column import ABSENT, HEAD_ROWS, Source, counted, listed, numbered, quoted
 from heedful.data.tables.content import Content, line_at, not_text, too_long
-from heedful.data.tables.header import HEAD_ROWS, assign, filled, find_header, known_roles
+from heedful.data.tables.header import assign, filled, find_header, known_roles
 from heedful.data.tables.layout import Layout
 from heedful.data.tables.limits import MAX_LINE_BYTES
 from heedful.data.tables.options import Options
@@ -31,8 +31,8 @@ class Records(Source):
         self.records, self.label, self.lines = records, label, lines
         for row, record in enumerate(records):
             if type(record) is not dict and not isinstance(record, Mapping):
-                raise HeedfulError(
-                    f"{self.place(row)}: {quoted(record)} is not a record of names and values"
+                raise self.error(
+                    row, f"{quoted(record)} is not a record of names and values", None, record
                 )
         self.keys = list(dict.fromkeys(chain.from_iterable(records)))
         self.names = list(map(str, self.keys))
@@ -40,6 +40,9 @@ class Records(Source):
     def load(self, places: Sequence[int], time: int | None) -> list[tuple[Any, Array | None]]:
         keys = [self.keys[place] for place in places]
         return [numbered([record.get(key, ABSENT) for record in self.records]) for key in keys]
+
+    def head(self, place: int) -> list[Any]:
+        return [record.get(self.keys[place]) for record in self.records[:HEAD_ROWS]]
 
     def place(self, row: int) -> str:
         return f"{self.label}, line {self.lines[row]}" if self.lines else super().place(row)
@@ -62,9 +65,11 @@ class Grid(Source):
         least, most = layout.widths
         for at, row in enumerate(self.rows):
             if len(row) < least or (len(row) > most and filled(row) > most):
-                raise HeedfulError(
-                    f"{self.place(at)}: {quoted(row)} has {counted(len(row), 'cell')} where the "
-                    f"table has {most}; give every row the same cells, with None for an empty one"
+                raise self.error(
+                    at,
+                    f"{quoted(row)} has {counted(len(row), 'cell')} where the "
+                    f"table has {most}; give every row the same cells, with None for an empty one",
+                    value=row,
                 )
 
     def load(self, places: Sequence[int], time: int | None) -> list[tuple[Any, Array | None]]:
@@ -72,6 +77,10 @@ class Grid(Source):
             numbered([row[at] if at < len(row) else None for row in self.rows])
             for at in (place + self.skip for place in places)
         ]
+
+    def head(self, place: int) -> list[Any]:
+        at = place + self.skip
+        return [row[at] for row in self.rows[:HEAD_ROWS] if at < len(row)]
 
     def place(self, row: int) -> str:
         return f"{self.label}, row {self.numbers[row] + 1}"
@@ -86,8 +95,11 @@ def from_rows(rows: Sequence[Any], label: str, schema: Schema, options: Options)
     for at, row in enumerate(rows):
         if not isinstance(row, tuple | list):
             raise HeedfulError(
-                f"{label}, row {at + 1}: {quoted(row)} is not a row; give a list of tuples or of "
-                f"dicts, with {', '.join(role.name for role in schema.roles)}"
+                f"{quoted(row)} is not a row; give a list of tuples or of "
+                f"dicts, with {', '.join(role.name for role in schema.placed)}",
+                row=at,
+                value=row,
+                source=f"{label}, row {at + 1}",
             )
     # In a program's own rows, a first row is a header only if all that it holds is names.
     named = (
@@ -145,12 +157,13 @@ def _parsed(text: bytes, label: str, line: int) -> Any:
     except json.JSONDecodeError as error:
         near = quoted(error.doc[max(error.pos - 30, 0) : error.pos + 20])
         raise HeedfulError(
-            f"{label}, line {line + error.lineno - 1}: {near} is not JSON ({error.msg}); "
-            "write one whole record on each line"
+            f"{near} is not JSON ({error.msg}); write one whole record on each line",
+            source=f"{label}, line {line + error.lineno - 1}",
         ) from None
     except (RecursionError, ValueError):
         raise HeedfulError(
-            f"{label}, line {line}: the record is nested too deeply, or holds a huge number"
+            "the record is nested too deeply, or holds a huge number",
+            source=f"{label}, line {line}",
         ) from None
 
 
@@ -167,7 +180,7 @@ def from_workbook(content: Content, label: str, schema: Schema, options: Options
         }
     except fastexcel.FastExcelError as error:
         problem = str(error).splitlines()[0]
-        raise HeedfulError(f"{label}: it cannot be read as a workbook ({problem})") from None
+        raise HeedfulError(f"it cannot be read as a workbook ({problem})", source=label) from None
     grids = {name: frame.fill_null("").rows() for name, frame in sheets.items() if frame.height}
     heads = {name: list(filter(filled, rows))[:HEAD_ROWS] for name, rows in grids.items()}
     headers = {name: find_header(head, schema, options.columns) for name, head in heads.items()}
@@ -178,8 +191,8 @@ def from_workbook(content: Content, label: str, schema: Schema, options: Options
     ] or list(grids)
     if len(fitting) > 1:
         raise HeedfulError(
-            f"{label}: the sheets {listed(fitting)} could each be meant; "
-            f'name the right one "{schema.name}"'
+            f'the sheets {listed(fitting)} could each be meant; name the right one "{schema.name}"',
+            source=label,
         )
     if not fitting:
         return Grid([], label, schema, None)

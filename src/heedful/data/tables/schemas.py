@@ -30,6 +30,7 @@ class Role:
     name: str
     tiers: tuple[str, ...]
     required: bool = True
+    by_name_only: bool = False
 
     @cached_property
     def tier_of(self) -> dict[str, int]:
@@ -48,6 +49,11 @@ class Schema:
     roles: tuple[Role, ...]
     own: tuple[str, ...]
     attributes: bool = False
+
+    @property
+    def placed(self) -> tuple[Role, ...]:
+        """The roles that a table with no header can have."""
+        return tuple(role for role in self.roles if not role.by_name_only)
 
 
 def _with(suffixes: str, nouns: str) -> str:
@@ -75,6 +81,8 @@ COUNTS = (
     "plays playcount count counts weight quantity qty listens listencount clicks views purchases"
 )
 WEAK_STARS = "ratings rate grade vote reviewrating"
+LIKED = _with(",flag", "like liked isliked thumbsup votedup recommended isrecommended")
+_ACTIONS = "action feedback behavior behaviour interaction activity"
 _TIME = Role(
     "time",
     (
@@ -89,12 +97,14 @@ _TIME = Role(
 RATINGS = Schema(
     "ratings",
     (
-        Role("user", _USER),
+        Role("user", (*_USER, "session sessionid")),
         Role("item", (*_ITEM, _NAMED_ITEM)),
-        Role("rating", (f"{STARS} {COUNTS}", f"{WEAK_STARS} value label preference"), False),
+        Role("rating", (f"{STARS} {COUNTS}", f"{WEAK_STARS} value label preference", LIKED), False),
         _TIME,
+        Role("event", (_with(",type,name,kind", "event"), _with(",type", _ACTIONS)), False, True),
+        Role("step", ("step", _with(",no,number,index,id", "step seq sequence")), False, True),
     ),
-    own=("user", "item", "rating", "time"),
+    own=("user", "item", "rating", "time", "event", "step"),
 )
 
 _FOLLOWER = _with(",id,user,userid", "follower truster trustor source src from")

@@ -2,7 +2,7 @@
 
 import io
 import os
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -21,6 +21,9 @@ from heedful.errors import HeedfulError
 
 _OLD_EXCEL = b"\xd0\xcf\x11\xe0"
 
+Review = Callable[[Source, dict[str, int], Options], dict[str, int]]
+"""Given the place of each role by the names alone, the places once the cells are considered."""
+
 
 @dataclass(frozen=True, eq=False, slots=True)
 class Table:
@@ -36,21 +39,30 @@ class Table:
         return len(next(iter(self.roles.values())))
 
 
-def read_table(table: Any, schema: Schema, options: Options, empty_ok: bool = False) -> Table:
+def read_table(
+    table: Any,
+    schema: Schema,
+    options: Options,
+    empty_ok: bool = False,
+    review: Review | None = None,
+) -> Table:
     source = open_source(table, schema, options)
     if not source.names:
         if not empty_ok:
-            raise HeedfulError(f"{source.label}: there are no rows; the table is empty")
+            raise HeedfulError("there are no rows; the table is empty", source=source.label)
         required = [role.name for role in schema.roles if role.required]
         return Table(source, {r: Column(r, [], None, source, options) for r in required}, [], {})
     if len(source.names) > MAX_COLUMNS:
         raise HeedfulError(
-            f"{source.label}: there are over {MAX_COLUMNS:,} columns; keep only those that you need"
+            f"there are over {MAX_COLUMNS:,} columns; keep only those that you need",
+            source=source.label,
         )
     try:
         places = assign(tuple(source.names), source.headed, schema, options.columns)
+        places = review(source, dict(places), options) if review else places
     except HeedfulError as error:
-        raise HeedfulError(f"{source.header_place or source.label}: {error}") from None
+        error.source = error.source or source.header_place or source.label
+        raise
     rest = [at for at, name in enumerate(source.names) if name and at not in places.values()]
     wanted = [*places.values(), *(rest if schema.attributes else ())]
     names = [*places, *(source.names[at] for at in rest)]
@@ -59,16 +71,16 @@ def read_table(table: Any, schema: Schema, options: Options, empty_ok: bool = Fa
         Column(name, *cells, source, options) for name, cells in zip(names, loaded, strict=False)
     ]
     if not len(columns[0]) and not empty_ok:
-        raise HeedfulError(f"{source.label}: there are no rows, only a header")
+        raise HeedfulError("there are no rows, only a header", source=source.label)
     if len(columns[0]) > MAX_ROWS:
-        raise HeedfulError(f"{source.label}: there are over {MAX_ROWS:,} rows")
+        raise HeedfulError(f"there are over {MAX_ROWS:,} rows", source=source.label)
     notes = source.notes
     if source.separator and not source.headed:
         order = ", ".join(sorted(places, key=places.__getitem__))
         notes += (f"no header, so the columns were taken as {order}",)
     if rest and not schema.attributes:
         notes += (f"columns not used: {listed(names[len(places) :])}",)
-    headings = {role: source.names[at] for role, at in places.items()} if source.headed else {}
+    headings = {role: source.heading(at) for role, at in places.items()}
     roles = dict(zip(places, columns, strict=False))
     return Table(source, roles, columns[len(places) :], headings, notes)
 
@@ -94,8 +106,8 @@ def open_source(table: Any, schema: Schema, options: Options) -> Source:
     if isinstance(table, Iterable) and not isinstance(table, bytes):
         return records.from_rows(list(table), schema.name, schema, options)
     raise HeedfulError(
-        f"{schema.name}: {type(table).__name__} is not a table; "
-        "give a path, a frame, or a list of records"
+        f"{type(table).__name__} is not a table; give a path, a frame, or a list of records",
+        source=schema.name,
     )
 
 

@@ -9,7 +9,7 @@ import numpy as np
 from heedful.compute.arrays import Array
 from heedful.data.attributes import Attribute
 from heedful.data.catalogue import Catalogue
-from heedful.data.io.choices import Choices
+from heedful.data.events.choices import Choices
 from heedful.data.vocabulary import Vocabulary
 from heedful.errors import HeedfulError
 from heedful.profiles.learner import Log

@@ -14,8 +14,8 @@ import numpy as np
 from heedful.compute.arrays import Array, distinct, nest, section
 from heedful.compute.executor import Executor, serial_blas
 from heedful.data.catalogue import Catalogue
+from heedful.data.events.choices import Choices
 from heedful.data.events.history import NEVER
-from heedful.data.io.choices import Choices
 from heedful.data.vocabulary import Vocabulary, pack_texts, unpack_texts
 from heedful.errors import HeedfulError
 from heedful.profiles.learner import CHOICES, Engine, Learner

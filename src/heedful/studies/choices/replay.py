@@ -14,7 +14,8 @@ from heedful.compute.executor import Executor, Progress, serial_blas
 from heedful.data.catalogue import Catalogue
 from heedful.data.io.choices import read_choices
 from heedful.data.io.items import read_items
-from heedful.data.io.picking import Wanted, check_found
+from heedful.data.io.picking import check_found
+from heedful.data.tables.options import Wanted
 from heedful.data.vocabulary import Vocabulary
 from heedful.errors import HeedfulError
 from heedful.profiles.bayes import Bayes
