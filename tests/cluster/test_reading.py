@@ -101,8 +101,7 @@ def test_a_column_may_be_in_the_folders_names(cluster, tmp_path):
     assert assert_read_alike(cluster, tmp_path).feedback.kind == "stars"
 
 
-def test_a_large_tables_scale_is_judged_in_proportion(cluster, tmp_path, monkeypatch):
-    monkeypatch.setattr(portions, "_MOST_SAMPLE_ROWS", 300)
+def test_a_large_tables_scale_is_judged_in_proportion(cluster, tmp_path):
     frame = pairs(rating=[7] * 105 + [1, 2, 3, 4, 5] * 99)
     assert assert_read_alike(cluster, write_parts(frame, tmp_path / "r", 2)).feedback.scale == 7
 

@@ -66,7 +66,9 @@ def read_sharded(cluster: Cluster | None, ratings: Any, **options: Any) -> Shard
     ]
     seen = cluster.gather([cluster.submit(Log.evidence, log) for log in logs])
     feedback = infer(Evidence.joined(seen), stated)
-    tables = [cluster.submit(Log.actions, log, feedback, stated) for log in logs]
+    each = cluster.gather([cluster.submit(Log.guests, log) for log in logs])
+    guests = sum(lacking for lacking, _ in each), sum(total for _, total in each)
+    tables = [cluster.submit(Log.actions, log, feedback, stated, guests) for log in logs]
     del logs
     outlines = [cluster.submit(_outline, table) for table in tables]
     users: dict[str, None] = {}

@@ -36,9 +36,9 @@ def read_ratings(
     stated, form = split_options(options)
     log = Log.read(given, stated, form, feedback, empty_ok)
     if feedback is None:
-        return log.actions(infer(log.evidence(), stated), stated)
+        return log.actions(infer(log.evidence(), stated), stated, log.guests())
     events = feedback.events.including(sorted(set(log.words) - {""}))[0]
-    return log.actions(replace(feedback, events=events), None)
+    return log.actions(replace(feedback, events=events), None, log.guests())
 
 
 def split_options(options: ValueOptions) -> tuple[Stated, Options]:
@@ -62,6 +62,7 @@ class Log:
     flags: bool
     event: Column | None
     words: list[str]
+    first_guest: HeedfulError | None
 
     @classmethod
     def read(
@@ -87,21 +88,43 @@ class Log:
             numbers, flags = _numbers(value)
         times, undated = read_time_column(table)
         steps = _steps(table.roles["step"]) if times is None and "step" in table.roles else None
-        guests = _guests(table, users, named_kind(heading))
+        guests, nobody = 0, None
+        if "" in users.texts:
+            unnamed = users.codes == users.texts.index("")
+            problem = "the user is empty; fill it in or remove the row"
+            guests, nobody = (
+                int(unnamed.sum()),
+                table.roles["user"].error(int(unnamed.argmax()), problem),
+            )
         label, tally = table.source.label, Tally(undated, guests)
         rows = Actions(
             users, items, numbers, times, Feedback(), label, table.notes, None, steps, tally
         )
         event = event and event.distinct()
-        return cls(rows, heading, value, numbers, flags, event, _words(event) if event else [])
+        return cls(
+            rows, heading, value, numbers, flags, event, _words(event) if event else [], nobody
+        )
 
     def evidence(self) -> Evidence:
         sizes = np.empty(0, np.int64) if self.value is None else self.value.sizes()
         filled, words = ~np.isnan(self.numbers), frozenset(self.words) - {""}
         return Evidence(self.rows.label, self.heading, self.numbers[filled], sizes[filled], words)
 
-    def actions(self, feedback: Feedback, stated: Stated | None) -> Actions:
-        """`stated` is None where the feedback is a model's, and not this table's own."""
+    def guests(self) -> tuple[int, int]:
+        return self.rows.tally.guests, len(self.rows.users)
+
+    def actions(
+        self, feedback: Feedback, stated: Stated | None, guests: tuple[int, int]
+    ) -> Actions:
+        """`stated` is None where the feedback is a model's, and not this table's own.
+
+        `guests` is the whole table's rows with no user, and all its rows. They are left out, unless
+        that is every row, or they are so few among stars as to be slips.
+        """
+        lacking, total = guests
+        rare = not feedback.adds and lacking <= max(1, total // 100)
+        if self.first_guest and (lacking == total or rare):
+            raise self.first_guest
         rows, kinds = self.rows, None
         if self.event is not None and any(self.words):
             named = [word or feedback.events.names[RATING] for word in self.words]
@@ -171,19 +194,6 @@ def read_time_column(table: Table) -> tuple[Array | None, int]:
     if missing.all():
         return None, 0
     return np.where(missing, times[~missing].min() - 1, times), int(missing.sum())
-
-
-def _guests(table: Table, users: Ids, kind: str | None) -> int:
-    """How many rows have no user. One alone among stars is a slip, and so is a table of them."""
-    if "" not in users.texts:
-        return 0
-    column, nobody = table.roles["user"], users.codes == users.texts.index("")
-    count, counted = int(nobody.sum()), kind == "counts" or "rating" not in table.roles
-    first = int(nobody.argmax())
-    cell = first if column.codes is None else int(column.codes[first])
-    if count == len(users) or (count == 1 and (not counted or column.cells[cell] is ABSENT)):
-        raise column.empty(cell)
-    return count
 
 
 def _numbers(column: Column) -> tuple[Array, bool]:
