@@ -7,6 +7,7 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 from heedful.errors import HeedfulError as HeedfulError
+from heedful.errors import HeedfulNote as HeedfulNote
 
 __version__ = "0.1.0"
 
@@ -17,6 +18,7 @@ _HOMES = {
     "generate": "data.generator",
     "example": "data.example",
     "Popular": "models.popular",
+    "Trending": "models.trending",
     "HPF": "models.poisson",
     "HTPF": "models.poisson",
     "HTPFAttention": "models.poisson",
@@ -28,7 +30,7 @@ _HOMES = {
     "Forces": "profiles.forces",
     "fit": "recommender.fitting",
     "load": "recommender.loading",
-    "Guest": "data.guest",
+    "Guest": "ranking.guest",
     "Recommender": "recommender.recommender",
     "Profiles": "recommender.profiles",
     "evaluate": "studies.lists.evaluation",
@@ -40,13 +42,12 @@ _HOMES = {
     "replay": "studies.choices.replay",
 }
 
-__all__ = ["HeedfulError", *_HOMES]
+__all__ = ["HeedfulError", "HeedfulNote", *_HOMES]
 
 if TYPE_CHECKING:
     from heedful.data.dataset import Dataset as Dataset
     from heedful.data.example import example as example
     from heedful.data.generator import generate as generate
-    from heedful.data.guest import Guest as Guest
     from heedful.data.io.public import public_data as public_data
     from heedful.data.io.reading import read as read
     from heedful.models.als import ALS as ALS
@@ -56,9 +57,11 @@ if TYPE_CHECKING:
     from heedful.models.poisson import HTPFAttention as HTPFAttention
     from heedful.models.popular import Popular as Popular
     from heedful.models.spf import SPF as SPF
+    from heedful.models.trending import Trending as Trending
     from heedful.models.trustsvd import TrustSVD as TrustSVD
     from heedful.profiles.bayes import Bayes as Bayes
     from heedful.profiles.forces import Forces as Forces
+    from heedful.ranking.guest import Guest as Guest
     from heedful.recommender.fitting import fit as fit
     from heedful.recommender.loading import load as load
     from heedful.recommender.profiles import Profiles as Profiles

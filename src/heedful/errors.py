@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+import warnings
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from importlib.util import find_spec
 from numbers import Integral, Real
@@ -42,6 +43,15 @@ def concerning(field: str, source: str | None = None, row: int | None = None) ->
         error.field, error.source = error.field or field, error.source or source
         error.row = row if error.row is None else error.row
         raise
+
+
+class HeedfulNote(UserWarning):
+    """Something that a call passed over, such as an unknown item in a guest's history."""
+
+
+def pass_on(notes: Iterable[str]) -> None:
+    for note in notes:
+        warnings.warn(note, HeedfulNote, stacklevel=4)
 
 
 def require_extra(extra: str, *modules: str) -> None:

@@ -58,7 +58,7 @@ def fit_tables(tables, model, **options):
 
 def assert_same_fit(first, second):
     """To the last bit."""
-    one, other = first._site.scorer.fitted(), second._site.scorer.fitted()
+    one, other = first._state.scorer.fitted(), second._state.scorer.fitted()
     assert one.facts == other.facts
     assert one.arrays.keys() == other.arrays.keys()
     for name, array in one.arrays.items():

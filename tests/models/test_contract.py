@@ -200,7 +200,10 @@ def test_an_unrated_item_is_offered_to_those_who_like_its_lookalikes(name):
 def test_erased_users_are_left_indistinguishable(name):
     scorer = serve(name)
     for user in 4, 7:
-        scorer.refresh(*scorer.community.erase(user))
+        items = scorer.community.ratings.row(user)[0].copy()
+        for holder in scorer, scorer.community:
+            holder.withdraw(np.full(len(items), user, np.int32), items)
+        scorer.refresh(scorer.community.isolate(user), items)
     for key, array in scorer.fitted().arrays.items():
         if len(array) == len(DATA.users) and not key.endswith(("spectrum", "axes")):
             assert array[4].tolist() == array[7].tolist(), key

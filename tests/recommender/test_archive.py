@@ -35,7 +35,7 @@ def either_size(request, monkeypatch):
 @pytest.mark.usefixtures("either_size")
 def test_arrays_come_back_equal_aligned_and_privately_writable(path):
     before = path.read_bytes()
-    kind, meta, arrays = archive.read(path)
+    kind, meta, arrays, _ = archive.read(path)
     assert (kind, meta, list(arrays)) == ("test", {"ids": ["ann", "李"]}, list(ARRAYS))
     for name, array in arrays.items():
         np.testing.assert_array_equal(array, ARRAYS[name], strict=True)

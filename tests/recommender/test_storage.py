@@ -38,7 +38,7 @@ def test_any_damaged_model_file_is_refused(tmp_path_factory, place, removed, ins
     ],
 )
 def test_a_whole_file_with_a_malformed_matrix_is_refused(tmp_path, name, change):
-    kind, meta, arrays = archive.read(town.saved("htpf"))
+    kind, meta, arrays, _ = archive.read(town.saved("htpf"))
     archive.write(tmp_path / "odd.heedful", kind, meta, arrays | {name: change(arrays[name])})
     with pytest.raises(hf.HeedfulError, match="damaged"):
         hf.load(tmp_path / "odd.heedful")

@@ -16,7 +16,7 @@ from heedful.cli.progress import note_compiling, progress_bar
 from heedful.errors import HeedfulError
 
 if TYPE_CHECKING:
-    from heedful.data.guest import Guest
+    from heedful.ranking.guest import Guest
     from heedful.recommender.recommender import Recommender
 
 Source = Annotated[
@@ -65,7 +65,7 @@ def fitted(
     with connected(fitting.cluster, threads) as cluster:
         data = fitting.read(ratings, cluster)
         mask(where, data.catalogue)  # A wrong filter is refused before the fit.
-        if cluster is not None and model.name in ("spf", "trustsvd"):
+        if cluster is not None and not model.fits_on_shards and model.name != "blend":
             note(
                 f"{model.label}'s fit cannot be spread over a cluster, so it runs on this machine."
             )
@@ -122,7 +122,7 @@ def note_unknown(recommender: Recommender, users: list[str]) -> None:
 
 def guest_of(rated: list[str] | None, follows: list[str] | None) -> Guest | None:
     """The guest that the options describe, if they describe one."""
-    from heedful.data.guest import Guest
+    from heedful.ranking.guest import Guest
 
     if not rated and not follows:
         return None

@@ -91,7 +91,7 @@ MEASURES = {
     "shortlist": "Its place outside the shortlist that is scored in full",
     "baseline": "The part of the score that is the same for all of your items",
 }
-"""A contribution can be negative, so each says what is measured and leaves the rest to the number."""
+"""A contribution can be negative, so each says only what is measured."""
 
 
 class Model(ABC):
@@ -203,8 +203,8 @@ class Scorer(ABC):
     def adopt(self, items: Array, stand_ins: Csr, executor: Executor) -> None:  # noqa: B027
         """Give unrated items a start: row j weighs the rated items that resemble `items[j]`."""
 
-    def similar_items(self, item: int, n: int, allowed: Array | None = None) -> Ranked:
-        """The nearest other items."""
+    def similar_items(self, items: Array, n: int, allowed: Array | None = None) -> Ranked:
+        """The other items nearest to a basket of int32 rows. Each score is above 0."""
         raise HeedfulError("this model has no notion of similar items; fit blend, htpf or als")
 
     def items_together(self, items: Array, n: int, allowed: Array | None = None) -> Ranked:

@@ -9,13 +9,14 @@ import numpy as np
 
 from heedful.compute.arrays import Array, distinct
 from heedful.compute.executor import Executor
-from heedful.compute.rows import Rows
+from heedful.compute.rows import Rows, places_of
 from heedful.data.catalogue import Catalogue
 from heedful.data.dataset import Dataset
 from heedful.data.events.clock import Clock
-from heedful.data.events.fold import ABSENT, fold_onto, refold
-from heedful.data.events.history import NO_EVENTS, Events, Order
+from heedful.data.events.fold import fold_onto, refold
+from heedful.data.events.history import NO_EVENTS, Events, History, Order
 from heedful.data.events.live_history import LiveHistory
+from heedful.data.events.rule import ABSENT
 
 GUEST = -1
 
@@ -74,13 +75,41 @@ class Community:
         self.raters.grow(len(self.items))
         self.catalogue.grow(len(self.items))
 
+    def prepare(self) -> None:
+        """Build both directions' rows, with arrays that can grow, ahead of the first edit."""
+        none = np.empty(0, np.int32)
+        self.rate(none, none, none)
+        self.follow(none, none)
+        if self.history is not None:
+            self.history.add(none, NO_EVENTS)
+
+    def values(self, users: Array, items: Array) -> Array:
+        """Each int32 pair's rating, or `ABSENT`."""
+        places = _places(self.ratings, users, items)
+        values = np.full(len(places), ABSENT, np.float32)
+        values[places >= 0] = self.ratings.values[places[places >= 0]]
+        return values
+
+    def holds(self, users: Array, items: Array) -> Array:
+        return _places(self.ratings, users, items) >= 0
+
+    def follows_already(self, users: Array, targets: Array) -> Array:
+        return _places(self.follows, users, targets) >= 0
+
+    def keep_history(self) -> None:
+        """From now on, so that kinds are kept. Each rating so far becomes one plain action."""
+        if self.history is None:
+            held = self.ratings.matrix(len(self.items))
+            events = Events.zeros(held.nnz)._replace(items=held.indices, values=held.values)
+            self.history = LiveHistory(History(held.indptr, events, "none"))
+
     def add(self, users: Array, events: Events) -> None:
         """Take in actions, in order of arrival. None of them is a retraction."""
         if self.history is None:
             values = fold_onto(self.ratings, users, events, self.feedback)
         else:
             self.history.add(users, events)
-            values = refold(self.history, users, events.items, self.feedback)
+            values = refold(self.history, users, events.items, self.feedback)[0]
         self.rate(users, events.items, values)
 
     def withdraw(self, users: Array, items: Array, until: Array | None = None) -> None:
@@ -89,7 +118,7 @@ class Community:
         if self.history is not None:
             last = np.full(len(users), np.iinfo(np.int64).max) if until is None else until
             self.history.remove(users, items, last)
-            values = refold(self.history, users, items, self.feedback)
+            values = refold(self.history, users, items, self.feedback)[0]
         gone = values == ABSENT
         self.raters.remove(items[gone], users[gone])
         self.ratings.remove(users[gone], items[gone])
@@ -108,11 +137,13 @@ class Community:
         self.followers.remove(targets, users)
         self.follows.remove(users, targets)
 
-    def erase(self, user: int) -> tuple[Array, Array]:
-        """Remove a user's actions and follows, both ways. Returns the users and items affected."""
-        items = self.ratings.row(user)[0].copy()
+    def isolate(self, user: int) -> Array:
+        """End a user's follows in both directions. Returns the users affected."""
         followed, followers = self.follows.row(user)[0].copy(), self.followers.row(user)[0].copy()
-        self.withdraw(np.full(len(items), user, np.int32), items)
         self.unfollow(np.full(len(followed), user), followed)
         self.unfollow(followers, np.full(len(followers), user))
-        return distinct(np.array([user]), followed, followers), items
+        return distinct(np.array([user]), followed, followers)
+
+
+def _places(rows: Rows, first: Array, second: Array) -> Array:
+    return places_of(rows.spans[:, 0], rows.spans[:, 1], rows.indices, first, second)

@@ -1,4 +1,4 @@
-"""The baseline, and the list for people of whom nothing is known: the most rated items."""
+"""The papers' baseline: the most rated items."""
 
 from dataclasses import dataclass
 
@@ -20,6 +20,8 @@ class Popular(Model):
 
     name = "popular"
     label = "Popular"
+    personal = False
+    fits_on_shards = own_history_only = True
 
     def fit(self, data: Dataset, executor: Executor) -> Fitted:
         return Fitted({"counts": data.ratings.column_counts().astype(np.float32)})
@@ -32,7 +34,11 @@ class PopularScorer(ListScorer):
     """Walks the items in their first order of popularity. `bounds` covers each place onwards."""
 
     def __init__(self, counts: Array, community: Community) -> None:
-        self.community, self.counts, self.size = community, counts, len(counts)
+        self.community = community
+        self.arrange(counts)
+
+    def arrange(self, counts: Array) -> None:
+        self.counts, self.size = counts, len(counts)
         self.order = np.argsort(-counts).astype(np.int32)
         self.places = np.empty_like(self.order)
         self.places[self.order] = np.arange(self.size)
@@ -60,15 +66,20 @@ class PopularScorer(ListScorer):
         return [Term("popularity", "notice", float(self.counts[item]))]
 
     def refresh(self, users: Array, items: Array) -> None:
-        added = np.arange(self.size, len(self.community.items))
-        self.size += len(added)
-        self.counts, self.order, self.places, self.bounds = (
-            with_room(array, self.size)
-            for array in (self.counts, self.order, self.places, self.bounds)
-        )
-        self.order[added] = self.places[added] = added
-        self.counts[items] = self.community.raters.degrees(items)
+        if self.size < len(self.community.items):
+            added = np.arange(self.size, len(self.community.items), dtype=np.int32)
+            self.size += len(added)
+            self.counts, self.order, self.places, self.bounds = (
+                with_room(array, self.size)
+                for array in (self.counts, self.order, self.places, self.bounds)
+            )
+            self.order[added] = self.places[added] = added
+            self.bounds[added], items = -np.inf, np.concatenate((items, added))
+        self.counts[items] = self.recount(items)
         _raise_bounds(self.bounds, self.places[items], self.counts[items])
+
+    def recount(self, items: Array) -> Array:
+        return self.community.raters.degrees(items)
 
     def fitted(self) -> Fitted:
         return Fitted({"counts": self.counts[: self.size]})

@@ -17,6 +17,7 @@ MODELS = {
     "trustsvd": "trustsvd.TrustSVD",
     "als": "als.ALS",
     "popular": "popular.Popular",
+    "trending": "trending.Trending",
 }
 DEFAULT = "blend"
 

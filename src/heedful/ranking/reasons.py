@@ -1,94 +1,134 @@
-"""A score's terms, in words that name the people and items behind them."""
+"""A score's terms, in words that a visitor could be shown."""
 
 from __future__ import annotations
 
-from dataclasses import dataclass, field
-from typing import Any
+from dataclasses import dataclass, field, replace
 
-import numpy as np
-import polars as pl
-
-from heedful.models.base import MEASURES, Term
+from heedful.data.events.rule import ABSENT
+from heedful.models.base import MEASURES, NO_ROWS, Term
 from heedful.models.community import Query
+from heedful.ranking.personal import Personal
 from heedful.state.state import State
 
 ASPECTS = {"notice": "would notice", "like": "would like", "baseline": "baseline"}
 CHOICE_ASPECT = "would choose"
 
+CROWD = 10
+"""A count or a mean is given only over this many people, so that no one's act can be read."""
+
 
 @dataclass(frozen=True, slots=True)
 class Reason:
-    """One part of a served score. `users` and `items` are the ids that `reason` names."""
+    """One part of a served score. `users` and `items` are the ids of those that `reason` names."""
 
     aspect: str
     signal: str
     contribution: float
     reason: str
-    users: list[Any] = field(default_factory=list)
-    items: list[Any] = field(default_factory=list)
+    users: list[str | int] = field(default_factory=list)
+    items: list[str | int] = field(default_factory=list)
 
 
-def reason_for(site: State, query: Query, item: int, term: Term) -> Reason:
-    users = [site.users.id(row) for row in term.users.tolist()]
-    items = [site.items.id(row) for row in term.items.tolist()]
-    evidence = []
-    if users:
-        names = _joined([str(user) for user in users])
-        if term.signal in ("followees", "followers"):
-            evidence.append(f"{names} did")
-        elif np.isin(term.users, query.follows).all():
-            evidence.append(f"you follow {names}")
-        else:
-            evidence.append(f"among them {names}")
-    if items:
-        verb = "rated" if site.community.feedback.kind == "stars" else "picked"
-        history = [_history_entry(site, query, row) for row in term.items.tolist()]
-        shared = term.signal == "neighbours"
-        evidence.append(f"you {'share' if shared else verb} {_joined(history)}")
-    measure = term.measure or _measure(site, term.signal, item)
-    text = f"{measure}: {'; '.join(evidence)}." if evidence else f"{measure}."
-    return Reason(ASPECTS[term.aspect], term.signal, float(term.contribution), text, users, items)
-
-
-def reasons_frame(reasons: list[Reason]) -> pl.DataFrame:
-    types = {"aspect": pl.String, "signal": pl.String, "contribution": pl.Float64}
-    return pl.DataFrame(
-        [
-            pl.Series(name, [getattr(reason, name) for reason in reasons], dtype)
-            for name, dtype in (types | {"reason": pl.String}).items()
+def reasons_for(person: Personal, item: int, names: bool) -> list[Reason]:
+    """They sum to the score. Only with `names` do they tell of the people whom one follows."""
+    state, query = person.state, person.query
+    terms = person.scorer.explain(query, item) if state.rated else []
+    reasons = [reason_for(state, query, item, t) for t in (terms if names else _anonymous(terms))]
+    if person.profile is not None:
+        parts = state.require_profiles().contributions(person.profile, item, person.batch)
+        reasons += [
+            Reason(CHOICE_ASPECT, p.attribute, float(p.contribution), p.text) for p in parts
         ]
+    return sorted(reasons, key=lambda each: (each.aspect == "baseline", -each.contribution))
+
+
+def reason_for(state: State, query: Query, item: int, term: Term) -> Reason:
+    people = [row for row in term.users.tolist() if row in query.follows]
+    grounds = [row for row in term.items.tolist() if _is_ground(state, query, row, term)]
+    evidence = []
+    if people:
+        names = [state.users.texts[row] for row in people]
+        more = _followed_fans(state, query, item) - len(names) if term.social else 0
+        named = _joined([*names, f"{more:,} more"] if more > 0 else names)
+        evidence.append(f"{named} did" if term.social else f"you follow {named}")
+    if grounds:
+        verb = "picked" if state.community.feedback.adds else "rated"
+        verb = "share" if term.signal == "neighbours" else verb
+        verb = "turned down" if all(_disliked(state, query, row) for row in grounds) else verb
+        evidence.append(f"you {verb} {_joined([_entry(state, query, row) for row in grounds])}")
+    measure = (term.measure or MEASURES[term.signal]) + _figure(state, term.signal, item)
+    return Reason(
+        ASPECTS[term.aspect],
+        term.signal,
+        float(term.contribution),
+        f"{measure}: {'; '.join(evidence)}." if evidence else f"{measure}.",
+        [state.users.id(row) for row in people],
+        [state.items.id(row) for row in grounds],
     )
 
 
-def _measure(site: State, signal: str, item: int) -> str:
-    stars = site.community.feedback.kind == "stars"
-    if signal == "popularity":
-        raters = site.community.raters.degree(item)
-        people = "1 person has" if raters == 1 else f"{raters:,} people have"
-        return f"How popular it is: {people} {'rated' if stars else 'picked'} it"
-    if signal == "quality":
-        values = site.community.raters.row(item)[1]
-        values = values[values >= 0]
-        if not stars or not len(values):
-            return "How well it is liked"
-        return f"How well it is rated: {values.mean():.1f} of {site.community.feedback.scale:g}"
-    if signal == "preference" and not stars:
-        return "How often you return to items of this kind"
-    return MEASURES[signal]
+def _anonymous(terms: list[Term]) -> list[Term]:
+    """The social terms join another: with one followee, their size alone would tell on them."""
+    social = sum(term.contribution for term in terms if term.social)
+    terms = [replace(term, users=NO_ROWS) for term in terms if not term.social]
+    if not social:
+        return terms
+    hosts = [
+        at
+        for at, term in enumerate(terms)
+        if term.signal in ("neighbours", "taste", "attention", "preference")
+    ]
+    if not hosts:
+        return [*terms, Term("neighbours", "notice", social)]
+    host = min(hosts, key=lambda at: terms[at].signal != "neighbours")
+    terms[host] = replace(terms[host], contribution=terms[host].contribution + social)
+    return terms
 
 
-def _history_entry(site: State, query: Query, item: int) -> str:
-    """As in `Sea View (h7, 5 of 5)`."""
-    titles, feedback = site.catalogue.titles, site.community.feedback
-    title = None if titles is None else titles[item]
-    details = [site.items.texts[item]] if title else []
-    for value in query.values[query.items == item].tolist():
-        if feedback.kind == "stars" and value >= 0:
-            details.append(f"{value:g} of {feedback.scale:g}")
-        elif value > 1:
-            details.append(f"{value:,.0f} times")
-    name = title or site.items.texts[item]
-    return f"{name} ({', '.join(details)})" if details else name
+def _value(query: Query, item: int) -> float:
+    return next(iter(query.values[query.items == item].tolist()), ABSENT)
+
+
+def _disliked(state: State, query: Query, item: int) -> bool:
+    feedback, value = state.community.feedback, _value(query, item)
+    return value == 0 if feedback.adds else 0 <= value < feedback.scale / 2
+
+
+def _is_ground(state: State, query: Query, item: int, term: Term) -> bool:
+    """What a person disliked is grounds only for a term that is about their dislikes."""
+    return not _disliked(state, query, item) or term.signal.startswith("dislike")
+
+
+def _followed_fans(state: State, query: Query, item: int) -> int:
+    """How many of the people whom one follows liked the item."""
+    community = state.community
+    values = community.values(query.follows, query.follows * 0 + item)
+    return int(community.feedback.liked(values).sum())
+
+
+def _figure(state: State, signal: str, item: int) -> str:
+    feedback = state.community.feedback
+    if signal not in ("popularity", "quality"):
+        return ""
+    values = state.community.raters.row(item)[1]
+    if signal == "popularity" and len(values) >= CROWD:
+        return f": {len(values):,} people have {'seen' if feedback.adds else 'rated'} it"
+    values = feedback.shown(values[values >= 0])
+    if signal == "quality" and len(values) >= CROWD and not feedback.adds:
+        return f": {values.mean():.1f} of {feedback.top:g}"
+    return ""
+
+
+def _entry(state: State, query: Query, item: int) -> str:
+    """As in `Sea View (5 of 5)`."""
+    titles, feedback, value = state.catalogue.titles, state.community.feedback, _value(query, item)
+    name = (titles and titles[item]) or state.items.texts[item]
+    if not feedback.adds and value >= 0:
+        return (
+            f"{name} ({feedback.shown(query.values[query.items == item])[0]:g} of {feedback.top:g})"
+        )
+    counted = value > 1 and not feedback.events.words
+    return f"{name} ({value:,.0f} times)" if counted else name
 
 
 def _joined(names: list[str]) -> str:

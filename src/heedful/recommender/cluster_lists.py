@@ -21,15 +21,14 @@ from heedful.compute.rows import Rows
 from heedful.compute.sparse import Csr
 from heedful.data.io.export import write_table
 from heedful.data.vocabulary import Ids
+from heedful.errors import pass_on
 from heedful.files import PathLike
-from heedful.models.base import NO_ROWS, Fitted
-from heedful.models.popular import Popular
-from heedful.recommender.batches import People, Request, batch_size, lists_for
+from heedful.models.base import NO_ROWS
+from heedful.ranking.ranker import rank
+from heedful.ranking.request import Request
+from heedful.recommender.batches import People, batch_size, lists_for
 from heedful.state.state import State
-from heedful.storage import layout as storage
-
-_OWN_HISTORY_ALONE = ("htpf", "htpf-a", "hpf", "als", "popular")
-"""The models whose list for a person reads nobody else's ratings."""
+from heedful.storage import layout
 
 _BATCHES_A_WORKER = 4
 
@@ -49,21 +48,19 @@ class _Lister:
 
     meta: dict[str, Any]
     arrays: dict[str, Array]
-    popular: Fitted
     request: Request
     folder: Path | None
 
     def __call__(self, executor: Executor) -> Work:
-        site = storage.restore(self.meta, self.arrays, executor.threads)
-        site.popular = Popular().scorer(self.popular, site.community)
-        ratings = site.community.ratings
+        state = layout.restore(self.meta, self.arrays, executor.threads)
+        ratings = state.community.ratings
 
         def work(batch: _Batch) -> pl.DataFrame | None:
             if batch.histories is not None:
                 # Other rows now point at the wrong entries, but only these are read.
                 rows, own = batch.histories[0], Rows(batch.histories[1])
                 ratings.spans[rows], ratings.indices, ratings.values = own.arrays
-            frame = lists_for(site, batch.people, self.request)
+            frame = lists_for(state, batch.people, self.request)
             if self.folder is None or not self.folder.is_dir():
                 return frame
             write_table([frame], self.folder / part_name(batch.number))
@@ -73,7 +70,7 @@ class _Lister:
 
 
 def write_lists(
-    site: State,
+    state: State,
     asked: Sequence[Any] | None,
     request: Request,
     progress: Progress | None,
@@ -81,7 +78,7 @@ def write_lists(
     path: PathLike,
 ) -> None:
     """Write a folder of Parquet parts, or else one CSV or JSON Lines file."""
-    made = partial(batches, site, asked, request, progress, cluster)
+    made = partial(batches, state, asked, request, progress, cluster)
     if not is_partitioned(path):
         with closing(made()) as frames:
             write_table(frames, path)
@@ -95,25 +92,26 @@ def write_lists(
 
 
 def batches(
-    site: State,
+    state: State,
     asked: Sequence[Any] | None,
     request: Request,
     progress: Progress | None,
     cluster: Any,
     folder: Path | None = None,
 ) -> Generator[Any]:
-    """Frames in order, all from the site as it stands at the start.
+    """Frames in order, all from the state as it stands at the start.
 
     A worker that can see `folder` writes its frame there, and None comes in its place.
     """
-    with site.lock.holding_writers():
-        site.selector.select(request.where, request.among, request.exclude)
-        people, size = People.of(site, asked), batch_size(site, request)
-        rows = site.users.translation(Ids(people.texts, NO_ROWS))
-        ratings = site.community.ratings.matrix(len(site.items))
-        lister = _lister(site, request, folder)
-    histories = Rows(ratings) if site.model.name in _OWN_HISTORY_ALONE else None
-    with connected(cluster, site.threads) as workers:
+    with state.lock.holding_writers():
+        pass_on(rank(state, (), request).notes)
+        people, size = People.of(state, asked), batch_size(state, request)
+        texts = [who if isinstance(who, str) else "" for who in people.everybody]
+        rows = state.users.translation(Ids(texts, NO_ROWS))
+        ratings = state.community.ratings.matrix(len(state.items))
+        lister = _lister(state, request, folder)
+    histories = Rows(ratings) if _sent_in_parts(state, request) else None
+    with connected(cluster, state.threads) as workers:
         assert workers is not None
         size = min(size, len(people) // (_BATCHES_A_WORKER * len(workers.workers())) + 1)
 
@@ -130,14 +128,16 @@ def batches(
             yield frame
 
 
-def _lister(site: State, request: Request, folder: Path | None) -> _Lister:
-    meta, arrays = storage.export(site)
-    arrays.pop("ratings/times", None)
-    if site.model.name in _OWN_HISTORY_ALONE:
+def _sent_in_parts(state: State, request: Request) -> bool:
+    """Whether a worker needs only the ratings of the people in its batch."""
+    return state.model.own_history_only and not request.repeats and not request.rules.explore
+
+
+def _lister(state: State, request: Request, folder: Path | None) -> _Lister:
+    meta, arrays = layout.export(state, copied=True)
+    if _sent_in_parts(state, request):
         names = "ratings/indptr", "ratings/indices", "ratings/values"
-        arrays |= zip(names, Csr.empty(len(site.users), 0).arrays, strict=True)
-    # An update changes the other arrays in place, and a worker may be sent them later.
-    fixed = ("ratings/", "follows/")
-    arrays = {name: a if name.startswith(fixed) else a.copy() for name, a in arrays.items()}
-    popular = Fitted({name: a.copy() for name, a in site.popular.fitted().arrays.items()})
-    return _Lister(meta, arrays, popular, request, folder)
+        arrays = {name: array for name, array in arrays.items() if not name.startswith("history/")}
+        arrays |= zip(names, Csr.empty(len(state.users), 0).arrays, strict=True)
+        meta["order"] = None
+    return _Lister(meta, arrays, request, folder)

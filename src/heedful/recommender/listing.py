@@ -7,7 +7,7 @@ from __future__ import annotations
 
 import re
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import lru_cache
 from typing import Any
 
@@ -15,14 +15,17 @@ import numpy as np
 import polars as pl
 
 from heedful.compute.arrays import Array
+from heedful.data.ids import Json
 from heedful.data.vocabulary import Vocabulary
+from heedful.errors import pass_on
 from heedful.models.base import NO_ROWS
+from heedful.ranking.ranker import Ranking
+from heedful.ranking.reasons import Reason
+from heedful.state.state import BASES
 
 Id = str | int
 Titles = Sequence[str | None] | None
 
-BASES = ("history", "follows", "popular")
-HISTORY, FOLLOWS, POPULAR = range(3)
 _CACHED_LENGTH = 1000
 _INTEGER = re.compile("0|-?[1-9][0-9]{0,37}")
 _RANGES: dict[Any, tuple[int, int]] = {
@@ -36,15 +39,17 @@ _RANGES: dict[Any, tuple[int, int]] = {
 class Listing:
     """One ranked list of items or of users, best first.
 
-    `titles` is None where there are none, and `basis` where the list is not for a person.
+    `titles` is None where there are none, and `basis` where the list is not for a person. `notes`
+    tells of what the request passed over.
     """
 
-    ids: list[Any]
+    ids: list[Id]
     scores: list[float]
     titles: list[str | None] | None = None
     basis: str | None = None
     first_rank: int = 1
-    dtype: Any = pl.String
+    dtype: type[pl.DataType] = pl.String
+    notes: list[str] = field(default_factory=list)
 
     @classmethod
     def of(
@@ -61,7 +66,20 @@ class Listing:
         named = None if titles is None else [titles[row] for row in places]
         return cls(ids, scores.tolist(), named, basis, first_rank, id_type(vocabulary))
 
-    def records(self, name: str = "item") -> list[dict[str, Any]]:
+    def append_unknown(self, texts: list[str]) -> None:
+        """Put items that the recommender does not know last, with a score of None."""
+        if not texts:
+            return
+        whole = self.dtype != pl.String and all(map(_INTEGER.fullmatch, texts))
+        if whole and all(_RANGES[self.dtype][0] <= int(t) < _RANGES[self.dtype][1] for t in texts):
+            self.ids += map(int, texts)
+        else:
+            self.ids, self.dtype = [*map(str, self.ids), *texts], pl.String
+        self.scores += [None] * len(texts)  # type: ignore[list-item]
+        if self.titles is not None:
+            self.titles += [None] * len(texts)
+
+    def records(self, name: str = "item") -> list[dict[str, Json]]:
         """A dict for each entry: its id under `name`, its score, and its title if there are any."""
         if self.titles is None:
             return [{name: id_, "score": s} for id_, s in zip(self.ids, self.scores, strict=True)]
@@ -72,12 +90,13 @@ class Listing:
         """The columns rank, `name`, score, and basis and title where the list has them."""
         return _side_by_side(*self._columns(name))
 
-    def frame_for(self, user: Id | None, dtype: Any = pl.String) -> pl.DataFrame:
+    def frame_for(self, user: Id | None, dtype: type[pl.DataType] = pl.String) -> pl.DataFrame:
         """The same for items, after a column `user`, which is null for a guest."""
         users = pl.Series("user", [user] * len(self.ids), dtype)
         return _side_by_side(users, *self._columns("item"))
 
     def _columns(self, name: str) -> list[pl.Series]:
+        pass_on(self.notes)
         length = len(self.ids)
         fixed = _cached_columns if length <= _CACHED_LENGTH else _fixed_columns
         ranks, basis = fixed(self.first_rank if length else 1, length, self.basis)
@@ -110,7 +129,7 @@ def id_type(vocabulary: Vocabulary) -> Any:
     return vocabulary.series("", NO_ROWS).dtype.base_type() if vocabulary.integer else pl.String
 
 
-def typed_ids(texts: list[Any], known: Vocabulary) -> tuple[list[Any], Any]:
+def typed_ids(texts: Sequence[Any], known: Vocabulary) -> tuple[list[Any], Any]:
     """Ids that a caller named, and their dtype: that of the known ids, if all of these fit it."""
     if known.integer and all(text is None or _INTEGER.fullmatch(text) for text in texts):
         numbers = [None if text is None else int(text) for text in texts]
@@ -118,19 +137,19 @@ def typed_ids(texts: list[Any], known: Vocabulary) -> tuple[list[Any], Any]:
         low, high = _RANGES[dtype]
         if all(low <= (number or 0) < high for number in numbers):
             return numbers, dtype
-    return texts, pl.String
+    return list(texts), pl.String
 
 
 def lists_frame(
     people: pl.Series,
-    bases: Array,
-    items: Array,
-    scores: Array,
+    ranking: Ranking,
     vocabulary: Vocabulary,
     titles: Titles,
     first_rank: int,
 ) -> pl.DataFrame:
-    """Many lists as one frame. `items` and `scores` are people by places; -1 is an empty place."""
+    """Many lists as one frame."""
+    items, scores = ranking.items, ranking.scores.astype(np.float64, copy=False)
+    bases = np.asarray(ranking.basis, np.uint32)
     filled = items >= 0
     lengths = np.count_nonzero(filled, axis=1)
     ranks = np.broadcast_to(np.arange(first_rank, first_rank + items.shape[1]), items.shape)
@@ -155,6 +174,16 @@ def lists_frame(
             )
         )
     return pl.DataFrame(columns)
+
+
+def reasons_frame(reasons: list[Reason]) -> pl.DataFrame:
+    types = {"aspect": pl.String, "signal": pl.String, "contribution": pl.Float64}
+    return pl.DataFrame(
+        [
+            pl.Series(name, [getattr(reason, name) for reason in reasons], dtype)
+            for name, dtype in (types | {"reason": pl.String}).items()
+        ]
+    )
 
 
 def _spreading(rows: Array, count: int) -> Callable[[Callable[[Array], pl.Series]], pl.Series]:

@@ -2,194 +2,244 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping, Sequence
-from functools import partial
-from typing import Any
+from collections.abc import Sequence
+from typing import Unpack
 
 import numpy as np
 
-from heedful.compute.arrays import Array
+from heedful.data.events.fold import refold
 from heedful.data.events.history import NEVER
-from heedful.data.guest import Guest
-from heedful.data.selection import Where, count, id_list, known_row, known_rows
-from heedful.models.base import NO_ROWS, Scorer
-from heedful.models.community import Query
-from heedful.ranking.reasons import CHOICE_ASPECT, Reason, reason_for
-from heedful.recommender.listing import BASES, Listing
-from heedful.state.state import State
+from heedful.data.events.shown import check_choosable, entries_of
+from heedful.data.ids import ItemList, Json, ManyIds, id_texts, known_row, known_rows
+from heedful.data.tables.options import Id
+from heedful.data.vocabulary import id_text
+from heedful.errors import HeedfulError, concerning
+from heedful.models.base import Ranked
+from heedful.ranking.eligible import eligible_for, turned_down
+from heedful.ranking.guest import Guest, Person
+from heedful.ranking.ranker import Who, personal_for, query_for, rank
+from heedful.ranking.reasons import Reason, reasons_for
+from heedful.ranking.request import ListOptions, Request, Trying, Where, count
+from heedful.recommender.listing import Listing
+from heedful.state.state import BASES, State
 
-Trying = Sequence[tuple[Any, Any]]
-"""(shown, chosen) pairs that are learned for one call only, and never stored."""
-
-_NO_SCORES = np.empty(0, np.float32)
+Chances = np.ndarray[tuple[int], np.dtype[np.float64]]
 
 
 class Plain:
-    """`Recommender.plain`: the same reads without frames, for a service's request path."""
+    """`Recommender.plain`: the same reads without frames, for a service's request path.
 
-    def __init__(self, site: State) -> None:
-        self._site = site
+    `trying` holds (shown, chosen) pairs that are learned for that call only.
+    """
+
+    def __init__(self, state: State) -> None:
+        self._state = state
+
+    def listing(self, user: Person | None, request: Request) -> Listing:
+        """The list that a request asks for. Every other list of items comes through here."""
+        state = self._state
+        with state.lock:
+            items, scores, basis, notes = rank(state, (who(user),), request)
+            based = request.order == "personal"
+            named = BASES[basis[0]] if based else None
+            listing = Listing.of(
+                state.items, items[0], scores[0], state.catalogue.titles, named, request.offset + 1
+            )
+            listing.notes = notes
+            if request.shown is not None:
+                listing.append_unknown(
+                    [item for item in dict.fromkeys(request.shown[0]) if state.items.row(item) < 0]
+                )
+            return listing
 
     def recommend(
         self,
-        user: Any,
+        user: Person,
         n: int = 10,
         where: Where = None,
-        among: Any = None,
-        exclude: Any = None,
+        among: ManyIds | None = None,
+        exclude: ManyIds | None = None,
         offset: int = 0,
         trying: Trying = (),
+        **options: Unpack[ListOptions],
     ) -> Listing:
-        site, n, offset = self._site, count("n", n), count("offset", offset)
-        with site.lock:
-            query = site.query(user)
-            scorer, basis = site.serving(query)
-            allowed, excluded = site.selector.select(where, among, exclude)
-            state = (
-                site.state(user, scorer, query, trying) if site.book is not None or trying else None
-            )
-            rows, scores = best_items(site, scorer, query, state, offset + n, allowed, excluded)
-            if offset:
-                rows, scores = rows[offset:], scores[offset:]
-            return Listing.of(
-                site.items, rows, scores, site.catalogue.titles, BASES[basis], offset + 1
-            )
+        """One person's best items."""
+        request = Request.of(n, where, among, exclude, offset, trying, options)
+        return self.listing(_someone(user), request)
 
-    def rerank(self, user: Any, items: Any, trying: Trying = ()) -> Listing:
-        site = self._site
-        with site.lock:
-            query = site.query(user)
-            scorer, basis = site.serving(query)
-            state = site.state(user, scorer, query, trying)
-            if site.book is None:
-                listed = id_list(items, "item")
-                ids = [item.get("item") if isinstance(item, Mapping) else item for item in listed]
-                rows = known_rows(site.items, ids, "item", "rerank")
-                scores = scorer.scores(query, rows)
-            else:
-                showing = site.book.showing(items)
-                rows = showing.rows
-                scores = site.book.scores(state, showing, partial(scorer.scores, query))
-            order = np.lexsort((site.items.ties[rows], -scores))
-            return Listing.of(
-                site.items, rows[order], scores[order], site.catalogue.titles, BASES[basis]
-            )
+    def trending(
+        self,
+        n: int = 10,
+        where: Where = None,
+        among: ManyIds | None = None,
+        exclude: ManyIds | None = None,
+        offset: int = 0,
+        user: Person | None = None,
+        **options: Unpack[ListOptions],
+    ) -> Listing:
+        """What is popular now and well liked, less what `user` has seen."""
+        request = Request.of(n, where, among, exclude, offset, (), options)
+        return self.listing(user, request._replace(order="trending"))
 
-    def probabilities(self, user: Any, items: Any, trying: Trying = ()) -> Array:
-        site = self._site
-        with site.lock:
-            book, query = site.profiles(), site.query(user)
-            scorer, _ = site.serving(query)
-            state = site.state(user, scorer, query, trying)
-            return book.probabilities(state, book.showing(items), partial(scorer.scores, query))
-
-    def profile(self, user: Any, trying: Trying = ()) -> list[dict[str, Any]]:
-        site = self._site
-        with site.lock:
-            query = site.query(user)
-            return site.profiles().describe(site.state(user, site.serving(query)[0], query, trying))
-
-    def explain(self, user: Any, item: Any, trying: Trying = ()) -> list[Reason]:
-        site = self._site
-        with site.lock:
-            query, row = site.query(user), known_row(site.items, item, "item")
-            scorer, _ = site.serving(query)
-            reasons = [reason_for(site, query, row, term) for term in scorer.explain(query, row)]
-            state = site.state(user, scorer, query, trying)
-            if state is not None:
-                parts = site.profiles().contributions(state, row, partial(scorer.scores, query))
-                reasons += [
-                    Reason(CHOICE_ASPECT, part.attribute, float(part.contribution), part.text)
-                    for part in parts
-                ]
-        return sorted(reasons, key=lambda each: (each.aspect == "baseline", -each.contribution))
+    def newest(
+        self,
+        n: int = 10,
+        where: Where = None,
+        among: ManyIds | None = None,
+        exclude: ManyIds | None = None,
+        offset: int = 0,
+        user: Person | None = None,
+        **options: Unpack[ListOptions],
+    ) -> Listing:
+        """The items that were added last, less what `user` has seen."""
+        request = Request.of(n, where, among, exclude, offset, (), options)
+        return self.listing(user, request._replace(order="newest"))
 
     def similar_items(
-        self, item: Any, n: int = 10, where: Where = None, among: Any = None, exclude: Any = None
+        self,
+        item: ManyIds,
+        n: int = 10,
+        where: Where = None,
+        among: ManyIds | None = None,
+        exclude: ManyIds | None = None,
+        offset: int = 0,
+        user: Person | None = None,
+        together: bool = False,
+        **options: Unpack[ListOptions],
     ) -> Listing:
-        site, n = self._site, count("n", n)
-        with site.lock:
-            row = known_row(site.items, item, "item")
-            allowed, excluded = site.selector.select(where, among, exclude)
-            if len(excluded):
-                allowed = site.selector.without(allowed, excluded)
-            found = site.scorer.similar_items(row, min(n, len(site.items)), allowed)
-            return Listing.of(site.items, *found, site.catalogue.titles)
+        """The items like an item or a basket or, with `together`, those taken with it."""
+        request = Request.of(n, where, among, exclude, offset, (), options)
+        like = id_texts(item, "item", "item")
+        return self.listing(
+            user, request._replace(order="together" if together else "similar", like=like)
+        )
 
-    def similar_users(self, user: Any, n: int = 10) -> Listing:
-        site, n = self._site, count("n", n)
-        with site.lock:
-            if not isinstance(user, Guest):
-                known_row(site.users, user, "user")
-            query = site.query(user)
-            n = min(n, len(site.users)) if len(query.items) or len(query.follows) else 0
-            return Listing.of(site.users, *site.scorer.similar_users(query, n))
+    def rerank(
+        self, user: Person, items: ItemList, trying: Trying = (), **options: Unpack[ListOptions]
+    ) -> Listing:
+        """These items, seen or not, best first. Unknown ones come last, with no score."""
+        shown = entries_of(items, "items")
+        request = Request.of(len(shown[0]), trying=trying, options=options)
+        return self.listing(_someone(user), request._replace(shown=shown))
 
-    def suggest_follows(self, user: Any, n: int = 10) -> Listing:
-        site, n = self._site, count("n", n)
-        with site.lock:
-            found = site.scorer.suggest_follows(site.query(user), min(n, len(site.users)))
-            return Listing.of(site.users, *found)
+    def probabilities(
+        self, user: Person, items: ItemList, trying: Trying = (), **options: Unpack[ListOptions]
+    ) -> Chances:
+        """The chance that the person picks each item, if they are shown in the order given."""
+        state, request = self._state, Request.of(trying=trying, options=options)
+        ids, values = entries_of(items, "shown")
+        check_choosable(ids, "shown")
+        with state.lock:
+            store, person = state.require_profiles(), personal_for(state, who(user), request, [])
+            showing = store.table.showing(known_rows(state.items, ids, "item", "shown"), values)
+            return store.probabilities(person.profile, showing, person.batch)
 
-    def history(self, user: Any) -> Listing:
-        """A person's rated items, best first. The score is the rating or count, and -1 if empty."""
-        site = self._site
-        with site.lock:
-            query = site.query(user)
+    def profile(
+        self, user: Person, trying: Trying = (), **options: Unpack[ListOptions]
+    ) -> list[dict[str, Json]]:
+        """A record for each attribute: what the person's choices say about it."""
+        state, request = self._state, Request.of(trying=trying, options=options)
+        with state.lock:
+            person = personal_for(state, who(_someone(user)), request, [])
+            return state.require_profiles().describe(person.profile)
+
+    def explain(
+        self,
+        user: Person,
+        item: Id,
+        trying: Trying = (),
+        names: bool = False,
+        **options: Unpack[ListOptions],
+    ) -> list[Reason]:
+        """The parts of an item's score. With `names`, they name the people whom one follows."""
+        state, request = self._state, Request.of(trying=trying, options=options)
+        with state.lock:
+            person = personal_for(state, who(_someone(user)), request, [])
+            return reasons_for(person, known_row(state.items, item, "item"), names)
+
+    def similar_users(self, user: Person, n: int = 10) -> Listing:
+        """The users whose taste is nearest to this person's."""
+        return self._users(user, n, True)
+
+    def suggest_follows(self, user: Person, n: int = 10) -> Listing:
+        """Whom this person is likeliest to follow, and does not yet."""
+        return self._users(user, n, False)
+
+    def history(self, user: Person) -> Listing:
+        """A person's rated items, best first. The score is the rating or count.
+
+        Where there is none it is -1, or one below a scale that starts lower than 0.
+        """
+        state = self._state
+        with state.lock:
+            query = query_for(state, who(user), None, [])
             order = np.argsort(-query.values, kind="stable")
-            return Listing.of(
-                site.items, query.items[order], query.values[order], site.catalogue.titles
-            )
+            feedback = state.community.feedback
+            values = np.nan_to_num(feedback.shown(query.values[order]), nan=feedback.lowest - 1)
+            return Listing.of(state.items, query.items[order], values, state.catalogue.titles)
 
-    def follows(self, user: Any) -> list[Any]:
+    def follows(self, user: Person) -> list[str | int]:
         """The ids of the users whom a person follows."""
-        site = self._site
-        with site.lock:
-            return [site.users.id(row) for row in site.query(user).follows.tolist()]
+        state = self._state
+        with state.lock:
+            return [*map(state.users.id, query_for(state, who(user), None, []).follows.tolist())]
 
-    def records(self, items: Any) -> list[dict[str, Any]]:
+    def dislikes(self, user: Id) -> list[str | int]:
+        """The ids of the items in which a user said they are not interested."""
+        state = self._state
+        with state.lock:
+            return [*map(state.items.id, dict.fromkeys(turned_down(state.query(user)).tolist()))]
+
+    def blocks(self, user: Id) -> list[str]:
+        """The ids of the users whom a user has blocked."""
+        with self._state.lock:
+            own = self._state.controls.blocks.get(id_text(user), {})
+            return sorted(other for other, blocked in own.items() if blocked)
+
+    def hidden(self) -> list[str]:
+        """The ids of the hidden items."""
+        with self._state.lock:
+            return sorted(self._state.controls.hidden)
+
+    def records(self, items: ManyIds) -> list[dict[str, Json]]:
         """Each item's id, title and attributes."""
-        site = self._site
-        with site.lock:
-            rows = known_rows(site.items, items, "item", "").tolist()
-            titles = site.catalogue.titles
+        state = self._state
+        with state.lock:
+            rows = known_rows(state.items, items, "item", "").tolist()
+            titles = state.catalogue.titles
             return [
                 {
-                    "item": site.items.id(row),
+                    "item": state.items.id(row),
                     "title": None if titles is None else titles[row],
-                    "attributes": site.catalogue.record(row),
+                    "attributes": state.catalogue.record(row),
                 }
                 for row in rows
             ]
 
     def people(self) -> list[str]:
         """The id, as text, of everyone on whom anything is held."""
-        with self._site.lock:
-            return self._site.everyone()
+        with self._state.lock:
+            return self._state.everyone_held()
 
-    def sample(self, n: int, seed: int = 0, where: Where = None) -> list[Any]:
+    def sample(self, n: int, seed: int = 0, where: Where = None) -> list[str | int]:
         """The ids of up to n items, drawn at random from those that pass the filters."""
-        site = self._site
-        with site.lock:
-            allowed, _ = site.selector.select(where, None, None)
-            rows = np.arange(len(site.items)) if allowed is None else np.flatnonzero(allowed)
+        state, request = self._state, Request.of(n, where)
+        with state.lock:
+            rows = np.flatnonzero(eligible_for(state, request, []).mask(len(state.items)))
             drawn = np.random.default_rng(seed).choice(rows, min(n, len(rows)), replace=False)
-            return [site.items.id(row) for row in drawn.tolist()]
+            return [*map(state.items.id, drawn.tolist())]
 
-    def has_item(self, item: Any) -> bool:
-        with self._site.lock:
-            return self._site.items.row(item) >= 0
+    def has_item(self, item: Id) -> bool:
+        """Whether an item is known, hidden or not."""
+        with self._state.lock:
+            return self._state.items.row(item) >= 0
 
-    def attribute_names(self) -> list[str]:
-        with self._site.lock:
-            return list(self._site.catalogue.attributes)
-
-    def attributes(self) -> list[dict[str, Any]]:
+    def attributes(self) -> list[dict[str, Json]]:
         """Each attribute's name and kind, with a number's range or a category's levels."""
         described = []
-        with self._site.lock:
-            for name, attribute in self._site.catalogue.attributes.items():
-                record: dict[str, Any] = {"name": name, "kind": attribute.kind}
+        with self._state.lock:
+            for name, attribute in self._state.catalogue.attributes.items():
+                record: dict[str, Json] = {"name": name, "kind": attribute.kind}
                 values = attribute.values[~np.isnan(attribute.values)]
                 if attribute.kind == "category":
                     record["levels"] = sorted({tag for tags in attribute.tags() for tag in tags})
@@ -198,37 +248,57 @@ class Plain:
                 described.append(record)
         return described
 
-    def fitted_times(self, users: Sequence[Any], items: Sequence[Any]) -> list[int]:
-        """When each pair was rated, as fitted or loaded: microseconds since 1970, or `NEVER`."""
-        site = self._site
-        with site.lock:
-            if site.times is None:
-                return [NEVER] * len(users)
-            return site.times.fitted(site.users.rows(users), site.items.rows(items)).tolist()
+    def rated_at(self, users: Sequence[Id], items: Sequence[Id]) -> list[int]:
+        """When each pair was rated: microseconds since 1970, or the least int64 if never."""
+        state, times = self._state, np.full(len(users), NEVER)
+        with state.lock:
+            community = state.community
+            if community.order == "time" and community.history is not None:
+                raters, rated = state.users.rows(users), state.items.rows(items)
+                known = raters >= 0
+                pairs = raters[known], rated[known]
+                times[known] = refold(community.history, *pairs, community.feedback)[1]
+        return times.tolist()
 
     def fitted_until(self, user: str) -> int:
         """The same for a person's last list in the choices that were fitted."""
-        with self._site.lock:
-            book = self._site.book
-            return NEVER if book is None else book.fitted_until.get(user, NEVER)
+        with self._state.lock:
+            store = self._state.profiles
+            return NEVER if store is None else store.fitted_until.get(user, NEVER)
+
+    def _users(self, user: Person, n: int, by_taste: bool) -> Listing:
+        """Nobody on either side of a block is listed."""
+        state, n, person = self._state, count("n", n), who(_someone(user))
+        with state.lock:
+            notes: list[str] = []
+            query = query_for(state, person, None, notes)
+            barred = state.controls.blocks.get(person, ()) if isinstance(person, str) else ()
+            depth = min(n + len(barred), len(state.users))
+            found: Ranked
+            if not by_taste:
+                found = state.scorer.suggest_follows(query, depth)
+            else:
+                if isinstance(person, str):
+                    known_row(state.users, person, "user")
+                found = state.scorer.similar_users(
+                    query, depth * bool(len(query.items) + len(query.follows))
+                )
+            if barred:
+                kept = np.flatnonzero(~np.isin(found[0], state.users.rows(barred)))[:n]
+                found = found[0][kept], found[1][kept]
+            listing = Listing.of(state.users, *found)
+            listing.notes = notes
+            return listing
 
 
-def best_items(
-    site: State,
-    scorer: Scorer,
-    query: Query,
-    state: Any,
-    n: int,
-    allowed: Array | None,
-    excluded: Array,
-) -> tuple[Array, Array]:
-    """A person's top n by the served score: the model's, plus their profile's if they have one."""
-    n = min(n, len(site.items))
-    if n == 0:
-        return NO_ROWS, _NO_SCORES
-    if state is None:
-        return scorer.top(query, n, allowed, excluded)
-    eligible = site.selector.without(allowed, np.concatenate((excluded, query.items)))
-    with scorer.outlook(query) as outlook:
-        leaders = partial(outlook.top, allowed=allowed, exclude=excluded)
-        return site.profiles().top(state, n, eligible, outlook.scores, leaders)
+def who(user: object) -> Who:
+    if user is None or isinstance(user, Guest):
+        return user
+    with concerning("user"):
+        return id_text(user)
+
+
+def _someone(user: Person) -> Person:
+    if user is None:
+        raise HeedfulError("None is not an id; ids are text or whole numbers", field="user")
+    return user

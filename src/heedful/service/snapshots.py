@@ -73,12 +73,12 @@ class Snapshots:
         stamp, rec = self.stamp(), None
         if self._snapshot_position(stamp.lineage) > stamp.position:
             try:
-                rec = load_recommender(self.snapshot, self._threads, mapped=False)
+                rec = load_recommender(self.snapshot, self._threads)
             except HeedfulError as error:
                 logger.warning(f"Starting from the model file, not the snapshot: {error}")
                 with suppress(OSError):
                     self.snapshot.unlink()
-        rec = rec or load_recommender(self.model, self._threads, mapped=False)
+        rec = rec or load_recommender(self.model, self._threads)
         reach, arrival = self._reach(rec.marks), self._store.arrival(stamp.lineage)
         rec.warm()
         overlap = arrival if reach is None else 0

@@ -1,54 +1,50 @@
-"""Teaching a site's profiles new choices: one list, or a table of them."""
+"""Learning from the lists that people were shown."""
 
-from collections.abc import Iterable
-from dataclasses import replace
-from typing import Any
+from __future__ import annotations
 
-from heedful.data.catalogue import Catalogue, Items
-from heedful.data.events.actions import Actions
-from heedful.data.events.choices import Choices
-from heedful.data.io.choices import read_choices
-from heedful.data.vocabulary import Vocabulary
+from collections.abc import Sequence
+from itertools import groupby
+
+import numpy as np
+
+from heedful.compute.arrays import Array
+from heedful.data.events.batch import Shown
+from heedful.data.ids import noted_rows
 from heedful.errors import HeedfulError
-from heedful.profiles.people.items import Choice
-from heedful.profiles.people.layout import check_sizes, item_rows, log_of
+from heedful.state.profile_fitting import empty_store
 from heedful.state.state import State
 
 
-def observe(site: State, user: str, choices: Iterable[Choice]) -> None:
-    book, query = site.profiles(), site.query(user)
-    with site.serving(query)[0].outlook(query) as outlook:
-        for choice in choices:
-            book.observe(user, choice, outlook.scores)
+def observe(state: State, lists: Sequence[Shown], notes: list[str]) -> int:
+    """Take in each list in turn. Returns the number in which something was chosen."""
+    noted_rows(state.items, {item: 0 for shown in lists for item in shown.items}, "shown", notes)
+    for user, own in groupby(lists, lambda shown: shown.user):
+        picks = []
+        for shown in own:
+            rows = state.items.rows(shown.items)
+            chosen = np.array([item in shown.chosen for item in shown.items], np.bool_)[rows >= 0]
+            state.showings.add(user, state.items.ties[rows[rows >= 0]], chosen, shown.list)
+            picks += [shown] * bool(chosen.any())
+        if picks and state.profiles is not None and state.profiles.table.space:
+            _learn(state, user, picks, notes)
+    return sum(bool(shown.chosen) for shown in lists)
 
 
-def check_choices(
-    site: State, table: Any, ratings: Actions | None, items: Items | None, **options: Any
-) -> Choices:
-    """Read a table of choices, which may show items and attributes that come in the same update."""
-    if site.book is None and items is not None:
-        raise HeedfulError(
-            "profiles need item attributes first; update with the items alone, for which a "
-            "Metarank log will do, and then with the choices"
-        )
-    book, like = site.profiles(), Catalogue(0)
-    book.require_attributes()
-    for source in book.evidence.shown, items, site.catalogue:
-        like.attributes |= {} if source is None else source.attributes
-    coming = [*(ratings.items.texts if ratings else ()), *(items.ids.texts if items else ())]
-    known = site.items
-    if fresh := [text for text in coming if known.row(text) < 0]:
-        known = Vocabulary([*known.texts, *fresh])
-    choices = read_choices(table, like, {}, known_items=known, **options)
-    item_rows(choices, known)
-    check_sizes(choices)
-    return replace(choices, left_out=dict.fromkeys(choices.left_out, "not an item attribute"))
+def reprofile(state: State, items: Array) -> None:
+    """Tell the profiles about new items, or new attributes of known ones."""
+    if state.profiles is not None:
+        state.profiles.refresh(items)
+    elif state.catalogue.attributes:
+        state.profiles = empty_store(state.learner, state.community)
 
 
-def learn_choices(site: State, choices: Choices) -> int:
-    """Observe each list in turn. Returns the number in which something was chosen."""
-    log, people = log_of(choices, site.profiles().table)
-    for person, user in enumerate(people):
-        lists = map(log.shown, log.lists_of(person))
-        observe(site, user, (Choice(rows, values, chosen) for values, rows, _, chosen in lists))
-    return len(log.lists) - 1
+def _learn(state: State, user: str, lists: list[Shown], notes: list[str]) -> None:
+    profiles, query = state.require_profiles(), state.query(user)
+    with state.serving(query)[0].outlook(query) as outlook:
+        for shown in lists:
+            try:
+                choice = profiles.table.choice(shown)
+            except HeedfulError as error:  # Its attribute came in this batch, after the check.
+                notes.append(f"a choice of {user} was passed over: {error}")
+            else:
+                profiles.observe(user, choice, outlook.scores if state.rated else None)

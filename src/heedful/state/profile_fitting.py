@@ -4,67 +4,62 @@ from __future__ import annotations
 
 from collections.abc import Callable
 from functools import partial
-from typing import Any
 
 import numpy as np
 
 from heedful.compute.arrays import Array
 from heedful.compute.executor import Executor
-from heedful.data.catalogue import Catalogue
 from heedful.data.dataset import Dataset
-from heedful.models.base import NO_ROWS, Scorer
-from heedful.models.community import GUEST, Community, Query
-from heedful.models.popular import Popular
+from heedful.models.community import Community
+from heedful.profiles.learner import Learner
 from heedful.profiles.people.layout import item_rows
 from heedful.profiles.people.scale import reference_items, standardised
 from heedful.profiles.people.store import ProfileStore
 from heedful.profiles.registry import as_learner
+from heedful.state.state import NOBODY, State
 
-_NOBODY = Query(GUEST, NO_ROWS, NO_ROWS.astype(np.float32), NO_ROWS)
 _FOLDS = 3
 _WORTH_REFITTING = 0.2
 """If fewer lists than this had a choice rated, those lists just go without a batch score."""
 
 
-def empty_book(learner: Any, catalogue: Catalogue, community: Community) -> ProfileStore | None:
-    """A book with nobody in it, or None if no attribute varies."""
-    reference = reference_items(community.ratings.matrix(len(community.items)).column_counts())
-    book = ProfileStore.of(as_learner(learner), community.items, catalogue, reference)
-    return book if book.table.space else None
+def empty_store(learner: Learner | None, community: Community) -> ProfileStore | None:
+    """A store with nobody in it, or None if no attribute varies."""
+    reference = reference_items(community.raters.degrees())
+    store = ProfileStore.of(as_learner(learner), community.items, community.catalogue, reference)
+    return store if store.table.space else None
 
 
-def fit_book(
+def fit_store(
     data: Dataset,
-    learner: Any,
-    scorer: Scorer,
-    refit: Callable[[Dataset], Scorer],
+    state: State,
+    refit: Callable[[Dataset], State],
     executor: Executor,
     previous: ProfileStore | None = None,
 ) -> ProfileStore | None:
     """Profiles from `data.choices` and from `previous`, or None if there is nothing to learn.
 
-    `scorer` was fitted on `data`, and `refit` fits the same model on a part of it.
+    `state` was fitted on `data`, and `refit` fits the same model on a part of it.
     """
-    learner = as_learner(previous.learner if learner is None and previous is not None else learner)
     if data.catalogue is None and data.choices is None and previous is None:
         return None
-    items, catalogue = scorer.community.items, data.catalogue or Catalogue(len(data.items))
+    learner = as_learner(state.learner or (None if previous is None else previous.learner))
+    items, catalogue = state.items, state.catalogue
     reference = reference_items(data.ratings.column_counts())
-    book = ProfileStore.of(learner, items, catalogue, reference, previous)
-    if data.choices is not None and (book.table.space or data.choices.attributes):
-        batch = _honest_scores(data, scorer, refit, reference, executor)
-        book = ProfileStore.fitted(
+    store = ProfileStore.of(learner, items, catalogue, reference, previous)
+    if data.choices is not None and (store.table.space or data.choices.attributes):
+        batch = _honest_scores(data, state, refit, reference) if state.rated else None
+        store = ProfileStore.fitted(
             learner, items, catalogue, data.choices, executor, batch, reference, previous
         )
-    return book if book.table.space or len(book) else None
+    return store if store.table.space or len(store) else None
 
 
 def _honest_scores(
     data: Dataset,
-    scorer: Scorer,
-    refit: Callable[[Dataset], Scorer],
+    state: State,
+    refit: Callable[[Dataset], State],
     reference: Array,
-    executor: Executor,
 ) -> Array:
     """A standardised batch score for each showing, from a model that did not see its choice.
 
@@ -82,17 +77,16 @@ def _honest_scores(
     leaked[lists[choices.chosen][np.isin(pairs[choices.chosen], rated)]] = True
     scores = np.zeros(len(rows))
 
-    def score(part: Dataset, model: Scorer, wanted: Array) -> None:
-        popular = Popular().scorer(Popular().fit(part, executor), model.community)
+    def score(fitted: State, wanted: Array) -> None:
         showings = np.flatnonzero(wanted[lists])
         showings = showings[np.argsort(users[lists[showings]], kind="stable")]
         people, firsts = np.unique(users[lists[showings]], return_index=True)
         for user, own in zip(people.tolist(), np.split(showings, firsts[1:]), strict=False):
-            query = model.community.query(user) if user >= 0 else _NOBODY
-            serving = model if len(query.items) or len(query.follows) else popular
+            query = fitted.community.query(user) if user >= 0 else NOBODY
+            serving = fitted.serving(query)[0]
             scores[own] = standardised(partial(serving.scores, query), rows[own], reference)
 
-    score(data, scorer, ~leaked)
+    score(state, ~leaked)
     if leaked.mean() >= _WORTH_REFITTING:
         folds = np.empty(len(choices), np.int64)
         folds[np.argsort(choices.user, kind="stable")] = np.arange(len(choices)) % _FOLDS
@@ -100,5 +94,5 @@ def _honest_scores(
             wanted = leaked & (folds == fold)
             part = data.select(~np.isin(rated, pairs[choices.chosen & wanted[lists]]))
             if wanted.any() and part.ratings.nnz:
-                score(part, refit(part), wanted)
+                score(refit(part), wanted)
     return scores

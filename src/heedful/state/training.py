@@ -1,19 +1,26 @@
-"""From a dataset to a site: the model, the unrated items' stand-ins, and the profiles."""
+"""From a dataset to a state: the model, the unrated items' stand-ins, and the profiles."""
 
 from __future__ import annotations
 
+from copy import deepcopy
 from typing import Any
 
 import numpy as np
 
+from heedful.compute.arrays import Array
 from heedful.compute.executor import Executor
+from heedful.compute.sparse import Csr
 from heedful.data.dataset import Dataset
+from heedful.data.events.history import NEVER, NO_EVENTS, History
+from heedful.data.feedback import Feedback
+from heedful.data.vocabulary import Vocabulary
 from heedful.errors import HeedfulError
-from heedful.models.base import Fitted, Model, Scorer
-from heedful.models.community import Community
+from heedful.models.base import Fitted, Model
 from heedful.models.registry import DEFAULT, configure
+from heedful.profiles.learner import Learner
 from heedful.profiles.people.store import ProfileStore
-from heedful.state.profile_fitting import fit_book
+from heedful.state.open_scale import settled
+from heedful.state.profile_fitting import fit_store
 from heedful.state.state import State
 
 
@@ -25,54 +32,71 @@ def as_model(model: Any) -> Model:
     if isinstance(model, type) and issubclass(model, Model):
         return model()
     if not isinstance(model, Model):
-        raise HeedfulError(f'model must be like hf.HTPF() or "htpf", not {model!r}')
+        problem = f'model must be like hf.HTPF() or "htpf", not {model!r}'
+        raise HeedfulError(problem, field="model", value=model)
     return model
+
+
+def no_ratings(items: Vocabulary, feedback: Feedback) -> Dataset:
+    """The data of a site where nobody has done anything yet. Its events will have times."""
+    history = History(np.zeros(1, np.int64), NO_EVENTS, "time")
+    empty = Csr.empty(0, len(items)), Csr.empty(0, 0)
+    return Dataset(Vocabulary([]), items, *empty, feedback, NO_EVENTS.times, history=history)
 
 
 def train(
     data: Dataset,
     model: Model,
     executor: Executor,
-    learner: Any = None,
+    learner: Learner | None = None,
     fitted: Fitted | None = None,
+    previous: ProfileStore | None = None,
 ) -> State:
-    site = _with_model(data, model, executor, learner, fitted)
-    _add_profiles(site, data, executor, None)
-    return site
+    """Every state is made here or loaded, so an evaluation judges what a fit would serve."""
+
+    def with_model(part: Dataset, fitted: Fitted | None = None) -> State:
+        if fitted is None and part.ratings.nnz:
+            fitted = model.fit(part, executor)
+        state = State(model, fitted, part, executor.threads)
+        if state.catalogue.attributes:
+            state.adopt(np.flatnonzero(part.ratings.column_counts() == 0).astype(np.int32))
+        return state
+
+    state = with_model(data, fitted)
+    state.learner, state.arrivals = learner, first_times(data)
+    state.profiles = fit_store(data, state, with_model, executor, previous)
+    return state
 
 
-def retrain(old: State, model: Any, executor: Executor) -> State:
-    """A site fitted on the data that `old` holds now, with the profiles that it holds now."""
-    model = as_model(model)
+def retrain(old: State, model: Model, executor: Executor) -> State:
+    """A state fitted on the data that `old` holds now, with all else that it holds now."""
     with old.lock.holding_writers():
-        data, marks, previous = old.dataset(), dict(old.marks), None
-        if old.book is not None:
-            meta, arrays = old.book.export()
-            previous = ProfileStore.restore(meta, arrays, data.items, data.catalogue)
-    if not data.ratings.nnz:
-        raise HeedfulError("there are no ratings left to fit")
-    site = _with_model(data, model, executor, old.learner)
-    _add_profiles(site, data, executor, previous)
-    site.marks = marks
-    return site
+        data, previous, scale_open = old.dataset(), None, old.scale_open
+        kept = deepcopy((old.marks, old.controls, old.showings))
+        arrivals = old.arrivals[old.items.rows(data.items.texts)]
+        if old.profiles is not None:
+            items, catalogue = old.items.copy(), old.catalogue.copy()
+            previous = ProfileStore.restore(*old.profiles.export(), items, catalogue)
+    if scale_open and (known := settled(data)) is not None:
+        data, scale_open = known, False
+    state = train(data, model, executor, old.learner, previous=previous)
+    state.marks, state.controls, state.showings = kept
+    state.scale_open = scale_open
+    state.arrivals = np.where(arrivals > NEVER, arrivals, state.arrivals)
+    return state
 
 
-def _with_model(
-    data: Dataset, model: Model, executor: Executor, learner: Any, fitted: Fitted | None = None
-) -> State:
-    site = State(model, fitted or model.fit(data, executor), data, executor.threads)
-    site.learner = learner
-    if site.catalogue.attributes:
-        site.adopt(np.flatnonzero(data.ratings.column_counts() == 0).astype(np.int32))
-    return site
-
-
-def _add_profiles(
-    site: State, data: Dataset, executor: Executor, previous: ProfileStore | None
-) -> None:
-    def refit(part: Dataset) -> Scorer:
-        return site.model.scorer(site.model.fit(part, executor), Community(part))
-
-    site.book = fit_book(data, site.learner, site.scorer, refit, executor, previous=previous)
-    if site.book is not None:
-        site.book.attach(site.items, site.catalogue)
+def first_times(data: Dataset) -> Array:
+    """The time of each item's first action, or `NEVER`."""
+    firsts = np.full(len(data.items), NEVER)
+    if data.times is not None:
+        history = data.history
+        items, times = (
+            (data.ratings.indices, data.times)
+            if history is None
+            else (history.events.items, history.events.times)
+        )
+        earliest = np.full(len(firsts), np.iinfo(np.int64).max)
+        np.minimum.at(earliest, items, times)
+        firsts[items] = earliest[items]
+    return firsts

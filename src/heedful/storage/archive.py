@@ -3,15 +3,15 @@
 import io
 import json
 import math
-import mmap
 import os
 import struct
+import threading
 import zipfile
 import zlib
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from pathlib import Path
-from typing import Any, BinaryIO
+from typing import Any, BinaryIO, NamedTuple
 
 import numpy as np
 
@@ -21,9 +21,7 @@ from heedful.compute.executor import Executor
 from heedful.errors import HeedfulError
 from heedful.files import PathLike, replacing
 
-VERSION = 1
-MAP_FROM = 64 << 20
-"""Files of this many bytes or more are mapped. Smaller ones are copied into memory."""
+VERSION = 2
 
 _HEADER, _META = "heedful.json", "meta.json"
 _LOCAL_HEADER, _ZIP64_FIELD, _FIELD_HEADER = 30, 20, 4
@@ -47,34 +45,38 @@ def write(path: PathLike, kind: str, meta: Mapping[str, Any], arrays: Mapping[st
                     _write_array(member, array)
         file.flush()
         with open(file.name, "rb") as written:
-            checksum = _checksum(_mapped(written))
+            checksum = _checksum(written)
         file.seek(-_CHECKSUM_DIGITS, io.SEEK_END)
         file.write(checksum)
 
 
-def read(path: PathLike, mapped: bool = True) -> tuple[str, dict[str, Any], dict[str, Array]]:
-    """A file's kind, meta and arrays. The arrays are writable, and writes never reach the file.
+class Archive(NamedTuple):
+    kind: str
+    meta: dict[str, Any]
+    arrays: dict[str, Array]
+    version: int
 
-    Without `mapped` even a large file is copied, and so may later be overwritten in place.
-    """
+
+def read(path: PathLike) -> Archive:
+    """Each array is a copy of its own, so nothing that later happens to the file reaches it."""
     with _opened(path) as file:
         _require_header(file, path)
-        content = _content(file, mapped)
+        before = _stamp(file)
         with refusing_damage(path), zipfile.ZipFile(file) as archive:
             header_entry, meta_entry, *entries = archive.infolist()
-            header = json.loads(_member(content, header_entry).tobytes())
-            if header["version"] > VERSION and archive.read(header_entry):
+            header = json.loads(archive.read(header_entry))
+            if header["version"] > VERSION:
                 raise HeedfulError(
                     f"{path} has format version {header['version']}, which is newer than this "
                     f"heedful reads ({VERSION}); upgrade heedful, or fit the model again"
                 )
-            if _checksum(content) != content[-_CHECKSUM_DIGITS:].tobytes():
+            if _checksum(file) != archive.comment:
                 raise ValueError("the checksum is wrong")
-            arrays = {
-                entry.filename.removesuffix(".npy"): _array(_member(content, entry))
-                for entry in entries
-            }
-            return header["kind"], json.loads(_member(content, meta_entry).tobytes()), arrays
+            meta = json.loads(archive.read(meta_entry))
+            arrays = {entry.filename.removesuffix(".npy"): _array(file, entry) for entry in entries}
+        if _stamp(file) != before:
+            raise HeedfulError(f"{path} was overwritten while it was being read; try again")
+        return Archive(header["kind"], meta, arrays, header["version"])
 
 
 def peek(path: PathLike) -> tuple[str, dict[str, Any]]:
@@ -148,36 +150,32 @@ def _write_array(member: Any, array: Array) -> None:
     member.write(array.reshape(-1).view(np.uint8))
 
 
-def _mapped(file: BinaryIO) -> Array:
-    return np.frombuffer(mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_COPY), np.uint8)
+def _stamp(file: BinaryIO) -> tuple[int, int]:
+    status = os.fstat(file.fileno())
+    return status.st_size, status.st_mtime_ns
 
 
-def _content(file: io.BufferedReader, mapped: bool) -> Array:
-    size = file.seek(0, io.SEEK_END)
-    if mapped and size >= MAP_FROM:
-        return _mapped(file)
-    content = aligned_zeros((size,), np.uint8)
-    file.seek(0)
-    file.readinto(content.data)
-    return content
-
-
-def _checksum(content: Array) -> bytes:
+def _checksum(file: BinaryIO) -> bytes:
     """The CRC of the blocks' CRCs, over every byte but its own. Zip's CRCs skip the headers."""
-    body = content[:-_CHECKSUM_DIGITS].data
-    blocks = [body[at : at + _CHECKSUM_BLOCK] for at in range(0, len(body), _CHECKSUM_BLOCK)]
-    return b"%08x" % zlib.crc32(np.array(Executor().map(zlib.crc32, blocks), "<u4").data)
+    size, turn = _stamp(file)[0] - _CHECKSUM_DIGITS, threading.Lock()
+
+    def crc(start: int) -> int:
+        with turn:
+            file.seek(start)
+            block = file.read(min(_CHECKSUM_BLOCK, size - start))
+        return zlib.crc32(block)
+
+    crcs = Executor().map(crc, range(0, size, _CHECKSUM_BLOCK))
+    return b"%08x" % zlib.crc32(np.array(crcs, "<u4").data)
 
 
-def _member(content: Array, entry: zipfile.ZipInfo) -> Array:
-    name_end = entry.header_offset + _LOCAL_HEADER
-    start = name_end + sum(struct.unpack("<HH", content[name_end - 4 : name_end].data))
-    return content[start : start + entry.file_size]
-
-
-def _array(member: Array) -> Array:
-    header = io.BytesIO(member[:4096].tobytes())
-    np.lib.format.read_magic(header)
-    shape, _, dtype = np.lib.format.read_array_header_1_0(header)
-    # frombuffer refuses an object dtype, so nothing in the file can be unpickled.
-    return np.frombuffer(member, dtype, math.prod(shape), header.tell()).reshape(shape)
+def _array(file: io.BufferedReader, entry: zipfile.ZipInfo) -> Array:
+    file.seek(entry.header_offset + _LOCAL_HEADER - 4)
+    file.seek(sum(struct.unpack("<HH", file.read(4))), io.SEEK_CUR)
+    np.lib.format.read_magic(file)
+    shape, _, dtype = np.lib.format.read_array_header_1_0(file)
+    if dtype.hasobject or math.prod(shape) * dtype.itemsize > entry.file_size:
+        raise ValueError("an array holds objects, or is larger than its member")
+    array = aligned_zeros(shape, dtype)
+    file.readinto(array.reshape(-1).view(np.uint8).data)
+    return array

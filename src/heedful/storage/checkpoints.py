@@ -7,7 +7,6 @@ import json
 import time
 import warnings
 from collections.abc import Callable, Mapping
-from dataclasses import asdict
 from functools import cached_property
 from pathlib import Path
 
@@ -51,7 +50,7 @@ class Checkpoint:
 
     def _read(self) -> tuple[dict, dict[str, Array]]:
         try:
-            kind, meta, arrays = archive.read(self.path)
+            kind, meta, arrays, _ = archive.read(self.path)
         except HeedfulError:
             kind = None
         if kind != _KIND:
@@ -93,7 +92,8 @@ class _Kept(Journal):
         data, model = self.data, self.model
         arrays = [*data.ratings.arrays, *data.follows.arrays, data.users.ties, data.items.ties]
         arrays += [] if data.times is None else [data.times]
-        facts = __version__, model.name, settings_of(model), asdict(data.feedback)
+        arrays += [] if data.history is None else [data.history.indptr, *data.history.events]
+        facts = __version__, archive.VERSION, model.name, settings_of(model), data.feedback.facts()
         digest = hashlib.sha256(json.dumps([facts, list(map(len, arrays))]).encode())
         for array in arrays:
             digest.update(np.ascontiguousarray(array).data)

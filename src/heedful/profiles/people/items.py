@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import math
 from collections.abc import Mapping
-from contextlib import suppress
 from functools import lru_cache
 from typing import Any, NamedTuple
 
@@ -13,19 +12,16 @@ import numpy as np
 from heedful.compute.arrays import Array, with_room
 from heedful.data.attributes import Attribute
 from heedful.data.catalogue import Catalogue
-from heedful.data.selection import id_list, is_many, known_rows
+from heedful.data.events.batch import Shown
 from heedful.data.tables.cells import BLANKS, cell_text
 from heedful.data.tables.column import quoted
 from heedful.data.tables.schemas import plain
-from heedful.data.vocabulary import Ids, Vocabulary, id_text
+from heedful.data.vocabulary import Ids, Vocabulary
 from heedful.errors import HeedfulError
 from heedful.profiles.space import Axis, Space
 
-MAX_SHOWN = 1000
-
 _SHORTEST_TO_CORRECT = 5
 _NO_CODES = np.empty(0, np.int32)
-_LIST_COLUMNS = {"rank", "item", "score", "basis"}
 
 
 class Showing(NamedTuple):
@@ -88,53 +84,29 @@ class ItemValues:
                 np.copyto(values[:, column], shown, where=~np.isnan(shown))
         return values
 
-    def showing(self, shown: Any) -> Showing:
-        """Check a list of ids, a list of records or a frame."""
-        if type(shown) is list:
-            # The usual list, of ids that are canonical already, needs no look at each one.
-            with suppress(TypeError, ValueError):
-                whole = shown and type(shown[0]) is int and set(map(type, shown)) == {int}
-                rows = self.items.translation(
-                    Ids([*map(str, shown)] if whole else shown, _NO_CODES)
-                )
-                if -1 not in rows.tolist():
-                    return Showing(rows, self.values.take(rows, 0))
-        entries = _entries(shown)
-        ids = [_id_of(entry) if isinstance(entry, Mapping) else entry for entry in entries]
-        rows = known_rows(self.items, ids, "item", "shown")
+    def showing(self, rows: Array, given: Mapping[str, Mapping[str, object]]) -> Showing:
+        """Known items' values, with those of the records `given` in place of the catalogue's."""
         values = self.values.take(rows, 0)
-        for place, entry in enumerate(entries):
-            if isinstance(entry, Mapping):
-                self._override(values[place], entry, ids[place])
+        if given:
+            for place, row in enumerate(rows.tolist()):
+                if (item := self.items.texts[row]) in given:
+                    self._override(values[place], given[item], item)
         return Showing(rows, values)
 
-    def choice(self, shown: Any, chosen: Any) -> Choice:
-        """Check a list and what was chosen from it: an id, several, or None."""
-        rows, values = self.showing(shown)
-        listed = self.distinct(rows)
-        picks = [chosen] if type(chosen) is str else [] if chosen is None else _entries(chosen)
-        if not picks:
-            return Choice(rows, values, None)
-        flags = np.zeros(len(rows), np.bool_)
-        for pick in picks:
-            item = _id_of(pick) if type(pick) is not str and isinstance(pick, Mapping) else pick
-            try:
-                flags[listed.index(self.items.row(item))] = True
-            except ValueError:
-                raise HeedfulError(
-                    f'item "{id_text(item)}" was chosen, but is not among the items shown'
-                ) from None
-        return Choice(rows, values, flags)
+    def choice(self, shown: Shown) -> Choice:
+        """A list less its unknown items."""
+        rows = self.items.translation(Ids(list(shown.items), _NO_CODES))
+        flags = np.array([item in shown.chosen for item in shown.items], np.bool_)
+        if len(rows) and rows.min() < 0:
+            rows, flags = rows[rows >= 0], flags[rows >= 0]
+        return Choice(*self.showing(rows, shown.values), flags if flags.any() else None)
 
-    def distinct(self, rows: Array) -> list[int]:
-        """The rows of a list that one person can choose from."""
-        listed = rows.tolist()
-        if len(listed) > MAX_SHOWN:
-            raise too_long("shown", len(listed))
-        if len(set(listed)) < len(listed):
-            twice = next(row for row in listed if listed.count(row) > 1)
-            raise HeedfulError(f'shown: item "{self.items.texts[twice]}" is listed twice')
-        return listed
+    def check(self, given: Mapping[str, Mapping[str, object]]) -> None:
+        """Raise what `showing` would for these records, whose items may be yet to come."""
+        for item, record in given.items():
+            row = self.items.row(item)
+            values = self.values[row].copy() if row >= 0 else np.full(len(self.space), math.nan)
+            self._override(values, record, item)
 
     def _override(self, values: Array, record: Mapping[Any, Any], item: Any) -> None:
         for key, cell in record.items():
@@ -151,7 +123,8 @@ class ItemValues:
                 elif str(cell).strip().lower() == "nan" and not math.isnan(values[column]):
                     raise HeedfulError(f"{key} is NaN; give a value, or None for the catalogue's")
             except HeedfulError as error:
-                raise HeedfulError(f'shown: item "{id_text(item)}": {error}') from None
+                problem = f'item "{item}": {error}'
+                raise HeedfulError(problem, field="shown", value=cell, source="shown") from None
 
     def _refuse_slip(self, key: str, record: Mapping[Any, Any]) -> None:
         """Other fields are passed over, but a mistyped price would leave the catalogue's in use."""
@@ -189,39 +162,3 @@ def _near_miss(key: str, names: tuple[str, ...]) -> str | None:
             if letter.isalpha() and key in slips:
                 return name
     return None
-
-
-def too_long(place: str, length: int) -> HeedfulError:
-    return HeedfulError(
-        f"{place}: a list of {length:,} items is over the limit of {MAX_SHOWN:,}; "
-        "give only the items that the person saw"
-    )
-
-
-def _entries(shown: Any) -> list[Any]:
-    """Ids or records, from any collection or frame."""
-    if isinstance(shown, Mapping):
-        if not is_many(_id_of(shown)):
-            return [shown]
-        try:
-            return [dict(zip(shown, row, strict=True)) for row in zip(*shown.values(), strict=True)]
-        except (TypeError, ValueError):
-            raise HeedfulError("shown: a dict must hold columns of one length") from None
-    if hasattr(shown, "to_pylist"):
-        return shown.to_pylist()
-    if not hasattr(shown, "columns") or _LIST_COLUMNS.issubset(shown.columns):
-        # A list that heedful made has a score, which is not the item's attribute of that name.
-        return id_list(shown, "item")
-    if hasattr(shown, "to_dicts"):
-        return shown.to_dicts()
-    # pandas writes a missing number as NaN.
-    return shown.astype(object).where(shown.notna(), None).to_dict("records")
-
-
-def _id_of(record: Mapping[Any, Any]) -> Any:
-    if "item" in record:
-        return record["item"]
-    for key, cell in record.items():
-        if plain(str(key)) in ("item", "itemid", "id"):
-            return cell
-    raise HeedfulError(f'shown: a record needs an "item"; this one has {list(record)[:8]}')

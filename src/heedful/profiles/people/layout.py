@@ -10,10 +10,11 @@ from heedful.compute.arrays import Array
 from heedful.data.attributes import Attribute
 from heedful.data.catalogue import Catalogue
 from heedful.data.events.choices import Choices
+from heedful.data.events.shown import MAX_SHOWN, too_long
 from heedful.data.vocabulary import Vocabulary
 from heedful.errors import HeedfulError
 from heedful.profiles.learner import Log
-from heedful.profiles.people.items import MAX_SHOWN, ItemValues, too_long
+from heedful.profiles.people.items import ItemValues
 from heedful.profiles.space import MAX_LEVELS, Axis, Space, space_of
 
 _SAMPLE = 5000

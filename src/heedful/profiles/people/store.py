@@ -16,10 +16,11 @@ from heedful.compute.executor import Executor, serial_blas
 from heedful.data.catalogue import Catalogue
 from heedful.data.events.choices import Choices
 from heedful.data.events.history import NEVER
+from heedful.data.events.shown import MAX_SHOWN
 from heedful.data.vocabulary import Vocabulary, pack_texts, unpack_texts
 from heedful.errors import HeedfulError
 from heedful.profiles.learner import CHOICES, Engine, Learner
-from heedful.profiles.people.items import MAX_SHOWN, Choice, ItemValues, Showing
+from heedful.profiles.people.items import Choice, ItemValues, Showing
 from heedful.profiles.people.layout import Evidence, lay_out, log_of
 from heedful.profiles.people.scale import Batch, standardised, with_scale
 from heedful.profiles.people.words import (
@@ -73,16 +74,16 @@ class ProfileStore:
         reference: Array = _NO_ROWS,
         previous: ProfileStore | None = None,
     ) -> ProfileStore:
-        """A book with no log to learn from. It keeps all that `previous` had learned."""
+        """A store with no log to learn from. It keeps all that `previous` had learned."""
         evidence = Evidence() if previous is None else previous.evidence
         table, values = lay_out(items, catalogue, evidence)
         if previous is not None and previous.learner.name == learner.name:
             engine = learner.relaid(previous.engine, table.space, values)
         else:
             engine = learner.engine(table.space, values)
-        book = cls(learner, table, engine, evidence, reference)
-        book._take_over(previous)
-        return book
+        store = cls(learner, table, engine, evidence, reference)
+        store._take_over(previous)
+        return store
 
     @classmethod
     def fitted(
@@ -96,7 +97,7 @@ class ProfileStore:
         reference: Array = _NO_ROWS,
         previous: ProfileStore | None = None,
     ) -> ProfileStore:
-        """A book learned from a log, which has a standardised `batch` score for each showing.
+        """A store learned from a log, which has a standardised `batch` score for each showing.
 
         A person keeps their profile from `previous` if it has seen more choices than the log has.
         """
@@ -106,12 +107,12 @@ class ProfileStore:
         if not people or not table.space:
             return cls.of(learner, items, catalogue, reference, previous)
         engine = learner.fit(table.space, values, log, executor)
-        book = cls(learner, table, engine, evidence, reference)
+        store = cls(learner, table, engine, evidence, reference)
         states = executor.map(lambda person: engine.learn_history(log, person), range(len(log)))
-        book.states = dict(zip(people, states, strict=True))
-        book.fitted_until = choices.last_times(people)
-        book._take_over(previous)
-        return book
+        store.states = dict(zip(people, states, strict=True))
+        store.fitted_until = choices.last_times(people)
+        store._take_over(previous)
+        return store
 
     def __len__(self) -> int:
         return len(self.states)
@@ -121,13 +122,6 @@ class ProfileStore:
 
     def __contains__(self, user: object) -> bool:
         return user in self.states
-
-    def showing(self, shown: Any) -> Showing:
-        return self.table.showing(shown)
-
-    def choice(self, shown: Any, chosen: Any) -> Choice:
-        self.require_attributes()
-        return self.table.choice(shown, chosen)
 
     def require_attributes(self) -> None:
         if not self.table.space:
@@ -149,8 +143,6 @@ class ProfileStore:
         return self.engine.learn(before, values, rows, self._batch(batch, rows), chosen)
 
     def observe(self, user: str, choice: Choice, batch: Batch = None) -> None:
-        if not user:
-            raise HeedfulError("an id cannot be empty")
         if choice.chosen is not None:
             self.states[user] = self.learn(self.states.get(user), choice, batch)  # type: ignore[assignment]
 
@@ -243,7 +235,7 @@ class ProfileStore:
 
     def probabilities(self, state: Array | None, showing: Showing, batch: Batch = None) -> Array:
         rows, values = showing
-        if len(self.table.distinct(rows)) < 2:
+        if len(rows) < 2:
             return np.ones(len(rows))
         state = self.engine.start if state is None else state
         return self.engine.probabilities(state, values, rows, self._batch(batch, rows))
@@ -267,10 +259,6 @@ class ProfileStore:
             **self.engine.facts,
         }
 
-    def attach(self, items: Vocabulary, catalogue: Catalogue) -> None:
-        """Follow these copies of the items and the catalogue from now on."""
-        self.table.items, self.table.catalogue = items, catalogue
-
     def refresh(self, rows: Array) -> None:
         """Catch up with a change to these rows of the catalogue.
 
@@ -281,9 +269,9 @@ class ProfileStore:
         table.refresh(rows)
         self._shared_utilities = None
         if len(table.items) >= 2 * self._laid_out or self._newly_varied(rows):
-            book = self.of(self.learner, table.items, table.catalogue, self.reference, self)
-            self.states = book.states
-            self._use(book.table, book.engine)
+            store = self.of(self.learner, table.items, table.catalogue, self.reference, self)
+            self.states = store.states
+            self._use(store.table, store.engine)
 
     def export(self) -> tuple[dict[str, Any], dict[str, Array]]:
         meta = {
@@ -323,13 +311,13 @@ class ProfileStore:
         if states.shape[1:] != engine.start.shape or stray:
             raise ValueError("the profiles do not fit their catalogue")
         table = ItemValues(space, items, catalogue or Catalogue(len(items)))
-        book = cls(learner, table, engine, evidence, reference)
+        store = cls(learner, table, engine, evidence, reference)
         people = unpack_texts(own["people"], own["people_ends"])
-        book.states = dict(zip(people, np.asarray(states), strict=True))
+        store.states = dict(zip(people, np.asarray(states), strict=True))
         times = zip(people, own["fitted_until"].tolist(), strict=True)
-        book.fitted_until = {user: time for user, time in times if time != NEVER}
-        book._laid_out = int(meta["laid_out"])
-        return book
+        store.fitted_until = {user: time for user, time in times if time != NEVER}
+        store._laid_out = int(meta["laid_out"])
+        return store
 
     def _use(self, table: ItemValues, engine: Engine) -> None:
         self.table, self.engine, self._laid_out = table, engine, len(table.items)

@@ -5,8 +5,8 @@ from typing import Annotated, Any, Literal
 
 from pydantic import AfterValidator, Field, StringConstraints
 
+from heedful.data.events.shown import MAX_SHOWN
 from heedful.data.tables.limits import MAX_ATTRIBUTES
-from heedful.profiles.people.items import MAX_SHOWN
 from heedful.service.http.fields import Chosen, Id, Rating, Shown, Strict, Value
 
 _EPOCH = datetime(1970, 1, 1, tzinfo=UTC)

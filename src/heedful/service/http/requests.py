@@ -4,7 +4,7 @@ from typing import Annotated, Any, Self
 
 from pydantic import Field, StringConstraints, model_validator
 
-from heedful.data.guest import Guest
+from heedful.ranking.guest import Guest
 from heedful.service import limits
 from heedful.service.http.fields import Chosen, Id, Rating, Shown, Strict
 

@@ -7,12 +7,12 @@ from typing import Any
 
 import polars as pl
 
+from heedful.data.events.records import item_row
 from heedful.data.io.writing import Blocks, write_blocks
 from heedful.data.tables.cells import cell_text
 from heedful.service.http.events import Record
 from heedful.service.log.entries import Entry
 from heedful.service.log.store import Store
-from heedful.service.updates import item_row
 
 _BLOCK_EVENTS = 100_000
 _TIME = pl.Datetime("us")

@@ -7,6 +7,7 @@ import time
 from collections import Counter
 from collections.abc import Sequence
 
+from heedful.compute.rows import places_of
 from heedful.data.events.history import NEVER
 from heedful.errors import HeedfulError
 from heedful.recommender.recommender import Recommender
@@ -14,7 +15,6 @@ from heedful.service.faults import Broken
 from heedful.service.http.events import Record
 from heedful.service.log.entries import ERASURE, Entry, steps
 from heedful.service.log.store import Store
-from heedful.service.updates import changes_of
 
 logger = logging.getLogger("heedful")
 
@@ -43,6 +43,7 @@ class Replica:
     ) -> None:
         self.rec, self.lineage, self.position = rec, lineage, position
         self._store, self._overlap = store, overlap
+        self._fitted = rec.dataset() if overlap else None
         self.passed_over = 0
         self.replay_seconds = 0.0
         """What a restart would spend on the events since the last save."""
@@ -120,25 +121,33 @@ class Replica:
             entry.event for entry in entries if entry.event and entry.event["type"] == "rating"
         ]
         users, items = ([event[name] for event in rated] for name in ("user", "item"))
-        fitted = iter(self.rec.plain.fitted_times(users, items) if rated else ())
+        latest = iter(self.rec.plain.rated_at(users, items) if rated else ())
         due = []
         for entry in entries:
             event, held = entry.event or {}, NEVER
             if event["type"] == "rating":
-                held = next(fitted)
+                held, last = self._fitted_time(event), next(latest)
                 # A rating that is sent as new outranks a fitted one whose clock ran ahead.
-                event = event | {"time": entry.time if "time" in event else max(entry.time, held)}
+                event = event | {"time": entry.time if "time" in event else max(entry.time, last)}
             elif event["type"] == "choice":
                 held = self.rec.plain.fitted_until(event["user"])
             if entry.position > self._overlap or entry.time > held:
                 due.append(event)
         return due
 
+    def _fitted_time(self, event: Record) -> int:
+        data = self._fitted
+        if data is None or data.times is None:
+            return NEVER
+        pair = data.users.rows([event["user"]]), data.items.rows([event["item"]])
+        place = places_of(data.ratings.indptr, data.ratings.indptr[1:], data.ratings.indices, *pair)
+        return int(data.times[place[0]]) if place[0] >= 0 else NEVER
+
     def _learn(self, events: list[Record]) -> None:
         """An event fails only under another model than the one that checked it."""
         if len(events) > 1 and events[0]["type"] != "choice":
             try:
-                checked = changes_of(self.rec, events)
+                checked = self.rec.check_events(events)
             except HeedfulError:
                 pass
             else:
@@ -146,10 +155,7 @@ class Replica:
                 return
         for event in events:
             try:
-                if event["type"] == "choice":
-                    self.rec.observe(event["user"], event["shown"], event["chosen"])
-                else:
-                    self.rec.apply(changes_of(self.rec, [event]))
+                self.rec.apply(self.rec.check_events([event]))
             except HeedfulError as error:
                 self.passed_over += 1
                 if self.passed_over.bit_count() == 1:

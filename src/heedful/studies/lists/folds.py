@@ -21,7 +21,7 @@ from heedful.data.dataset import Dataset
 from heedful.data.splits import Splitter
 from heedful.errors import HeedfulError
 from heedful.models.base import Fitted, Model
-from heedful.models.community import Community
+from heedful.state import training
 from heedful.studies.graphs import shuffled
 from heedful.studies.lists.scoring import WHOLE_NDCG, Depth, Judge, RatingPredictor
 
@@ -104,27 +104,24 @@ class Fold:
         with _peak_memory() as totals:
             executor.progress("fitting", 0, None)
             start = time.perf_counter()
-            fitted = model.fit(train, executor)
+            state = training.train(train, model, executor)
             fitted_at = time.perf_counter()
             executor.progress("making lists", 0, None)
-            community = Community(train)
-            scorer = model.scorer(fitted, community)
-            social = model.uses_follows and scorer.reads_follows
-            strangers = judge.strangers(train.follows if social else None)
-            lists = judge.lists(scorer, strangers, executor)
+            lists = judge.lists(state)
             totals["fit seconds"] = fitted_at - start
             totals["list seconds"] = time.perf_counter() - fitted_at
+        scorer, fitted = state.scorer, state.scorer.fitted()
         totals["model MB"] = sum(array.nbytes for array in fitted.arrays.values()) / _MEGABYTE
         outcome = Outcome(judge.at_k(lists), totals | judge.spread(lists), fitted.facts)
         if self.depth.ndcg_users != 0:
             executor.progress("ranking every item", 0, None)
-            outcome.values[WHOLE_NDCG] = judge.whole_ndcg(scorer, strangers, executor)
+            outcome.values[WHOLE_NDCG] = judge.whole_ndcg(state, executor)
         if isinstance(scorer, RatingPredictor):
             outcome.totals |= judge.rating_errors(scorer)
         for done, w in enumerate(contender.sweep):
             executor.progress("sweeping w", done, len(contender.sweep))
-            scorer = model.scorer(Fitted(fitted.arrays, fitted.facts | {"w": w}), community)
-            values = judge.at_k(judge.lists(scorer, strangers, executor))
+            swept = Fitted(fitted.arrays, fitted.facts | {"w": w})
+            values = judge.at_k(judge.lists(training.train(train, model, executor, fitted=swept)))
             outcome.sweep[w] = values[f"Pre@{self.depth.ks[0]}"]
         return outcome
 

@@ -15,7 +15,9 @@ from heedful.compute.rows import contains
 from heedful.compute.selection import best_of
 from heedful.compute.sparse import Csr
 from heedful.data.splits import Split
-from heedful.models.base import Scorer
+from heedful.ranking.ranker import rank
+from heedful.ranking.request import Request
+from heedful.state.state import POPULAR, State
 
 WHOLE_NDCG = "NDCG"
 HEAD = 0.01
@@ -41,11 +43,7 @@ class Depth:
 
 
 class Judge:
-    """Scores lists for `users`: those with a relevant test item, in rising order.
-
-    A user of whom a model knows nothing is judged on the popular list, which is what they would
-    be served.
-    """
+    """Scores lists for `users`: those with a relevant test item, in rising order."""
 
     def __init__(self, split: Split, depth: Depth) -> None:
         self.split, self.depth = split, depth
@@ -59,20 +57,13 @@ class Judge:
     def popularity(self) -> Array:
         return self.split.train.ratings.column_counts().astype(np.float32)
 
-    def strangers(self, follows: Csr | None) -> Array:
-        """A mask over `users`: no ratings, and none of the follows that the model was given."""
-        links = 0 if follows is None else self._to_test_shape(follows).degrees[self.users]
-        return self.activity + links == 0
-
-    def lists(self, scorer: Scorer, strangers: Array, executor: Executor) -> Array:
-        lists = np.full((len(self.users), self.length), -1, np.int32)
-        best, scores = scorer.top_for(self.users[~strangers], self.length, executor)
+    def lists(self, state: State) -> Array:
+        """The lists as they would be served. A user who is new in the test table is a stranger."""
+        texts = state.users.texts
+        people = [texts[user] if user < len(texts) else None for user in self.users.tolist()]
+        best, scores, *_ = rank(state, people, Request(self.length))
         metrics.require_finite(scores[best >= 0])
-        lists[~strangers] = best
-        if strangers.any():
-            popular = self._most_popular(self.length)
-            lists[strangers, : len(popular)] = popular
-        return lists
+        return np.pad(best, ((0, 0), (0, self.length - best.shape[1])), constant_values=-1)
 
     def outside_lists(self, users: Array, items: Array) -> Array:
         """Lists from rows in order of user, then rank. Rated items are dropped before the cut."""
@@ -88,8 +79,11 @@ class Judge:
         found = (metrics.at_k(lists, self.users, self.relevant, k) for k in self.depth.ks)
         return {name: values for part in found for name, values in part.items()}
 
-    def whole_ndcg(self, scorer: Scorer, strangers: Array, executor: Executor) -> Array:
+    def whole_ndcg(self, state: State, executor: Executor) -> Array:
         """NaN for the users outside the sample, which is the same for every model."""
+        follows = self._to_test_shape(self.split.train.follows).degrees[self.users]
+        strangers, scorer = state.basis(self.activity, follows) == POPULAR, state.scorer
+        popular = state.popular.score_block(self.users[:1])
         sampled = np.zeros(len(self.users), bool)
         order = np.random.default_rng(self.depth.seed).permutation(len(self.users))
         sampled[order[: self.depth.ndcg_users]] = True
@@ -100,7 +94,7 @@ class Judge:
 
         def count(block: Array) -> None:
             users = self.users[block]
-            scores = self.popularity[None] if strangers[block[0]] else scorer.score_block(users)
+            scores = popular if strangers[block[0]] else scorer.score_block(users)
             values[block] = metrics.whole_ndcg(scores, users, self.relevant, self.seen)
 
         with serial_blas():

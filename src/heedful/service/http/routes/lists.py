@@ -1,6 +1,5 @@
 """Reads. None of them writes anything."""
 
-import re
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import asdict
@@ -18,13 +17,6 @@ from heedful.service.limits import MAX_DETAILED
 
 router = APIRouter(tags=["Lists"])
 _SPARSE: dict[str, Any] = {"response_model_exclude_unset": True}
-_SUBJECTS = {
-    r"among: ": "among",
-    r"a guest's follows: ": "guest.follows",
-    r"a guest's ratings(, \w+ \d+)?: ": "guest.ratings",
-    r'(?=there is no item ")': "item",
-    r'(?=there is no user ")': "user",
-}
 
 
 def list_for(rec: Recommender, query: requests.ListQuery) -> dict[str, Any]:
@@ -150,7 +142,6 @@ def _blaming(otherwise: str | None) -> Iterator[None]:
     try:
         yield
     except HeedfulError as error:
-        for pattern, field in _SUBJECTS.items():
-            if found := re.match(pattern, str(error)):
-                raise Refused(field, str(error)[found.end() :]) from None
-        raise Refused(otherwise, re.sub("^(shown|rerank|where): ", "", str(error))) from None
+        raise Refused(
+            otherwise if error.field in (None, "shown", "chosen") else error.field, error.problem
+        ) from None

@@ -1,0 +1,132 @@
+"""An update's tables, turned into a `Batch`."""
+
+from __future__ import annotations
+
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+
+from heedful.data.catalogue import Catalogue
+from heedful.data.events.actions import Actions
+from heedful.data.events.batch import Batch, Flags
+from heedful.data.events.kinds import DISLIKE, RETRACT
+from heedful.data.events.records import left_out_notes
+from heedful.data.events.shown import lists_of
+from heedful.data.feedback import Feedback
+from heedful.data.ids import ManyIds, id_texts
+from heedful.data.io.choices import open_log, read_choices
+from heedful.data.io.follows import read_follows
+from heedful.data.io.items import read_items
+from heedful.data.io.ratings import read_ratings
+from heedful.data.tables.column import counted
+from heedful.data.tables.options import Options, ReadOptions, TableLike, Wanted
+from heedful.errors import HeedfulError, concerning
+
+TABLES = ("ratings", "follows", "unfollows", "items", "choices")
+PAIRS = ("dislikes", "retract", "blocks", "unblocks")
+ITEM_IDS = ("hide", "show", "remove")
+
+
+class UpdateOptions(ReadOptions, total=False):
+    """An update's controls, and how its tables are written."""
+
+    hide: ManyIds | None
+    """Items to take out of every list. What they taught is kept."""
+    show: ManyIds | None
+    """Hidden items to list again."""
+    remove: ManyIds | None
+    """Items to delete, with all their events."""
+    dislikes: TableLike | None
+    """Pairs of a user and an item: "not interested". The item never returns for that user."""
+    retract: TableLike | None
+    """Pairs of a user and an item whose events are taken back, as if they had not happened."""
+    blocks: TableLike | None
+    """Pairs of a user and someone whom they block."""
+    unblocks: TableLike | None
+    """Blocks to lift."""
+    mutual: bool
+    attributes: Wanted
+
+
+def read_batch(
+    feedback: Feedback,
+    catalogue: Catalogue,
+    shown_like: Catalogue,
+    *,
+    mutual: bool = False,
+    attributes: Any = None,
+    **given: Any,
+) -> Batch:
+    """`given` holds any of `TABLES`, `PAIRS` and `ITEM_IDS`, and the options for reading them.
+
+    `shown_like` has the attributes that earlier lists were shown with.
+    """
+    sources = {name: given.pop(name, None) for name in (*TABLES, *PAIRS, *ITEM_IDS)}
+    sources = {name: source for name, source in sources.items() if source is not None}
+    for name in given.keys() - UpdateOptions.__annotations__.keys():
+        known = ", ".join((*TABLES, *UpdateOptions.__annotations__))
+        raise HeedfulError(f'update has no argument "{name}"; it takes {known}', field=name)
+    Options.of(**given)
+    options, read = given | {"empty_ok": True}, {}
+    item_options = options
+    if "choices" in sources and "items" not in sources:
+        sources["choices"], described = open_log(sources["choices"], **given)
+        if described is not None:
+            sources["items"], item_options = described, {}
+    for name, source in sources.items():
+        with concerning(name):
+            if name == "ratings":
+                read[name] = read_ratings(source, feedback, **options)
+            elif name in ("dislikes", "retract"):
+                read[name] = _pairs(source, name, feedback, options)
+            elif name.endswith(("follows", "blocks")):
+                read[name] = read_follows(source, mutual and name.endswith("follows"), **options)
+            elif name == "items":
+                read[name] = read_items(source, catalogue, attributes, **item_options)
+    choices = None
+    if "choices" in sources:
+        like = Catalogue(0)
+        for known in shown_like, read.get("items"), catalogue:
+            like.attributes |= {} if known is None else known.attributes
+        with concerning("choices"):
+            choices = read_choices(sources["choices"], like, {}, **options)
+        read["choices"] = replace(
+            choices, left_out=dict.fromkeys(choices.left_out, "not an item attribute")
+        )
+    return Batch(
+        read.get("items"),
+        tuple(read[name] for name in ("ratings", "dislikes", "retract") if name in read),
+        read.get("follows"),
+        read.get("unfollows"),
+        () if choices is None else tuple(lists_of(choices)),
+        _flags(sources, read),
+        tuple(note for table in read.values() for note in _notes(table)),
+    )
+
+
+def _pairs(source: Any, name: str, feedback: Feedback, options: dict[str, Any]) -> Actions:
+    pairs = read_ratings(source, kind="visits", **options)
+    kinds = np.full(len(pairs), DISLIKE if name == "dislikes" else RETRACT, np.uint8)
+    values = np.full(len(pairs), feedback.unstated, np.float32)
+    return replace(pairs, values=values, feedback=feedback, kinds=kinds, label=name)
+
+
+def _flags(sources: dict[str, Any], read: dict[str, Any]) -> Flags:
+    hide, show, remove = (id_texts(sources.get(name, ()), "item", name) for name in ITEM_IDS)
+    blocked = {
+        pair: name == "blocks"
+        for name in ("blocks", "unblocks")
+        if name in read
+        for pair in zip(read[name].users.tolist(), read[name].targets.tolist(), strict=True)
+    }
+    return Flags(dict.fromkeys(hide, True) | dict.fromkeys(show, False), blocked, remove)
+
+
+def _notes(table: Any) -> list[str]:
+    notes = left_out_notes(table)
+    if dropped := getattr(table, "self_follows", 0) + getattr(table, "distrusts", 0):
+        notes.append(
+            f"{table.label}: {counted(dropped, 'row')} dropped, as self-follows or distrust"
+        )
+    return notes

@@ -1,0 +1,98 @@
+"""Which items a request allows: the one place for filters, and for hidden and removed items."""
+
+from __future__ import annotations
+
+from typing import NamedTuple
+
+import numpy as np
+
+from heedful.compute.arrays import Array, distinct
+from heedful.data import filters
+from heedful.data.events.kinds import DISLIKE
+from heedful.data.ids import noted_rows
+from heedful.errors import concerning
+from heedful.models.base import NO_ROWS
+from heedful.models.community import Query
+from heedful.ranking.request import Request
+from heedful.state.state import State
+
+_CACHED_BYTES = 64 << 20
+_CACHED_MASKS = 1024
+
+
+class Eligible(NamedTuple):
+    """A mask of allowed items, which must not be written to, and rising rows to leave out too."""
+
+    allowed: Array | None
+    excluded: Array = NO_ROWS
+
+    def less(self, rows: Array) -> Eligible:
+        return Eligible(self.allowed, distinct(self.excluded, rows)) if len(rows) else self
+
+    def within(self, mask: Array) -> Eligible:
+        return Eligible(mask if self.allowed is None else mask & self.allowed, self.excluded)
+
+    def holds(self, rows: Array) -> Array:
+        """Whether each of these rows is eligible."""
+        passing = np.ones(len(rows), np.bool_) if self.allowed is None else self.allowed[rows]
+        if len(self.excluded):
+            passing &= self.excluded.take(self.excluded.searchsorted(rows), mode="clip") != rows
+        return passing
+
+    def mask(self, count: int) -> Array:
+        """A new mask that says it all."""
+        mask = np.ones(count, np.bool_) if self.allowed is None else self.allowed.copy()
+        mask[self.excluded] = False
+        return mask
+
+    def merged(self, count: int) -> Array | None:
+        """The same, or `allowed` itself where that says it all."""
+        return self.mask(count) if len(self.excluded) else self.allowed
+
+
+def eligible_for(state: State, request: Request, notes: list[str]) -> Eligible:
+    """What holds for everyone. An unknown item in `exclude` needs no note: it cannot be listed."""
+    allowed = _passing(state, request)
+    if request.among is not None:
+        rows = noted_rows(state.items, request.among, "among", notes)
+        rows, listed = rows[rows >= 0], np.zeros(len(state.items), np.bool_)
+        listed[rows] = True if allowed is None else allowed[rows]
+        allowed = listed
+    if not request.exclude:
+        return Eligible(allowed)
+    excluded = state.items.rows(request.exclude)
+    return Eligible(allowed, distinct(excluded[excluded >= 0]))
+
+
+def turned_down(query: Query) -> Array:
+    """The items in which a person said they are not interested. They never return."""
+    return query.history.items[query.history.kinds == DISLIKE]
+
+
+def _passing(state: State, request: Request) -> Array | None:
+    key = request.where
+    if key in state.masks:
+        return state.masks[key]
+    if key:
+        catalogue = state.catalogue
+        with concerning("where"):
+            mask = filters.mask(
+                key, catalogue if catalogue.attributes or catalogue.left_out else None
+            )
+        visible = _passing(state, Request())
+        mask = mask if visible is None else mask & visible
+    else:
+        mask = _visible(state)
+    if len(state.masks) >= min(_CACHED_MASKS, _CACHED_BYTES // max(len(state.items), 1)):
+        state.masks = {}
+    state.masks[key] = mask
+    return mask
+
+
+def _visible(state: State) -> Array | None:
+    if not (state.controls.hidden or state.removed):
+        return None
+    hidden = state.items.rows(state.controls.hidden)
+    mask = np.ones(len(state.items), np.bool_)
+    mask[hidden[hidden >= 0]] = mask[state.removed] = False
+    return mask

@@ -1,0 +1,100 @@
+"""What each person was lately shown and passed over."""
+
+from __future__ import annotations
+
+import zlib
+from collections.abc import Mapping
+
+import numpy as np
+
+from heedful.compute.arrays import Array
+from heedful.compute.kernel import kernel
+from heedful.data.vocabulary import pack_texts, unpack_texts
+
+KEPT = 240
+"""How many of a person's showings of an item are kept. An older one is forgiven."""
+PASSES = 2
+"""An item sinks once it has been passed over this often."""
+
+_SLOTS = 512
+_ENTRY = np.dtype([("list", "<u4"), ("item", "<u4")])
+_PICKED = np.uint32(1)
+"""The lowest bit of an entry's `list` says that another item of that list was chosen."""
+
+
+class Showings:
+    """Items go by their ids' hashes, so a refit takes this as it is. An entry is 8 bytes."""
+
+    def __init__(self) -> None:
+        self._passed: dict[str, bytes] = {}
+
+    def __contains__(self, user: object) -> bool:
+        return user in self._passed
+
+    def __len__(self) -> int:
+        return len(self._passed)
+
+    def people(self) -> list[str]:
+        return list(self._passed)
+
+    def add(self, user: str, items: Array, chosen: Array, name: str | None) -> bool:
+        """Record a list of items' hashes. False if a list of this name was recorded already."""
+        held = np.frombuffer(self._passed.get(user, b""), _ENTRY).copy()
+        key = 0 if name is None else (zlib.crc32(name.encode()) | 2) & ~1
+        same = (held["list"] & ~_PICKED == key) & (key > 0)
+        fresh = not same.any()
+        new = np.empty(len(items) * fresh, _ENTRY)
+        new["list"], new["item"] = key | bool(chosen.any()), items[: len(new)]
+        held["list"][same] |= bool(chosen.any())
+        held = np.concatenate((held, new[::-1]))  # The top of a long list is what is kept.
+        held = held[(held["item"][:, None] != items[chosen]).all(1)][-KEPT:]
+        if len(held):
+            self._passed[user] = held.tobytes()
+        else:
+            self.forget(user)
+        return fresh
+
+    def rotates(self, user: str) -> bool:
+        """Whether a person has passed over any item often enough for it to sink."""
+        return user in self._passed and _any_sunk(np.frombuffer(self._passed[user], np.uint32))
+
+    def passes(self, user: str, items: Array) -> Array:
+        """How often each item was passed over. Losing to another item of its list counts half."""
+        held = np.frombuffer(self._passed[user], _ENTRY)
+        return (items[:, None] == held["item"]) @ _weights(held)
+
+    def forget(self, user: str) -> None:
+        self._passed.pop(user, None)
+
+    def arrays(self) -> dict[str, Array]:
+        people, ends = pack_texts(self._passed)
+        sizes = np.fromiter(map(len, self._passed.values()), np.int64, len(self._passed))
+        entries = np.frombuffer(b"".join(self._passed.values()), np.uint8)
+        return {"people": people, "people_ends": ends, "sizes": sizes, "entries": entries}
+
+    @classmethod
+    def restore(cls, arrays: Mapping[str, Array]) -> Showings:
+        showings, entries = cls(), arrays["entries"].tobytes()
+        ends, sizes = np.cumsum(arrays["sizes"]).tolist(), arrays["sizes"].tolist()
+        people = unpack_texts(arrays["people"], arrays["people_ends"])
+        for user, end, size in zip(people, ends, sizes, strict=True):
+            showings._passed[user] = entries[end - size : end]
+        return showings
+
+
+def _weights(entries: Array) -> Array:
+    return np.where(entries["list"] & _PICKED, 0.5, 1.0)
+
+
+@kernel
+def _any_sunk(entries: Array) -> bool:
+    halves, items = np.zeros(_SLOTS, np.uint8), np.zeros(_SLOTS, np.uint32)
+    for at in range(0, len(entries), 2):
+        slot = np.int64(entries[at + 1]) % _SLOTS
+        while halves[slot] and items[slot] != entries[at + 1]:
+            slot = (slot + 1) % _SLOTS
+        items[slot] = entries[at + 1]
+        halves[slot] += 1 if entries[at] & 1 else 2
+        if halves[slot] >= 2 * PASSES:
+            return True
+    return False
