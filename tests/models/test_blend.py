@@ -11,6 +11,8 @@ import heedful as hf
 from heedful.compute.executor import Executor
 from heedful.compute.sparse import Csr
 from heedful.models.blend import shortlist, walks, weights
+from heedful.models.blend.signals.popularity import NAMES
+from heedful.models.blend.signals.taste import HEAD
 from heedful.models.community import Community
 from tests.models.planted import GROUPS, dataset, dense, grouped, rows
 
@@ -22,25 +24,21 @@ def served(data, model=None):
 
 def test_related_items_are_the_strongest_of_the_dense_product():
     data = dataset(grouped()[0])
-    rated, community = dense(data.ratings) > 0, Community(data)
+    rated = dense(data.ratings) > 0
     raters = rated.sum(0)
     shared = rated.T / np.sqrt(rated.sum(1) + 1) @ rated
     expected = (
         shared**2 / (raters[:, None] + 2) / np.sqrt(raters + 2) * np.outer(raters > 1, raters > 1)
     )
     np.fill_diagonal(expected, 0)
-    items = np.arange(400, dtype=np.int32)
-    found = dense(
-        walks.related_items(
-            items, community.ratings, community.raters, data.items.ties, Executor(2)
-        )
-    )
+    found = dense(served(data).signals["related"].rows.matrix(400))
     np.testing.assert_allclose(found[found > 0], expected[found > 0], rtol=1e-5)
     np.testing.assert_allclose(np.sort(found)[:, -32:], np.sort(expected)[:, -32:], rtol=1e-5)
 
 
 def test_the_score_equals_a_dense_statement_of_its_signals():
     stars, follows = grouped(40, 150, inside=0.5, outside=0.05)
+    stars[5] = np.where(stars[5] > 0, np.maximum(stars[5], 3), 0)
     scorer, rated, user = served(dataset(stars, follows)), stars > 0, 5
     activity, raters, unseen = rated.sum(1), rated.sum(0), np.flatnonzero(~rated[user])
     votes = rated / np.sqrt(activity + 1)[:, None]
@@ -49,7 +47,7 @@ def test_the_score_equals_a_dense_statement_of_its_signals():
     interest = rated[user] * np.where(stars[user] > 3, 1, 0.6)
     walked = (
         likeness @ votes,
-        interest @ dense(scorer.related.matrix(150)),
+        interest @ dense(scorer.signals["related"].rows.matrix(150)),
         follows[user] @ votes,
         follows[:, user] @ votes,
     )
@@ -64,26 +62,38 @@ def test_the_score_equals_a_dense_statement_of_its_signals():
         ]
     )[unseen].clip(0)
     z = signals / signals.max(0)
-    features = np.hstack([z, z**0.5, z**0.25, scorer.arrays["standing"][unseen]])
-    context = 1, (np.log1p(activity[user]) - 2.5) / 2, np.log1p(follows[user].sum()) / 3
+    names = ["neighbours/votes", "related/votes", "followees/votes", "followers/votes"]
+    names += ["taste/fine", "taste/broad", "poisson/attention", "poisson/preference"]
+    features = {
+        f"{name}/{curve}": z[:, column] ** power
+        for column, name in enumerate(names)
+        for curve, power in (("share", 1), ("root", 0.5), ("fourth_root", 0.25))
+    }
+    stats = scorer.signals["popularity"].stats[unseen].T
+    features |= {f"popularity/{name}/plain": row for name, row in zip(NAMES, stats, strict=True)}
+    context = 1, (np.log1p(activity[user]) - 2.5) / 2, np.log1p(follows[user].sum()) / 3, 0, 0
+    mine = dict(zip(scorer.table.names, context @ scorer.weights[0], strict=True))
+    expected = sum(mine[name] * feature for name, feature in features.items())
     scores = scorer.scores(scorer.community.query(user), unseen.astype(np.int32))
-    np.testing.assert_allclose(scores, features @ (context @ scorer.arrays["weights"]), atol=2e-3)
+    np.testing.assert_allclose(scores, expected, atol=2e-3)
 
 
 def test_newtons_method_finds_the_optimum_of_the_penalised_softmax():
     rng = np.random.default_rng(0)
-    features = rng.random((60, 20, 32), np.float32)
-    counts = rng.choice(np.float32([0, 1, 7]), (60, 20), p=[0.1, 0.7, 0.2])
-    targets = (counts > 0) * (features[:, :, 3] > 0.8).astype(np.float32)
-    contexts, usual = np.c_[np.ones(60), rng.normal(size=(60, 2))], weights.usual_weights()
+    features = rng.random((600, 9, 20), np.float32)
+    counts = rng.choice(np.float32([0, 1, 7]), (600, 20), p=[0.1, 0.7, 0.2])
+    targets = (counts > 0) * (features[:, 3] > 0.8).astype(np.float32)
+    contexts = np.c_[np.ones(600), rng.normal(size=600), np.zeros(600)].astype(np.float32)
+    priors = rng.normal(size=(3, 9)).astype(np.float32)
 
     def loss(flat):
-        scores = np.einsum("pif,pf->pi", features, contexts @ flat.reshape(3, 32))
+        scores = np.einsum("pfi,pf->pi", features, contexts @ flat.reshape(3, 9))
         logs = scores - logsumexp(scores, 1, counts, keepdims=True)
-        return -(targets * logs).sum() + weights._PENALTY * ((flat - usual.ravel()) ** 2).sum()
+        return -(targets * logs).sum() + weights.PENALTY * ((flat - priors.ravel()) ** 2).sum()
 
-    found = weights._newton([(features, counts, targets, contexts)], Executor(1))
-    best = minimize(loss, usual.ravel().astype(float), method="L-BFGS-B")
+    examples = weights.Examples(features, counts, targets, contexts)
+    found = weights.learn([examples], priors, Executor(1))
+    best = minimize(loss, priors.ravel().astype(float), method="L-BFGS-B")
     assert loss(found.ravel().astype(float)) == pytest.approx(best.fun, abs=0.05)
 
 
@@ -96,8 +106,8 @@ def test_windows_bound_a_walk_and_keep_its_total_weight():
 
 
 def test_lists_are_exact_on_a_catalogue_larger_than_the_head():
-    scorer = served(dataset(*grouped(200, 3 * shortlist.HEAD, inside=0.02, outside=0.001)))
-    items = np.arange(3 * shortlist.HEAD, dtype=np.int32)
+    scorer = served(dataset(*grouped(200, 3 * HEAD, inside=0.02, outside=0.001)))
+    items = np.arange(3 * HEAD, dtype=np.int32)
     for user in range(0, 200, 29):
         query = scorer.community.query(user)
         scores = scorer.scores(query, items)
@@ -173,4 +183,4 @@ def test_a_shortlist_is_filled_where_hundreds_of_items_tie():
     stars[-1, 400:], follows[-2, -1] = 5, 1  # The only rater of 600 items has one idle follower.
     scorer = served(dataset(stars, follows))
     with scorer.view(scorer.community.query(len(stars) - 2)) as view:
-        assert shortlist.SHORTLIST // 2 < len(view.person_weights.scores) <= shortlist.SHORTLIST
+        assert shortlist.SHORTLIST // 2 < view.shortlists.counts[0] <= shortlist.SHORTLIST

@@ -16,6 +16,7 @@ from heedful.models.trending import Trending
 from heedful.state.controls import Controls
 from heedful.state.showings import Showings
 from heedful.state.training import first_times, no_ratings
+from heedful.storage import format1_blend
 from heedful.storage.layout import Contents, export_data, restore_data
 
 
@@ -60,4 +61,4 @@ def upgraded(kind: str, meta: dict[str, Any], arrays: dict[str, Array]) -> Conte
 def _upgraded_model(
     name: str, arrays: dict[str, Array], facts: dict[str, Any]
 ) -> tuple[dict[str, Array], dict[str, Any]]:
-    return arrays, facts
+    return format1_blend.upgraded(arrays, facts) if name == "blend" else (arrays, facts)

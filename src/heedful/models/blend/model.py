@@ -1,31 +1,25 @@
 """Blend's settings, and the order of its fit."""
 
-from dataclasses import dataclass, field, replace
+from copy import deepcopy
+from dataclasses import asdict, dataclass, field, replace
 from functools import partial
 
-import numpy as np
-
 from heedful.compute.arrays import Array
-from heedful.compute.executor import Executor, serial_blas
-from heedful.compute.sparse import Csr
+from heedful.compute.executor import SERIAL, Executor, serial_blas
 from heedful.data.dataset import Dataset
-from heedful.data.splits import holdout
+from heedful.data.events.clock import Clock
 from heedful.errors import HeedfulError
 from heedful.models.als import ALS
 from heedful.models.base import MAX_SEED, Fitted, Model
-from heedful.models.blend import item_stats
-from heedful.models.blend.head import most_popular
-from heedful.models.blend.serving import BlendScorer, related_arrays
-from heedful.models.blend.walks import related_items
-from heedful.models.blend.weights import learn_weights, usual_weights
+from heedful.models.blend.examples import Gatherer, Held, split
+from heedful.models.blend.scales import Scales
+from heedful.models.blend.serving import BlendScorer
+from heedful.models.blend.weights import learn
 from heedful.models.community import Community
-from heedful.models.holdout import hold_out
 from heedful.models.poisson import HTPF
 from heedful.models.poisson.schedule import iterate
 from heedful.models.poisson.validation import NEUTRAL_W
 
-_HELD_SHARE = 0.1
-_MOST_HELD = 1_000_000
 _POISSON_ITERATIONS = 40
 _LAST_POISSON_ITERATIONS = 8
 _LAST_ALS_ITERATIONS = 2
@@ -73,53 +67,40 @@ class Blend(Model):
                 poisson = htpf.result(inference, data, w=NEUTRAL_W)
                 return {"als": als.result(alternation, data), "htpf": poisson}
 
-            kept, held = self._split(data)
+            own = Fitted({}, {"scales": asdict(_scales(data))})
+            kept, held = split(data, self.seed)
             parts = fit_parts(kept, als.rounds, htpf.iterations or _POISSON_ITERATIONS, False)
-            likes = held.select(data.feedback.liked(held.values))
-            learn = partial(self._weights, parts, kept, likes, executor)
-            weights = executor.journal.once("weights", learn)
-            del parts, kept, learn
+            work = partial(self._weights, own.joined(**parts), kept, data, held, executor)
+            weights = executor.journal.once("weights", work)
+            del parts, kept, work
             parts = fit_parts(data, _LAST_ALS_ITERATIONS, _LAST_POISSON_ITERATIONS, True)
-            return _own_parts(data, Community(data, executor.threads), weights, executor).joined(
-                **parts
-            )
+            scorer = self.scorer(own.joined(**parts), Community(data, executor.threads), executor)
+            scorer.weights = weights
+            return scorer.own().joined(**parts)
 
     def _weights(
-        self, parts: dict[str, Fitted], kept: Dataset, likes: Csr, executor: Executor
+        self, inner: Fitted, kept: Dataset, data: Dataset, held: Held, executor: Executor
     ) -> Array:
-        community = Community(kept, executor.threads)
-        inner = _own_parts(kept, community, usual_weights(), executor).joined(**parts)
+        if held.slices is not None:
+            inner = deepcopy(inner)  # The replay changes the vectors, which the fit goes on from.
+        scorer = self.scorer(inner, Community(kept, executor.threads), executor)
         executor.progress("Weights", 0, None)
-        return learn_weights(self.scorer(inner, community), likes, self.seed, executor)
+        found = Gatherer(scorer, data, held, self.seed).gather(executor)
+        weights = scorer.table.priors.copy()
+        for side, learned in enumerate(scorer.table.learned):
+            weights[side][:, learned] = learn(found[side], weights[side][:, learned], executor)
+        return weights
 
-    def _split(self, data: Dataset) -> tuple[Dataset, Csr]:
-        share = min(_HELD_SHARE, _MOST_HELD / max(data.ratings.nnz, 1))
-        if data.times is not None:
-            split = holdout(data, share, self.seed).split()
-            return split.train, split.test
-        kept, held = hold_out(data.ratings, share, self.seed)
-        return replace(data, ratings=kept), held
-
-    def scorer(self, fitted: Fitted, community: Community) -> BlendScorer:
+    def scorer(
+        self, fitted: Fitted, community: Community, executor: Executor = SERIAL
+    ) -> BlendScorer:
         taste = self.als.scorer(fitted.part("als"), community)
         poisson = self.htpf.scorer(fitted.part("htpf"), community)
-        return BlendScorer(fitted.without("als", "htpf"), taste, poisson, community)
+        return BlendScorer(fitted.without("als", "htpf"), taste, poisson, community, executor)
 
 
-def _own_parts(data: Dataset, community: Community, weights: Array, executor: Executor) -> Fitted:
-    items = np.arange(len(data.items), dtype=np.int32)
-    recent, usual = item_stats.recent_counts(data), item_stats.usual_rating(community)
-    table = item_stats.item_stats_of(items, community, usual, recent, executor)
-    related = related_items(items, community.ratings, community.raters, data.items.ties, executor)
-    counts = community.raters.degrees().astype(np.int32)
-    arrays = {
-        "weights": weights,
-        "standing": table,
-        "recent": recent,
-        "counted": counts,
-        "settled_raters": counts.copy(),
-        "head": most_popular(table, data.items.ties),
-    }
-    return Fitted(
-        arrays | related_arrays(related), {"usual_rating": usual, "timed": data.times is not None}
-    )
+def _scales(data: Dataset) -> Scales:
+    history = data.actions
+    timed = history is not None and history.order == "time"
+    now = Clock.of(history.events.times).now if history and timed else 0
+    return Scales.of(history, data.feedback, now)

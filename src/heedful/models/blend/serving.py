@@ -1,194 +1,210 @@
-"""Serving Blend: its parts' vectors and the live ratings and follows, under learned weights."""
+"""Serving Blend: the factor models and the table of signals, under learned weights."""
 
 from __future__ import annotations
 
 from collections.abc import Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import asdict
 from functools import partial
 
 import numpy as np
 
-from heedful.compute.arrays import Array, distinct, with_room
+from heedful.compute.arrays import Array, distinct, nest, section, with_room
 from heedful.compute.executor import SERIAL, Executor
-from heedful.compute.rows import Rows
+from heedful.compute.selection import best_of
 from heedful.compute.sparse import Csr
+from heedful.compute.vectors import widened
+from heedful.data.events.history import NO_EVENTS, Events
 from heedful.models.als.serving import ALSScorer
-from heedful.models.base import Fitted, Outlook, Ranked, Term
-from heedful.models.blend import item_stats, scoring
-from heedful.models.blend.head import Head
-from heedful.models.blend.reasons import reasons
-from heedful.models.blend.shortlist import Graph, Scratch, clear
-from heedful.models.blend.walks import related_items
-from heedful.models.community import GUEST, Community, Query
-from heedful.models.factors.scorer import borrow, drifted
+from heedful.models.base import NO_ROWS, Fitted, Outlook, Ranked, Term
+from heedful.models.blend.people import CONTEXTS, People, find_contexts, find_recent
+from heedful.models.blend.scales import Scales
+from heedful.models.blend.shortlist import BLOCK, Scratch
+from heedful.models.blend.signal import Parts, Signal
+from heedful.models.blend.signals import SIGNALS
+from heedful.models.blend.signals.related import Related
+from heedful.models.blend.table import Table
+from heedful.models.blend.view import View
+from heedful.models.community import Community, Query
 from heedful.models.lists import ListScorer
 from heedful.models.poisson.serving import PoissonScorer
 
-_NO_FEATURES = np.empty((0, scoring.FEATURES), np.float32)
-_RELATED = ("related_indptr", "related_items", "related_weights")
-_ITEM_ARRAYS = ("standing", "recent", "counted", "settled_raters")
-_BORROWED_POPULARITY = 0.5
-
-
-@dataclass(frozen=True, slots=True)
-class View:
-    """The catalogue as one person sees it."""
-
-    scratch: Scratch
-    person: scoring.Person
-    items: scoring.Items
-    person_weights: scoring.PersonWeights
-
-    def scores(self, items: Array, features: Array = _NO_FEATURES) -> Array:
-        return scoring.describe(
-            self.scratch, self.person, self.items, self.person_weights, items, features
-        )
+_DAMPING = -0.15
 
 
 class BlendScorer(ListScorer):
+    """It uses the signals that `own` has weights for. With no weights, it uses those that apply
+    to the data, under their priors. Whatever else `own` lacks is worked out from the community.
+    """
+
     def __init__(
-        self, own: Fitted, taste: ALSScorer, poisson: PoissonScorer, community: Community
+        self,
+        own: Fitted,
+        taste: ALSScorer,
+        poisson: PoissonScorer,
+        community: Community,
+        executor: Executor = SERIAL,
     ) -> None:
-        self.arrays, self.facts = dict(own.arrays), own.facts
         self.taste, self.poisson, self.community = taste, poisson, community
-        indptr, others, weights = (self.arrays.pop(name) for name in _RELATED)
-        self.related = Rows(Csr(indptr, others, weights, len(community.items)))
-        self.head = Head(self.arrays.pop("head"), taste.arrays["traits"], self.arrays["standing"])
+        if "scales" in own.facts:
+            self.scales = Scales(**own.facts["scales"])
+        else:
+            history = community.history and community.history.frozen()
+            self.scales = Scales.of(history, community.feedback, community.clock.now)
+        parts, names = Parts(community, taste, poisson, self.scales), own.facts.get("features", ())
+        weighed = {name.split("/")[0] for name in names}
+        self.signals: dict[str, Signal] = {
+            kind.name: kind(parts, section(own.arrays, kind.name), executor)
+            for kind in SIGNALS
+            if (kind.name in weighed or not names) and kind.applies(parts)
+        }
+        self.table = Table(list(self.signals.values()))
+        self.weights = self.table.priors
+        if names:
+            self.weights = self.table.placed(own.arrays["weights"], own.facts["contexts"], names)
+        self._dampers = _dampers(community.raters.degrees())
+        self._weighing = community.feedback, self.scales.weighing(community.feedback)
         self._spare_scratch: list[Scratch] = []
-        self._gather()
 
     @property
     def reads_follows(self) -> bool:
         return self.taste.reads_follows
 
-    def _gather(self) -> None:
-        """Collect the kernels' arguments. An update may have replaced any of the arrays."""
-        community, taste = self.community, self.taste.arrays
-        graph = Graph(
-            community.ratings.arrays,
-            community.raters.arrays,
-            community.followers.arrays,
-            self.related.arrays,
-            community.users.ties,
-            np.float32(community.feedback.liked_above),
-            community.feedback.kind != "stars",
-            self.taste.weighting.social > 0,
-        )
-        items = scoring.Items(
-            taste["traits"], taste["placed"], self.poisson.arrays["traits"], self.arrays["standing"]
-        )
-        vectors = (
-            taste["taste"],
-            self.poisson.arrays["attention"],
-            self.poisson.arrays["preference"],
-        )
-        self.people = scoring.People(community.follows.arrays, *vectors)
-        self.parts = scoring.Parts(graph, self.head.arrays, items, self.arrays["weights"])
-
-    @contextmanager
-    def scratch(self) -> Iterator[Scratch]:
-        """Scratch arrays that no other thread holds. After a failure they are not reused."""
+    def _borrow(self) -> Scratch:
+        """Arrays that no other thread holds. After a failure they are not given back."""
         users, items = len(self.community.users), len(self.community.items)
         try:
-            scratch: Scratch | None = self._spare_scratch.pop()
+            scratch = self._spare_scratch.pop()
+            if len(scratch.ballot.slots) >= items and len(scratch.sums) >= users:
+                return scratch
         except IndexError:
-            scratch = None
-        if scratch is None or len(scratch.slots) < items or len(scratch.likeness) < users:
-            scratch = Scratch.sized(users + users // 4, items + items // 4)
-        yield scratch
-        self._spare_scratch.append(scratch)
+            pass
+        return Scratch(self.table, users + users // 4 + 64, items + items // 4 + 64)
+
+    def _view(
+        self,
+        rows: Array,
+        spans: tuple[Array, Array, Array] | Array,
+        held: tuple[Array, Array, Array, Events],
+        vectors: tuple[Array, Array, Array],
+        at: int | None,
+    ) -> View:
+        """`spans` are the people's rows of the ratings, the follows and the events in `held`."""
+        community, scratch = self.community, self._borrow()
+        if self._weighing[0] is not community.feedback:
+            self._weighing = community.feedback, self.scales.weighing(community.feedback)
+        rated, history, weighing = (spans[0], *held[:2]), (spans[2], held[3]), self._weighing[1]
+        recent, contexts = scratch.recent, scratch.contexts
+        find_contexts(rated[0], spans[1], self.reads_follows, contexts)
+        if community.order != "none":
+            pause = self.scales.pause if community.order == "time" else np.inf
+            moment = community.clock.now if at is None else at
+            find_recent(rated, *history, weighing, moment, pause, recent, contexts)
+        rest = *vectors, weighing, scratch.sums, scratch.reached
+        people = People(rows, rated, (spans[1], held[2]), history, recent, contexts, *rest)
+        return View(self.table, self.weights, self._dampers, people, scratch)
+
+    def _view_of(self, query: Query) -> View:
+        spans = np.zeros((3, 1, 3), np.int64)
+        spans[:, 0, 1] = len(query.items), len(query.follows), len(query.history.items)
+        preference, attention = self.poisson.vectors(query)
+        vectors = self.taste.vectors(query)[0], attention, preference
+        held = query.items, query.values, query.follows, query.history
+        return self._view(np.array([query.row], np.int32), spans, held, vectors, query.at)
+
+    def views(self, users: Array, at: int | None = None) -> Iterator[tuple[slice, View]]:
+        """A view for each block of known users, which is valid until the next."""
+        ratings, follows, history = (
+            getattr(self.community, name) for name in ("ratings", "follows", "history")
+        )
+        events = NO_EVENTS if history is None else history.events
+        held = ratings.indices, ratings.values, follows.indices, events
+        tables = (
+            self.taste.arrays["taste"],
+            *map(self.poisson.arrays.get, self.poisson.people[::-1]),
+        )
+        for lo in range(0, len(users), BLOCK):
+            rows = users[lo : lo + BLOCK]
+            rated = ratings.spans.take(rows, 0)
+            acted = 0 * rated if history is None else history.spans.take(rows, 0)
+            taste, attention, preference = (widened(table.take(rows, 0)) for table in tables)
+            spans = rated, follows.spans.take(rows, 0), acted
+            view = self._view(rows, spans, held, (taste, attention, preference), at)
+            yield slice(lo, lo + len(rows)), view
+            self._spare_scratch.append(view.scratch)
 
     @contextmanager
     def view(self, query: Query) -> Iterator[View]:
-        preference, attention = self.poisson.vectors(query)
-        vectors = self.taste.vectors(query)[0][0], attention[0], preference[0]
-        person = scoring.Person(query.row, query.items, query.values, query.follows, *vectors)
-        with self.scratch() as scratch:
-            yield View(
-                scratch, person, self.parts.items, scoring.focus(scratch, person, self.parts)
-            )
-            clear(scratch)
+        view = self._view_of(query)
+        yield view
+        self._spare_scratch.append(view.scratch)
 
     def fill_one(
         self, query: Query, skipped: Array, allowed: Array, best: Array, scores: Array
     ) -> None:
-        if query.row != GUEST and len(skipped) == len(query.items):
-            self.fill_many(np.array([query.row], np.int32), allowed, best, scores)
-        else:
-            with self.view(query) as view:
-                self._fill_from(view, query, skipped, allowed, best, scores)
+        view = self._view_of(query)
+        self._fill_from(view, query, skipped, allowed, best, scores)
+        self._spare_scratch.append(view.scratch)
 
     def _fill_from(
         self, view: View, query: Query, skipped: Array, allowed: Array, best: Array, scores: Array
     ) -> None:
-        seeing = view.scratch, view.person, view.items, view.person_weights
-        scoring.best_items(*seeing, skipped, allowed, self.community.items.ties, best[0], scores[0])
+        view.fill(skipped, allowed, self.community.items.ties, best, scores)
+
+    def fill_many(self, users: Array, allowed: Array, best: Array, scores: Array) -> None:
+        for part, view in self.views(users):
+            view.fill(NO_ROWS, allowed, self.community.items.ties, best[part], scores[part])
 
     @contextmanager
     def outlook(self, query: Query) -> Iterator[Outlook]:
         with self.view(query) as view:
-            yield Outlook(
-                view.scores, partial(self.one_list, partial(self._fill_from, view), query)
-            )
-
-    def fill_many(self, users: Array, allowed: Array, best: Array, scores: Array) -> None:
-        request = allowed, self.community.items.ties, best, scores
-        with self.scratch() as scratch:
-            scoring.lists_for(scratch, users, self.people, self.parts, *request)
+            fill = partial(self._fill_from, view)
+            yield Outlook(view.scores, partial(self.one_list, fill, query))
 
     def scores(self, query: Query, items: Array) -> Array:
         with self.view(query) as view:
             return view.scores(items)
 
     def explain(self, query: Query, item: int) -> list[Term]:
-        features = np.empty((1, scoring.FEATURES), np.float32)
         with self.view(query) as view:
-            score = float(view.scores(np.array([item], np.int32), features)[0])
-            return reasons(
-                self, view.scratch, query, item, features[0] * view.person_weights.weights, score
-            )
+            return view.explain(query, item)
+
+    def record(self, users: Array, events: Events) -> None:
+        for signal in self.table.signals:
+            signal.record(users, events)
+
+    def withdraw(self, users: Array, items: Array) -> None:
+        for signal in self.table.signals:
+            signal.withdraw(users, items)
 
     def refresh(self, users: Array, items: Array) -> None:
-        community, arrays = self.community, self.arrays
-        added = np.arange(self.related.count, len(community.items), dtype=np.int32)
         self.taste.refresh(users, items)
         self.poisson.refresh(users, items)
-        self.related.grow(len(community.items))
-        for name in _ITEM_ARRAYS:
-            arrays[name] = with_room(arrays[name], len(community.items))
-        counts = community.raters.degrees(items)
-        if self.facts["timed"]:
-            arrays["recent"][items] = np.maximum(
-                arrays["recent"][items] + counts - arrays["counted"][items], 0
-            )
-        arrays["counted"][items] = counts
-        stale = drifted(community.raters, arrays["settled_raters"], items)
-        if len(stale):
-            links = community.ratings, community.raters
-            self.related.replace(stale, related_items(stale, *links, community.items.ties, SERIAL))
-        if len(changed := distinct(stale, added)):
-            arrays["standing"][changed] = self._item_stats(changed, SERIAL)
-            self.head.refresh(changed, self.taste.arrays["traits"], arrays["standing"])
-        self._gather()
-
-    def _item_stats(self, items: Array, executor: Executor) -> Array:
-        usual, recent = self.facts["usual_rating"], self.arrays["recent"]
-        return item_stats.item_stats_of(items, self.community, usual, recent, executor)
+        raters = self.community.raters
+        if len(self._dampers) < raters.count:
+            self._dampers = _dampers(with_room(raters.degrees(), raters.count + 1))
+        self._dampers[items] = _dampers(raters.degrees(items))
+        for signal in self.table.signals:
+            signal.refresh(users, items)
 
     def adopt(self, items: Array, stand_ins: Csr, executor: Executor) -> None:
-        """An unrated item takes its look-alikes' vectors, and part of their standing."""
         self.taste.adopt(items, stand_ins, executor)
         self.poisson.adopt(items, stand_ins, executor)
-        table = self.arrays["standing"]
-        borrow(table, items, stand_ins, executor)
-        own = self._item_stats(items, executor)
-        table[items] = own + _BORROWED_POPULARITY * (table[items] - own)
-        self.head.refresh(items, self.taste.arrays["traits"], table)
-        self._gather()
+        for signal in self.table.signals:
+            signal.adopt(items, stand_ins, executor)
 
-    def similar_items(self, item: int, n: int, allowed: Array | None = None) -> Ranked:
-        return self.taste.similar_items(item, n, allowed)
+    def similar_items(self, items: Array, n: int, allowed: Array | None = None) -> Ranked:
+        return self.taste.similar_items(items, n, allowed)
+
+    def items_together(self, items: Array, n: int, allowed: Array | None = None) -> Ranked:
+        related = self.signals[Related.name]
+        assert isinstance(related, Related)
+        others, scores = related.together(distinct(items))
+        kept = slice(None) if allowed is None else allowed[others]
+        return best_of(others[kept], scores[kept], self.community.items.ties, n)
+
+    def item_vectors(self, items: Array) -> Array:
+        return self.taste.item_vectors(items)
 
     def similar_users(self, query: Query, n: int) -> Ranked:
         return self.taste.similar_users(query, n)
@@ -196,15 +212,17 @@ class BlendScorer(ListScorer):
     def suggest_follows(self, query: Query, n: int) -> Ranked:
         return self.poisson.suggest_follows(query, n)
 
+    def own(self) -> Fitted:
+        """`fitted`, less the factor models."""
+        arrays = {"weights": self.weights}
+        for name, signal in self.signals.items():
+            arrays |= nest(name, signal.arrays())
+        names = {"features": self.table.names, "contexts": list(CONTEXTS)}
+        return Fitted(arrays, names | {"scales": asdict(self.scales)})
+
     def fitted(self) -> Fitted:
-        count = len(self.community.items)
-        arrays = self.arrays | {name: self.arrays[name][:count] for name in _ITEM_ARRAYS}
-        own = Fitted(
-            arrays | related_arrays(self.related.matrix(count)) | {"head": self.head.items},
-            self.facts,
-        )
-        return own.joined(als=self.taste.fitted(), htpf=self.poisson.fitted())
+        return self.own().joined(als=self.taste.fitted(), htpf=self.poisson.fitted())
 
 
-def related_arrays(related: Csr) -> dict[str, Array]:
-    return dict(zip(_RELATED, related.arrays, strict=True))
+def _dampers(raters: Array) -> Array:
+    return ((1.0 + raters) ** _DAMPING).astype(np.float32)

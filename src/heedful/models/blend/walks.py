@@ -7,18 +7,15 @@ scaled up to stand for the whole row.
 import numpy as np
 
 from heedful.compute.arrays import Array, Whole
-from heedful.compute.executor import Executor, cut
 from heedful.compute.kernel import inline, kernel
-from heedful.compute.rows import RowArrays, Rows
-from heedful.compute.selection import drain, floor, new_top_n, offer
+from heedful.compute.rows import RowArrays
 from heedful.compute.simd import prefetch
-from heedful.compute.sparse import Csr
+from heedful.models.blend.signal import Votes
 from heedful.models.holdout import uniform
 
-RELATED = 32
-"""How many related items each item keeps."""
+MOST_RATINGS = 4064
+"""The `most_votes` of a signal that uses `vote_ratings_of`."""
 
-_ITEM_STEPS = 40_000
 _LEAST_WINDOW = 32
 _AHEAD, _LINE = 128, 16
 
@@ -86,56 +83,26 @@ def two_steps(
     return count
 
 
-def related_items(
-    items: Array, ratings: Rows, raters: Rows, ties: Array, executor: Executor
-) -> Csr:
-    """For each of `items`, those most often rated with it, as one row."""
-    work = np.concatenate(([0], np.cumsum(np.minimum(raters.degrees(items), 200) + 1)))
-
-    def part(span: tuple[int, int]) -> tuple[Array, Array, Array]:
-        return _related(items[span[0] : span[1]], ratings.arrays, raters.arrays, ties)
-
-    parts = executor.map(part, cut(work, 10_000) or [(0, 0)])
-    counts, indices, values = (np.concatenate(column) for column in zip(*parts, strict=True))
-    return Csr(np.concatenate(([0], np.cumsum(counts))), indices, values, raters.count)
-
-
 @kernel
-def _related(
-    items: Array, ratings: RowArrays, raters: RowArrays, ties: Array
-) -> tuple[Array, Array, Array]:
-    """Item j's weight for i is (Σ 1/√d over their common raters)² / (p_j · √p_i), smoothed."""
-    spans, users, _ = raters
-    sums, reached = np.zeros(len(ties), np.float32), np.empty(len(ties) + 1, np.int32)
-    top_n, best, weights = (
-        new_top_n(RELATED),
-        np.empty(RELATED, np.int32),
-        np.empty(RELATED, np.float32),
-    )
-    counts, used = np.zeros(len(items), np.int64), 0
-    indices = np.empty(len(items) * RELATED, np.int32)
-    values = np.empty(len(items) * RELATED, np.float32)
-    for place, item in enumerate(items):
-        own = users[spans[item, 0] : spans[item, 1]]
-        if len(own) < 2:
-            continue
-        for other in reached[: two_steps(own, ratings, item, _ITEM_STEPS, sums, reached)]:
-            popularity = spans[other, 1] - spans[other, 0]
-            weight = sums[other] ** 2 / (
-                np.sqrt(np.float32(popularity + 2)) * np.float32(len(own) + 2)
-            )
-            sums[other] = 0
-            if weight >= floor(top_n) and other != item and popularity > 1:
-                offer(top_n, weight, other, ties)
-        drain(top_n, best, weights)
-        found = 0
-        while found < RELATED and best[found] >= 0:
-            at = used + found  # Insertion keeps the row in rising order.
-            while at > used and indices[at - 1] > best[found]:
-                indices[at], values[at] = indices[at - 1], values[at - 1]
-                at -= 1
-            indices[at], values[at] = best[found], weights[found]
-            found += 1
-        counts[place] = found
-        used += found
-    return counts, indices[:used], values[:used]
+def vote_ratings_of(
+    spans: Array, voters: Array, weights: Array, ratings: RowArrays, salt: int, votes: Votes
+) -> None:
+    """Row p of `spans` holds person p's voters. Each votes for their own items, with their weight
+    (1 if there are none) over the root of their number of ratings."""
+    rows, items, _ = ratings
+    most = votes.items.shape[1]
+    for person in range(len(spans)):
+        own, count = voters[spans[person, 0] : spans[person, 1]], 0
+        stride, size = spread(len(own), most - 2 * _LEAST_WINDOW)
+        for place in range(0, len(own), stride):
+            look_ahead(ratings, own, place, stride, size, salt)
+            begin, length, end, _ = window(rows, own[place], min(size, most - count), salt)
+            start = rows[own[place], 0]
+            weight = weights[spans[person, 0] + place] if len(weights) else np.float32(1)
+            weight /= np.sqrt(np.float32(end - start + 1))
+            for k in range(length):
+                to = np.uint64(count + k)
+                votes.items[person, to] = items[np.uint64(wrapped(begin + k, start, end))]
+                votes.values[person, to, 0] = weight
+            count += length
+        votes.counts[person] = count

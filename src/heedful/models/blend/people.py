@@ -1,0 +1,103 @@
+"""A block of people, known or guests, in the form that signals read."""
+
+from __future__ import annotations
+
+from typing import NamedTuple
+
+import numpy as np
+
+from heedful.compute.arrays import Array
+from heedful.compute.kernel import kernel
+from heedful.compute.rows import RowArrays
+from heedful.compute.sparse import find
+from heedful.data.events.history import Events
+from heedful.models.blend.scales import Weighing, interest
+
+RECENT = 20
+CONTEXTS = ("always", "activity", "follows", "idle", "visiting")
+"""What a person's weights vary with. The last two say how long ago their last event was."""
+
+_LOOK_BACK = 200
+
+
+class Recent(NamedTuple):
+    """Each person's last `counts` distinct items that they do not dislike, latest first.
+
+    `ages` is the time from each to the moment of the list, in pauses; 0 with no times.
+    """
+
+    items: Array
+    strengths: Array
+    ages: Array
+    counts: Array
+
+
+class People(NamedTuple):
+    """Row p of each table of spans or vectors is for the person whose own row is `rows[p]`.
+
+    `sums` and `reached` are spare room with a place for each user. Leave `sums` all zeros.
+    """
+
+    rows: Array
+    rated: RowArrays
+    follows: tuple[Array, Array]
+    history: tuple[Array, Events]
+    recent: Recent
+    contexts: Array
+    taste: Array
+    attention: Array
+    preference: Array
+    weighing: Weighing
+    sums: Array
+    reached: Array
+
+
+def new_recent(people: int) -> Recent:
+    strengths, ages = np.zeros((2, people, RECENT), np.float32)
+    return Recent(np.zeros((people, RECENT), np.int32), strengths, ages, np.zeros(people, np.int64))
+
+
+@kernel
+def find_recent(
+    rated: RowArrays,
+    spans: Array,
+    events: Events,
+    weighing: Weighing,
+    at: int,
+    pause: float,
+    recent: Recent,
+    contexts: Array,
+) -> None:
+    """Fill in `recent`, and the contexts that depend on time. `pause` is ∞ where there is none."""
+    for person in range(len(spans)):
+        start, end, count = spans[person, 0], spans[person, 1], 0
+        first, last = rated[0][person, 0], rated[0][person, 1]
+        for event in range(end - 1, max(start, end - _LOOK_BACK) - 1, -1):
+            item, place = events.items[event], 0
+            strength = weighing.worths[events.kinds[event]]
+            entry = find(rated[1], first, last, item)
+            if entry < last and not (weighing.adds and rated[2][entry] > 0):
+                strength *= interest(rated[2][entry], weighing)
+            while place < count and recent.items[person, place] != item:
+                place += 1
+            if place < count:
+                recent.strengths[person, place] = max(recent.strengths[person, place], strength)
+            elif count == RECENT:
+                break
+            elif strength > 0:
+                recent.items[person, count], recent.strengths[person, count] = item, strength
+                recent.ages[person, count] = max(at - events.times[event], 0) / pause
+                count += 1
+        recent.counts[person] = count
+        if pause < np.inf:
+            idle = max(at - events.times[end - 1], 0) / pause if end > start else 1.0
+            contexts[person, 3] = np.log(min(max(idle, 0.01), 1e4)) / 4
+            contexts[person, 4] = 1 / (1 + 5 * idle) - 0.5
+
+
+@kernel
+def find_contexts(rated: Array, follows: Array, social: bool, contexts: Array) -> None:
+    for person in range(len(rated)):
+        contexts[person, 0] = 1
+        contexts[person, 1] = (np.log(1.0 + rated[person, 1] - rated[person, 0]) - 2.5) / 2
+        contexts[person, 2] = np.log(1.0 + follows[person, 1] - follows[person, 0]) / 3 * social

@@ -1,0 +1,45 @@
+"""HTPF's two rates: would the person notice the item, and would they like it."""
+
+from collections.abc import Mapping
+
+from heedful.compute.arrays import Array
+from heedful.compute.kernel import kernel
+from heedful.compute.vectors import dot, prefetch_row
+from heedful.models.base import NO_ROWS, Term
+from heedful.models.blend.people import People
+from heedful.models.blend.scales import disliked
+from heedful.models.blend.signal import Column, Signal, shares
+from heedful.models.community import Query
+
+
+class Poisson(Signal):
+    name = "poisson"
+    columns = (Column("attention", shares(0.3)), Column("preference", shares(0.3)))
+
+    def fill(self, people: People, items: Array, counts: Array, out: Array) -> None:
+        traits = self.parts.poisson.arrays["traits"]
+        _rates(people.attention, people.preference, traits, items, counts, out)
+
+    def terms(
+        self, people: People, query: Query, item: int, sums: Mapping[str, float]
+    ) -> list[Term]:
+        poisson, feedback = self.parts.poisson, self.community.feedback
+        noticed = poisson.akin(query.items[~disliked(query.values, feedback)], item)
+        liked = poisson.akin(query.items[feedback.liked(query.values)], item)
+        return [
+            Term("attention", "notice", sums["attention"], poisson.leaders(query, item), noticed),
+            Term("preference", "like", sums["preference"], NO_ROWS, liked),
+        ]
+
+
+@kernel
+def _rates(
+    attention: Array, preference: Array, traits: Array, items: Array, counts: Array, out: Array
+) -> None:
+    width = traits.shape[1]
+    for person in range(len(attention)):
+        for place in range(counts[person]):
+            prefetch_row(traits, items[person, min(place + 12, counts[person] - 1)] * width)
+            at = items[person, place] * width
+            out[0, person, place] = dot(attention, person * width, traits, at, width)
+            out[1, person, place] = dot(preference, person * width, traits, at, width)
