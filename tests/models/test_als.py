@@ -30,18 +30,20 @@ def solved(extra, other, penalties):
 
 
 @pytest.mark.parametrize("factors", [3, 32, 50])
-def test_the_kernel_solves_the_normal_equations(factors):
+@pytest.mark.parametrize("turned", [True, False])
+def test_the_kernel_solves_the_normal_equations(factors, turned):
     rng = np.random.default_rng(factors)
     other = rng.normal(size=(90, factors))
     spectrum, turn = np.linalg.eigh(other.T @ other)
-    other = other @ turn
+    other = other @ turn if turned else other
+    gram = pad_rows(spectrum[None]) if turned else pad_rows(other).T @ pad_rows(other)
     extra = rng.uniform(1, 20, (12, 90)) * (rng.random((12, 90)) < 0.2)
     extra[3] = 0
-    parts = [extra * (np.arange(90) % 3 == part) for part in range(3)]
+    parts = [extra * (np.arange(90) % 2 == part) for part in range(2)]
     links = [Csr.from_pairs(*part.nonzero(), part.shape, part[part > 0]).arrays for part in parts]
     own, penalties = pad_rows(np.ones((12, factors))), rng.uniform(1, 5, 12).astype(np.float32)
-    ends = [pad_rows(other)] * 3
-    solve_rows(0, 12, *links, own, penalties, *ends, pad_rows(spectrum[None])[0], 1e-6)
+    ends = [pad_rows(other)] * 2
+    solve_rows(0, 12, *links, own, penalties, *ends, gram, 1e-6)
     np.testing.assert_allclose(own[:, :factors], solved(extra, other, penalties), atol=1e-4)
 
 

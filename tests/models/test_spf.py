@@ -186,4 +186,4 @@ def test_a_followees_new_rating_reaches_their_followers():
     rec = hf.fit(hf.read(ratings, [("u0", "u1")]), hf.SPF(factors=2))
     rec.update(ratings=[("u1", "novelty", 5)])
     assert rec.recommend("u0", n=2)["item"].to_list().count("novelty") == 1
-    assert "followees" in rec.explain("u0", "novelty")["signal"]
+    assert "followees" in rec.explain("u0", "novelty", names=True)["signal"]

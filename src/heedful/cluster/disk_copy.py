@@ -46,7 +46,7 @@ def copy_to_disk(ratings: Sharded, times: list[Any] | None) -> tuple[Csr, Array 
     cluster, sizes = ratings.cluster, np.diff(ratings.indptr[ratings.bounds]).tolist()
 
     def fetched(blocks: list[Any], name: str | None, dtype: DTypeLike) -> Array:
-        return _on_disk(_stretches(cluster, blocks, sizes, name), dtype)
+        return on_disk(stretches(cluster, blocks, sizes, name), dtype)
 
     indices = fetched(ratings.blocks, "indices", np.int32)
     values = fetched(ratings.blocks, "values", np.float32)
@@ -55,7 +55,7 @@ def copy_to_disk(ratings: Sharded, times: list[Any] | None) -> tuple[Csr, Array 
     return matrix, None if times is None else fetched(times, None, np.int64)
 
 
-def _stretches(
+def stretches(
     cluster: Cluster, blocks: list[Any], sizes: list[int], name: str | None
 ) -> Iterator[Array]:
     futures = [
@@ -71,9 +71,9 @@ def _stretch(block: Any, name: str | None, lo: int, hi: int) -> Array:
     return (block if name is None else getattr(block, name))[lo:hi]
 
 
-def _on_disk(stretches: Iterable[Array], dtype: DTypeLike) -> Array:
+def on_disk(parts: Iterable[Array], dtype: DTypeLike) -> Array:
     with _scratch() as file:
-        for stretch in stretches:
+        for stretch in parts:
             file.write(stretch.data)
         file.flush()
         return np.frombuffer(mmap.mmap(file.fileno(), 0), dtype)
@@ -81,8 +81,8 @@ def _on_disk(stretches: Iterable[Array], dtype: DTypeLike) -> Array:
 
 def _on_disk_like(array: Array) -> Array:
     # Written out, not left sparse, so that a full disk is an error here and not a fault later.
-    stretches = (array[lo : lo + FETCH_ENTRIES] for lo in range(0, len(array), FETCH_ENTRIES))
-    return _on_disk(stretches, array.dtype)
+    parts = (array[lo : lo + FETCH_ENTRIES] for lo in range(0, len(array), FETCH_ENTRIES))
+    return on_disk(parts, array.dtype)
 
 
 @contextmanager

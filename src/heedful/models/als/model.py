@@ -1,13 +1,14 @@
 """ALS's settings, and its fit from start to end."""
 
 from dataclasses import asdict, dataclass
+from typing import ClassVar
 
 import numpy as np
 
 from heedful.compute.executor import Executor, serial_blas
 from heedful.data.dataset import Dataset
 from heedful.models.als.serving import ALSScorer
-from heedful.models.als.training import Alternation
+from heedful.models.als.training import Alternation, gram_of
 from heedful.models.als.weighting import Weighting
 from heedful.models.base import MAX_FACTORS, MAX_ITERATIONS, MAX_SEED, Fitted, Model
 from heedful.models.community import Community
@@ -43,6 +44,12 @@ class ALS(Model):
     uses_follows = True
     fits_on_shards = True
     own_history_only = True
+    search_space: ClassVar[dict[str, tuple[float, float]]] = {
+        "factors": (16, 512),
+        "regularization": (3.0, 1000.0),
+        "alpha": (1.0, 200.0),
+        "damping": (0.0, 0.5),
+    }
 
     def __post_init__(self) -> None:
         self.check("seed", 0, MAX_SEED, whole=True)
@@ -75,7 +82,6 @@ class ALS(Model):
     def result(self, alternation: Alternation, data: Dataset) -> Fitted:
         slots, items = alternation.slots, alternation.spans["ratings"]
         circles = np.r_[0, items.stop : len(alternation.columns)]
-        spectrum, axes = alternation.axes(alternation.people)
         links = data.ratings.degrees + data.follows.degrees + data.follows.column_counts()
         arrays = {
             "settled_links": links.astype(np.int32),
@@ -86,9 +92,8 @@ class ALS(Model):
             "circle_degrees": alternation.degrees[circles].astype(np.int32),
             "follows_slots": np.maximum(slots["follows"] - (items.stop - 1), 0),
             "followers_slots": np.maximum(slots["followers"] - (items.stop - 1), 0),
-            "spectrum": alternation.spectrum,
-            "user_spectrum": spectrum,
-            "user_axes": axes,
+            "column_gram": np.diag(alternation.spectrum),
+            "user_gram": gram_of(alternation.people, alternation.executor).astype(np.float32),
         }
         weighting = asdict(alternation.weighting)
         return fitted_factors(

@@ -1,36 +1,44 @@
 """Serving ALS, and solving the rows of people and items that arrive after the fit."""
 
 from collections.abc import Callable
+from functools import partial
 
 import numpy as np
 
 from heedful.compute.arrays import Array, aligned_zeros
-from heedful.compute.executor import Executor, serial_blas
+from heedful.compute.executor import Executor
 from heedful.compute.sparse import Csr
-from heedful.models.als.kernels import solve_rows
-from heedful.models.als.links import into_slots, with_selves
+from heedful.models.als.kernels import replace_rows, solve_rows
+from heedful.models.als.links import Graph, column_links, user_links
 from heedful.models.als.training import FINE
-from heedful.models.als.weighting import KINDS, Weighting
+from heedful.models.als.weighting import Weighting
 from heedful.models.base import NO_ROWS, Fitted, Term
 from heedful.models.community import Community, Query
-from heedful.models.factors.scorer import FactorScorer, renumbered, single_row
+from heedful.models.factors.scorer import FactorScorer
+from heedful.models.lists import FIRST, whole_span
 
-_USERS_AT_ONCE = 1024
+_SLOTS = "follows_slots", "followers_slots"
+_ROWS_AT_ONCE = 1024
+_NO_LINKS = Csr.empty(_ROWS_AT_ONCE, 0).arrays
 
 
 class ALSScorer(FactorScorer):
     """`circles` holds the vectors of people as columns, found through each kind's slots.
 
     Items with very few ratings have no vector, and the model file leaves their rows out.
+    The two Gram matrices follow every change of a row. They stand for all the pairs with no link,
+    and without their push back, users and items that are solved in turn run away together.
     """
 
     people = ("taste", "taste")
     user_arrays = ("taste", "follows_slots", "followers_slots", "settled_links")
     item_arrays = ("traits", "settled_raters", "placed")
+    passes = 4.0
 
     def __init__(self, fitted: Fitted, community: Community, factors: int) -> None:
         super().__init__(fitted, community, factors)
         self.weighting = Weighting(**fitted.facts["weighting"])
+        self._rule = self.weighting.rule(community.feedback)
         placed, vectors = self.arrays["placed"], self.arrays["traits"]
         self.arrays["traits"] = aligned_zeros((len(placed), vectors.shape[1]))
         self.arrays["traits"][placed] = vectors
@@ -45,75 +53,80 @@ class ALSScorer(FactorScorer):
         return Fitted(whole.arrays | {"traits": traits}, whole.facts)
 
     def fold_in(self, query: Query) -> tuple[Array, Array]:
-        ratings = single_row(query.values, query.items)
-        follows = single_row(np.ones(len(query.follows)), query.follows)
-        taste = self._solve_people(ratings, follows, follows.without_entries())
+        ratings = whole_span(query.items), query.items, query.values
+        follows = whole_span(query.follows), query.follows, query.values
+        nobody = whole_span(NO_ROWS), NO_ROWS, query.values
+        taste = self._user_vectors(FIRST, (ratings, follows, nobody))
         return taste, taste
 
     def solve_users(self, users: Array) -> None:
         community = self.community
-        links = community.ratings, community.follows, community.followers
-        counts = np.add.reduce([rows.degrees(users) for rows in links])
-        if not counts.all():
-            self._drop_columns(users[counts == 0])
-        users = users[self.due(users, counts)]
-        for lo in range(0, len(users), _USERS_AT_ONCE):
-            some = users[lo : lo + _USERS_AT_ONCE]
-            graph = community.follows, community.followers
-            social = (with_selves(rows.take(some, len(community.users)), some) for rows in graph)
-            self.arrays["taste"][some] = self._solve_people(
-                community.ratings.take(some, 0), *social
-            )
-
-    def _drop_columns(self, users: Array) -> None:
-        for slots in self.arrays["follows_slots"], self.arrays["followers_slots"]:
-            self.arrays["circles"][slots[users]] = self.arrays["circle_degrees"][slots[users]] = 0
-            slots[users] = 0
-
-    def _solve_people(self, ratings: Csr, follows: Csr, followers: Csr) -> Array:
-        arrays, feedback = self.arrays, self.community.feedback
-        links = [
-            ratings.select(arrays["placed"][ratings.indices]),
-            into_slots(arrays["follows_slots"], 0, follows),
-            into_slots(arrays["followers_slots"], 0, followers),
-        ]
-        degrees = arrays["settled_raters"], arrays["circle_degrees"], arrays["circle_degrees"]
-        activity = np.add.reduce([link.degrees for link in links])
-        links = [
-            self.weighting.confident(kind, link, activity, popularity, feedback)
-            for kind, link, popularity in zip(KINDS, links, degrees, strict=True)
-        ]
-        tables = [arrays["traits"], arrays["circles"], arrays["circles"]]
-        return _solved(
-            links, self.weighting.user_penalties(len(activity)), tables, arrays["spectrum"]
-        )
+        users = self.due(users, community.ratings, community.follows, community.followers)
+        if not (links := self.arrays["settled_links"][users]).all():
+            self._drop_columns(users[links == 0])
+        self._replace("taste", users, users, self._user_vectors)
 
     def solve_items(self, items: Array) -> None:
-        if len(items):
-            self.arrays["traits"][items] = self._item_vectors(items)
-            self.arrays["placed"][items] = True
+        self._replace("traits", items, items, self._column_vectors)
+        self.arrays["placed"][items] = True
 
-    def _item_vectors(self, items: Array) -> Array:
-        community, turn = self.community, self.arrays["user_axes"]
-        raters, users = renumbered(community.raters.take(items, 0))
-        activity = community.ratings.degrees(users)
-        if self.weighting.social:
-            activity = (
-                activity + community.follows.degrees(users) + community.followers.degrees(users)
-            )
-        raters = self.weighting.confident(
-            "ratings", raters, raters.degrees, activity, community.feedback
-        )
-        links = [raters, raters.without_entries(), raters.without_entries()]
-        penalties = self.weighting.column_penalties(raters.degrees)
-        with serial_blas():
-            people = [self.arrays["taste"][users] @ turn] * len(links)
-            return _solved(links, penalties, people, self.arrays["user_spectrum"]) @ turn.T
+    def revisit(self, users: Array, items: Array) -> None:
+        self.solve_items(items[self.arrays["placed"][items]])
+        for kind, name in enumerate(_SLOTS, 1):
+            some = users[self.arrays[name][users] > 0]
+            solve = partial(self._column_vectors, kind=kind)
+            self._replace("circles", self.arrays[name][some], some, solve)
+        self._replace("taste", users, users, self._user_vectors)
+
+    def forget_stand_ins(self, items: Array) -> None:
+        self.arrays["traits"][items] = 0
+
+    def _replace(
+        self, name: str, rows: Array, whose: Array, solve: Callable[[Array], Array]
+    ) -> None:
+        gram = self.arrays["user_gram" if name == "taste" else "column_gram"]
+        for lo in range(0, len(rows), _ROWS_AT_ONCE):
+            part = slice(lo, lo + _ROWS_AT_ONCE)
+            replace_rows(self.arrays[name], rows[part], solve(whose[part]), gram)
+
+    def _drop_columns(self, users: Array) -> None:
+        arrays = self.arrays
+        for slots in map(arrays.__getitem__, _SLOTS):
+            blank = np.zeros((len(users), arrays["circles"].shape[1]), np.float32)
+            replace_rows(arrays["circles"], slots[users], blank, arrays["column_gram"])
+            arrays["circle_degrees"][slots[users]] = slots[users] = 0
+
+    @property
+    def _graph(self) -> Graph:
+        community = self.community
+        return community.ratings.arrays, community.follows.arrays, community.followers.arrays
+
+    def _user_vectors(self, users: Array, guest: Graph | None = None) -> Array:
+        arrays, count = self.arrays, len(users)
+        graph, selves = guest or self._graph, guest is None
+        slots = arrays["follows_slots"], arrays["followers_slots"]
+        degrees = arrays["settled_raters"], arrays["circle_degrees"]
+        links = user_links(users, selves, graph, arrays["placed"], slots, degrees, self._rule)
+        vectors = np.empty((count, arrays["taste"].shape[1]), np.float32)
+        penalties = np.full(count, self.weighting.regularization, np.float32)
+        ends = arrays["traits"], arrays["circles"], arrays["column_gram"]
+        solve_rows(0, count, *links, vectors, penalties, *ends, FINE)
+        return vectors
+
+    def _column_vectors(self, columns: Array, kind: int = 0) -> Array:
+        community, taste = self.community, self.arrays["taste"]
+        rows = (community.raters, community.followers, community.follows)[kind]
+        links, weights = column_links(columns, kind, rows.arrays, self._graph, self._rule)
+        vectors = np.empty((len(columns), taste.shape[1]), np.float32)
+        penalties, ends = self.weighting.regularization / weights, (taste, taste)
+        gram = self.arrays["user_gram"]
+        solve_rows(0, len(columns), links, _NO_LINKS, vectors, penalties, *ends, gram, FINE)
+        return vectors
 
     def item_vector(self, item: int) -> Array:
         if self.arrays["placed"][item]:
             return super().item_vector(item)
-        return self._item_vectors(np.array([item]))[0]
+        return self._column_vectors(np.array([item], np.int32))[0]
 
     def item_support(self, items: Array) -> Array:
         return super().item_support(items) * self.arrays["placed"][items]
@@ -125,10 +138,3 @@ class ALSScorer(FactorScorer):
     def explain(self, query: Query, item: int) -> list[Term]:
         score = float(self.scores(query, np.array([item], np.int32))[0])
         return [Term("taste", "like", score, NO_ROWS, self.akin(query.items, item))]
-
-
-def _solved(links: list[Csr], penalties: Array, tables: list[Array], spectrum: Array) -> Array:
-    rows = np.empty((len(penalties), len(spectrum)), np.float32)
-    solve: Callable[..., int] = solve_rows
-    solve(0, len(rows), *(link.arrays for link in links), rows, penalties, *tables, spectrum, FINE)
-    return rows

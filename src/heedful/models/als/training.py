@@ -18,7 +18,7 @@ from heedful.compute.sparse import Csr
 from heedful.data.dataset import Dataset
 from heedful.models.als.kernels import solve_rows
 from heedful.models.als.links import into_slots, with_selves
-from heedful.models.als.weighting import KINDS, Weighting
+from heedful.models.als.weighting import KINDS, Weighting, confident, degree_weights
 
 ROUGH, FINE = 0.12, 0.02
 """The solver's tolerance while alternating, and for the vectors that are served."""
@@ -64,7 +64,7 @@ class Alternation:
     def _links(self, data: Dataset) -> dict[str, Csr]:
         follows = data.follows.without_entries()
         if self.weighting.social:
-            follows = data.follows.map(_following_themselves)
+            follows = data.follows.collect().map(_following_themselves)
         followers = follows.without_entries() if self.weighting.mutual else follows
         return dict(
             zip(KINDS, (data.ratings, follows, followers.transposed(self.executor)), strict=True)
@@ -76,24 +76,26 @@ class Alternation:
     def use(self, data: Dataset) -> None:
         """Fit to these links from now on."""
         self.release()
-        links = self._links(data)
+        weighting, links = self.weighting, self._links(data)
         self.degrees = self._stacked({kind: links[kind].column_counts() for kind in KINDS})
         for kind in KINDS:
             links[kind] = links[kind].map(partial(into_slots, self.slots[kind], len(self.columns)))
         activity = np.sum([links[kind].degrees for kind in KINDS], axis=0)
-        penalties = self.weighting.column_penalties(self.degrees)
-        for kind in KINDS:
-            links[kind] = self.weighting.confident(
-                kind, links[kind], activity, self.degrees, data.feedback
-            )
-            if links[kind].nnz:
-                span = self.spans[kind]
-                back = links[kind].map(partial(_shifted, span)).transposed(self.executor)
-                sides = [back, back.without_entries(), back.without_entries()]
+        rows, columns = (degree_weights(d, weighting.damping) for d in (activity, self.degrees))
+        rule, penalties = weighting.rule(data.feedback), weighting.column_penalties(self.degrees)
+        ratings = links["ratings"].map(partial(confident, rule, rows, columns), self.executor)
+        social = [
+            link.with_values(scale * np.repeat(rows, link.degrees) * columns[link.indices])
+            for link, scale in zip((links["follows"], links["followers"]), rule[1:3], strict=True)
+        ]
+        for link, span in zip((ratings, *social), self.spans.values(), strict=True):
+            if link.nnz:
+                back = link.map(partial(_shifted, span)).transposed(self.executor)
                 own = [self.columns[span], penalties[span]]
+                sides = [back, back.without_entries()]
                 self._sweeps.append(self.executor.plan(solve_rows, sides, own))
-        own = [self.people, self.weighting.user_penalties(len(self.people))]
-        self._sweeps.append(self.executor.plan(solve_rows, list(links.values()), own))
+        own = [self.people, np.full(len(self.people), weighting.regularization, np.float32)]
+        self._sweeps.append(self.executor.plan(solve_rows, [ratings, _joined(*social)], own))
 
     def release(self) -> None:
         """Let go of the data, and keep the vectors."""
@@ -114,7 +116,7 @@ class Alternation:
             if overshoot:
                 self._turned(self.columns, turn, before)
             for sweep in self._sweeps[:-1]:
-                sweep(self.people, self.people, self.people, spectrum, tolerance)
+                sweep(self.people, self.people, spectrum[None], tolerance)
             if overshoot:
                 self.executor.in_blocks(carry_on, len(before), _BLOCK)
             if done == iterations:
@@ -126,15 +128,12 @@ class Alternation:
 
     def _solve_users(self, tolerance: float) -> None:
         self.spectrum[:] = self.diagonalise(self.columns)[0]
-        self._sweeps[-1](self.columns, self.columns, self.columns, self.spectrum, tolerance)
+        self._sweeps[-1](self.columns, self.columns, self.spectrum[None], tolerance)
 
     def axes(self, table: Array) -> tuple[Array, Array]:
         """The eigenvalues of tableᵀtable, falling, and its eigenvectors."""
-        blocks = [table[lo : lo + _BLOCK] for lo in range(0, len(table), _BLOCK)]
         live, width = slice(self.factors), table.shape[1]
-        groups = [blocks[start::16] for start in range(min(len(blocks), 16))]
-        gram = np.sum(self.executor.map(_gram, groups), axis=0)
-        values, vectors = np.linalg.eigh(gram[live, live])
+        values, vectors = np.linalg.eigh(gram_of(table, self.executor)[live, live])
         spectrum, turn = np.zeros(width, np.float32), np.zeros((width, width), np.float32)
         spectrum[live], turn[live, live] = values[::-1].clip(0), vectors[:, ::-1]
         turn[:, spectrum <= _DEAD * spectrum[0]] = 0  # Or they decay into slow subnormal numbers.
@@ -152,8 +151,23 @@ class Alternation:
         self.executor.in_blocks(multiply, len(table), _BLOCK)
 
 
+def gram_of(table: Array, executor: Executor) -> Array:
+    """tableᵀtable, the same on any number of threads."""
+    blocks = [table[lo : lo + _BLOCK] for lo in range(0, len(table) or 1, _BLOCK)]
+    groups = [blocks[start::16] for start in range(min(len(blocks), 16))]
+    return np.sum(executor.map(_gram, groups), axis=0)
+
+
 def _gram(blocks: list[Array]) -> Array:
     return sum(((block.T @ block).astype(np.float64) for block in blocks), np.zeros(1))
+
+
+def _joined(left: Csr, right: Csr) -> Csr:
+    """The entries of both, where all of `right`'s columns come after `left`'s."""
+    places = np.repeat(left.indptr[1:], right.degrees)
+    pairs = zip(left.arrays[1:], right.arrays[1:], strict=True)
+    indices, values = (np.insert(mine, places, theirs) for mine, theirs in pairs)
+    return Csr(left.indptr + right.indptr, indices, values, right.columns)
 
 
 def _following_themselves(block: Csr, first_row: int) -> Csr:

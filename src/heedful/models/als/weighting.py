@@ -3,18 +3,21 @@
 from __future__ import annotations
 
 from dataclasses import dataclass
-from functools import partial
 
 import numpy as np
 
 from heedful.compute.arrays import Array
-from heedful.compute.kernel import kernel
+from heedful.compute.kernel import inline, kernel
 from heedful.compute.sparse import Csr, CsrArrays
 from heedful.data.feedback import Feedback
 
 KINDS = ("ratings", "follows", "followers")
 
-_SHARES = {"ratings": 1.0, "follows": 0.25, "followers": 0.9}
+Rule = tuple[float, float, float, float, float]
+"""A weighting as kernels take it: each kind's alpha · share, the damping, and the stars above which
+an item is liked, or −1 for counts."""
+
+_SOCIAL_SHARES = 0.25, 0.9
 NOT_LIKED = 0.6
 COUNT_POWER = 0.35
 _USUAL_DEGREE = 20
@@ -64,22 +67,20 @@ class Weighting:
             regularization = min(_PENALTY_PER_ALPHA * alpha + _LEAST_PENALTY, bearable)
         return cls(float(alpha), float(regularization), float(damping), float(social), mutual)
 
-    def user_penalties(self, count: int) -> Array:
-        return np.full(count, self.regularization, np.float32)
+    def rule(self, feedback: Feedback) -> Rule:
+        follows, followers = (self.social * share for share in _SOCIAL_SHARES)
+        scales = self.alpha, self.alpha * follows, self.alpha * followers * (not self.mutual)
+        return *scales, self.damping, -1.0 if feedback.adds else float(feedback.liked_above)
 
     def column_penalties(self, degrees: Array) -> Array:
-        return (self.regularization * ((degrees + 1) / _USUAL_DEGREE) ** self.damping).astype(
-            np.float32
-        )
+        return (self.regularization / degree_weights(degrees, self.damping)).astype(np.float32)
 
-    def confident(
-        self, kind: str, links: Csr, row_degrees: Array, column_degrees: Array, feedback: Feedback
-    ) -> Csr:
-        """`links` with each value replaced by its extra confidence."""
-        scale = self.alpha * _SHARES[kind] * (1 if kind == "ratings" else self.social)
-        degrees = row_degrees.astype(np.int32), column_degrees.astype(np.int32, copy=False)
-        judge = feedback if kind == "ratings" else None
-        return links.map(partial(_confident, scale, self.damping, *degrees, judge))
+
+def degree_weights(degrees: Array, damping: float) -> Array:
+    return ((degrees + 1.0) / _USUAL_DEGREE) ** -damping
+
+
+degree_weight = inline(degree_weights)
 
 
 def _typical(degrees: Array) -> float:
@@ -88,35 +89,39 @@ def _typical(degrees: Array) -> float:
     return float(np.exp(np.average(np.log(degrees), weights=degrees))) if len(degrees) else 1.0
 
 
-def _interest(ratings: Csr, feedback: Feedback) -> Array:
-    """1 for a like and less for other stars. A count is damped, and set against its row's mean."""
-    if not feedback.adds:
-        return np.where(feedback.liked(ratings.values), np.float32(1), np.float32(NOT_LIKED))
-    damped = (1 + np.maximum(ratings.values, 0)) ** np.float32(COUNT_POWER)
-    degrees = ratings.degrees[ratings.degrees > 0]
-    means = np.add.reduceat(damped, np.cumsum(degrees) - degrees) / degrees
-    return damped / np.repeat(means.astype(np.float32), degrees)
+@inline
+def interest(value: float, rule: Rule) -> float:
+    """1 for a like, less for other stars, and a count damped. A 0 was seen, and no more."""
+    liked_above = rule[4]
+    if value == 0:
+        return 0.0
+    if liked_above >= 0:
+        return 1.0 if value > liked_above else NOT_LIKED
+    return 2**COUNT_POWER if value == 1 else (1.0 + max(value, 0)) ** COUNT_POWER
 
 
-def _confident(
-    scale: float,
-    damping: float,
-    rows: Array,
-    columns: Array,
-    feedback: Feedback | None,
-    block: Csr,
-    first_row: int,
-) -> Csr:
-    confident = block.with_values(_interest(block, feedback) if feedback else block.values.copy())
-    _scale(confident.arrays, scale, damping, rows[first_row:], columns)
-    return confident
+@inline
+def usual_interest(values: Array, start: int, end: int, stride: int, rule: Rule) -> float:
+    """What a person's interests are set against: 1 for stars, and their mean for counts."""
+    whole, count = 0.0, 0
+    for entry in range(start, end if rule[4] < 0 else start, stride):
+        whole += interest(values[entry], rule)
+        count += values[entry] != 0
+    return whole / count if count else 1.0
+
+
+def confident(rule: Rule, rows: Array, columns: Array, block: Csr, first_row: int) -> Csr:
+    """Ratings with their extra confidence as values, given each row's and column's weight."""
+    return block.with_values(_confidence(block.arrays, rule, rows[first_row:], columns))
 
 
 @kernel
-def _scale(link: CsrArrays, scale: float, damping: float, rows: Array, columns: Array) -> None:
+def _confidence(link: CsrArrays, rule: Rule, rows: Array, columns: Array) -> Array:
     indptr, indices, values = link
+    confidence = np.empty(len(values), np.float32)
     for row in range(len(indptr) - 1):
-        own = np.float32((rows[row] + 1) / _USUAL_DEGREE**2)
-        for entry in range(indptr[row], indptr[row + 1]):
-            degrees = own * np.float32(columns[indices[entry]] + 1)
-            values[entry] *= scale * degrees ** np.float32(-damping)
+        start, end = indptr[row], indptr[row + 1]
+        own = rule[0] * rows[row] / usual_interest(values, start, end, 1, rule)
+        for entry in range(start, end):
+            confidence[entry] = own * interest(values[entry], rule) * columns[indices[entry]]
+    return confidence

@@ -11,20 +11,18 @@ from heedful.compute.kernel import kernel
 from heedful.compute.rows import Rows
 from heedful.compute.selection import best_of
 from heedful.compute.sparse import Csr, CsrArrays
-from heedful.compute.vectors import prefetch_row
+from heedful.compute.vectors import prefetch_row, widened
 from heedful.models.base import NO_ROWS, Fitted, Ranked
 from heedful.models.community import GUEST, Community, Query
 from heedful.models.factors.batch_top import top_rows_together
 from heedful.models.factors.block_scores import log_scores
 from heedful.models.factors.cosine_index import CosineIndex, cosines_of
 from heedful.models.factors.norm_index import LINEAR, NormIndex, score_rows, top_rows
+from heedful.models.factors.upkeep import drifted, due, in_turn, next_turn
 from heedful.models.lists import FIRST, ListScorer, whole_span
 
 EVIDENCE = 3
 """How many people or items a reason names."""
-
-_DRIFT = 0.1
-_MANY_LINKS = 2000
 
 
 class FactorScorer(ListScorer):
@@ -40,10 +38,16 @@ class FactorScorer(ListScorer):
     item_arrays: tuple[str, ...] = ("traits", "settled_raters")
     likeness = "traits"
     w = LINEAR
+    passes = 0.0
+    """How often all rows are solved again while the links grow e-fold."""
+    solved_items = NO_ROWS
+    """The items whose rows the last `refresh` changed."""
 
     def __init__(self, fitted: Fitted, community: Community, factors: int) -> None:
         self.arrays, self.facts = dict(fitted.arrays), fitted.facts
         self.community, self.factors = community, factors
+        if self.passes and "rotation" not in self.arrays:
+            self.arrays["rotation"] = np.array([0, self.arrays["settled_links"].sum(), 0], float)
 
     @abstractmethod
     def fold_in(self, query: Query) -> tuple[Array, Array]:
@@ -56,6 +60,12 @@ class FactorScorer(ListScorer):
     @abstractmethod
     def solve_items(self, items: Array) -> None:
         """Refit these items' rows to their present raters."""
+
+    def revisit(self, users: Array, items: Array) -> None:
+        """Refit rows whose turn has come, though their links may not have changed."""
+
+    def forget_stand_ins(self, items: Array) -> None:
+        """These items have their first rating, and what they borrowed was never counted."""
 
     @cached_property
     def norm_index(self) -> NormIndex:
@@ -97,6 +107,9 @@ class FactorScorer(ListScorer):
 
     def item_vector(self, item: int) -> Array:
         return self.arrays[self.likeness][item]
+
+    def item_vectors(self, items: Array) -> Array:
+        return widened(self.arrays[self.likeness][items])
 
     def item_support(self, items: Array) -> Array:
         """How many ratings each item's vector rests on, plus one; 0 if it has no vector."""
@@ -141,33 +154,39 @@ class FactorScorer(ListScorer):
         )
 
     def refresh(self, users: Array, items: Array) -> None:
-        community = self.community
+        community, new_items = self.community, NO_ROWS
         sizes = {"users": len(community.users), "items": len(community.items)}
-        new_users, new_items = (
-            np.arange(self.facts[name], size, dtype=np.int32) for name, size in sizes.items()
-        )
-        if len(new_users) or len(new_items):
+        if sizes["users"] > self.facts["users"] or sizes["items"] > self.facts["items"]:
+            new_users, new_items = (
+                np.arange(self.facts[name], size, dtype=np.int32) for name, size in sizes.items()
+            )
             for names, count in self._sizes():
                 for name in names:
                     self.arrays[name] = with_room(self.arrays[name], count)
             self.facts = self.facts | sizes
             self.seed_rows(new_users, new_items)
             users = distinct(users, new_users)
-        stale = drifted(community.raters, self.arrays["settled_raters"], items)
+        raters = self.arrays["settled_raters"]
+        unrated = items[raters[items] == 0]
+        stale = drifted(community.raters, raters, items)
         self.solve_users(users)
-        self.solve_items(stale)
-        self.reindex(users, distinct(stale, new_items))
+        if len(unrated):
+            self.forget_stand_ins(unrated[raters[unrated] > 0])
+        if len(stale):
+            self.solve_items(stale)
+        if self.passes and (turn := next_turn(self.arrays["rotation"], self.passes)):
+            people = in_turn(turn, sizes["users"], self.arrays["settled_links"])
+            things = in_turn(turn, sizes["items"], raters)
+            self.revisit(people, things)
+            users, stale = distinct(users, people), distinct(stale, things)
+        self.solved_items = distinct(stale, new_items) if len(new_items) else stale
+        self.reindex(users, self.solved_items)
 
-    def due(self, users: Array, links: Array) -> Array:
-        """Which of these users to solve again, given how many links each has now.
-
-        One with thousands waits until that number has moved by a hundredth, so that a new follower
-        does not cost a walk over a million others.
-        """
-        settled = self.arrays["settled_links"]
-        due = (links < _MANY_LINKS) | (np.abs(links - settled[users]) >= settled[users] / 100)
-        settled[users[due]] = links[due]
-        return due
+    def due(self, users: Array, *links: Rows) -> Array:
+        """Which of these users to solve again now, by the number of their `links`."""
+        users, gained = due(links, self.arrays["settled_links"], users)
+        self.arrays["rotation"][2] += gained
+        return users
 
     def seed_rows(self, users: Array, items: Array) -> None:
         """Give new rows the values of a row with no data, where those are not zeros."""
@@ -202,26 +221,6 @@ def fitted_factors(arrays: dict[str, Array], ratings: Csr, **facts: object) -> F
     users, items = ratings.shape
     settled = {"settled_raters": ratings.column_counts().astype(np.int32)}
     return Fitted(arrays | settled, facts | {"users": users, "items": items})
-
-
-def drifted(links: Rows, settled: Array, rows: Array) -> Array:
-    """The rows whose number of links has moved by a tenth since they were last solved.
-
-    Solving only those keeps an update's cost, on average, in proportion to what changed: one more
-    rating does not revisit a bestseller's million others. They are marked as settled.
-    """
-    return _drifted(links.spans, settled, rows.astype(np.int32))
-
-
-@kernel
-def _drifted(spans: Array, settled: Array, rows: Array) -> Array:
-    count = 0
-    for row in rows:
-        now = spans[row, 1] - spans[row, 0]
-        if abs(now - settled[row]) >= max(1, _DRIFT * settled[row]):
-            settled[row], rows[count] = now, row
-            count += 1
-    return rows[:count]
 
 
 def borrow(table: Array, items: Array, stand_ins: Csr, executor: Executor) -> None:

@@ -89,15 +89,20 @@ class Structure:
         """The user factors that meet the items' traits."""
         return [name for name in ("preference", "attention") if name in self.shapes]
 
-    def exposure(self, name: str, totals: dict[str, Array]) -> Array:
-        """The sum of the column totals at the far ends of a factor's links."""
-        ends = {
+    @cached_property
+    def ends(self) -> dict[str, list[str]]:
+        """The factors at the far ends of each factor's links."""
+        return {
             "preference": ["traits"],
             "attention": ["traits", "influence"],
             "influence": ["attention"],
             "traits": self.people,
         }
-        return np.add.reduce([totals[end] for end in ends[name]])
+
+    def exposure(self, name: str, totals: dict[str, Array]) -> Array:
+        """The sum of the column totals at the far ends of a factor's links."""
+        first, *others = (totals[end] for end in self.ends[name])
+        return sum(others, first)
 
     def counts(self, ratings: Csr, feedback: Feedback) -> Csr:
         """The Y of the link that holds values: the ratings' strengths, or ones."""
@@ -108,60 +113,6 @@ def as_counts(feedback: Feedback | None, block: Csr, first_row: int = 0) -> Csr:
     """A block with its strengths as values, or with ones if there is no `feedback`."""
     values = feedback.strengths(block.values) if feedback else np.ones(block.nnz, np.float32)
     return block if np.array_equal(values, block.values) else block.with_values(values)
-
-
-class Updates:
-    """Plans each side's update. A plan takes `keep_means` and a count, and returns new totals.
-
-    `own` holds the rows being updated and `others` the rows that their links point to. In a fit
-    they are the same factors; when a few rows are folded in, they are small extracts.
-    """
-
-    def __init__(
-        self,
-        structure: Structure,
-        own: dict[str, Factor],
-        others: dict[str, Factor],
-        totals: dict[str, Array],
-        executor: Executor,
-    ) -> None:
-        self.structure, self.own, self.others = structure, own, others
-        self.totals, self.executor = totals, executor
-
-    def people(self, ratings: Csr, follows: Csr) -> Sweep:
-        names = self.structure.people
-        if not self.structure.attention:
-            return self._plain("preference", ratings, "traits")
-        kernel = kernels.update_people if len(names) == 2 else kernels.update_factor
-        return self._plan(kernel, [ratings, follows], names, ["traits", "influence"])
-
-    def influence(self, followers: Csr) -> Sweep:
-        return self._plain("influence", followers, "attention")
-
-    def traits(self, raters: Csr) -> Sweep:
-        people = self.structure.people
-        if len(people) == 2:
-            return self._plan(kernels.update_traits, [raters], ["traits"], people)
-        return self._plain("traits", raters, people[0])
-
-    def _plain(self, name: str, link: Csr, end: str) -> Sweep:
-        links = [link, link.without_entries()]
-        return self._plan(kernels.update_factor, links, [name], [end, end])
-
-    def _plan(self, kernel: Sweep, links: list[Csr], names: list[str], ends: list[str]) -> Sweep:
-        arrays = [array for name in names for array in self.own[name].arrays]
-        sweep = self.executor.plan(kernel, links, arrays)
-        means = range(2, len(arrays), 3)
-
-        def update(keep_means: bool, times: int = 1) -> dict[str, Array]:
-            tables = [self.others[end].geometric for end in ends]
-            priors = [
-                self.own[name].prior(self.structure.exposure(name, self.totals)) for name in names
-            ]
-            sums = sweep(*tables, *priors, keep_means, times, untouched=() if keep_means else means)
-            return dict(zip(names, np.atleast_2d(sums), strict=True))
-
-        return update
 
 
 class Inference:
@@ -182,17 +133,44 @@ class Inference:
             for name, prior_shape in structure.shapes.items()
         }
         self.totals = {name: factor.totals for name, factor in self.factors.items()}
-        self._updates = Updates(structure, self.factors, self.factors, self.totals, executor)
+        self._executor = executor
         self._sweeps: list[Sweep] = []
 
     def use(self, ratings: Csr, follows: Csr, feedback: Feedback) -> None:
         """Fit to these from the next step on."""
         self.release()
-        counts, executor = self.structure.counts(ratings, feedback), self._updates.executor
-        self._sweeps.append(self._updates.people(counts, follows))
+        counts, people = self.structure.counts(ratings, feedback), self.structure.people
+        both = len(people) == 2
         if self.structure.attention:
-            self._sweeps.append(self._updates.influence(follows.transposed(executor)))
-        self._sweeps.append(self._updates.traits(counts.transposed(executor)))
+            kernel = kernels.update_people if both else kernels.update_factor
+            self._plan(kernel, [counts, follows], people, ["traits", "influence"])
+            self._plan_plain("influence", follows.transposed(self._executor), "attention")
+        else:
+            self._plan_plain("preference", counts, "traits")
+        raters = counts.transposed(self._executor)
+        if both:
+            self._plan(kernels.update_traits, [raters], ["traits"], people)
+        else:
+            self._plan_plain("traits", raters, people[0])
+
+    def _plan_plain(self, name: str, link: Csr, end: str) -> None:
+        self._plan(kernels.update_factor, [link, link.without_entries()], [name], [end, end])
+
+    def _plan(self, kernel: Sweep, links: list[Csr], names: list[str], ends: list[str]) -> None:
+        """Add the update of the factors `names`, whose links point to the factors `ends`."""
+        own, structure, totals = [self.factors[name] for name in names], self.structure, self.totals
+        arrays = [array for factor in own for array in factor.arrays]
+        sweep, means = self._executor.plan(kernel, links, arrays), range(2, len(arrays), 3)
+        tables = [self.factors[end].geometric for end in ends]
+
+        def update(keep_means: bool) -> None:
+            exposures = (structure.exposure(name, totals) for name in names)
+            priors = map(Factor.prior, own, exposures)
+            sums = sweep(*tables, *priors, keep_means, untouched=() if keep_means else means)
+            for factor, new in zip(own, np.atleast_2d(sums), strict=True):
+                factor.totals[:] = new
+
+        self._sweeps.append(update)
 
     def release(self) -> None:
         """Let go of the data, and keep the factors."""
@@ -200,8 +178,7 @@ class Inference:
 
     def step(self, keep_means: bool = True) -> None:
         for sweep in self._sweeps:
-            for name, sums in sweep(keep_means).items():
-                self.totals[name][:] = sums
+            sweep(keep_means)
 
     @property
     def state(self) -> dict[str, Array]:

@@ -9,8 +9,7 @@ E = exp(digamma(S))/Q. A prime marks the factor at the other end of a link, whos
 
 A factor is passed as `(E, t, M)`, and its prior as `(a, K·a, exposure)`. The exposure is Q's sum
 over links; it is infinite in the padding lanes, which keeps them at zero. Only E and t carry from
-one iteration to the next, so M is written only when `keep_means` asks for it. A fit
-updates each row once a pass. Folding in does so several `times`, and has no use for the sums.
+one iteration to the next, so M is written only when `keep_means` asks for it.
 """
 
 from typing import Any
@@ -19,7 +18,7 @@ import numpy as np
 
 from heedful.compute.arrays import Array
 from heedful.compute.kernel import inline, kernel
-from heedful.compute.simd import LANES, fma, inner, larger, load, splat, store, total
+from heedful.compute.simd import LANES, fma, inner, load, splat, store, total
 from heedful.compute.sparse import CsrArrays
 from heedful.compute.vectors import add_scaled, dot, prefetch_row
 
@@ -149,7 +148,7 @@ def finish(
 
 
 @inline
-def _finish_with_rate(
+def finish_with_rate(
     row: int,
     factor: tuple[Array, Array, Array],
     prior: Prior,
@@ -174,18 +173,16 @@ def update_factor(
     second_other: Array,
     prior: Prior,
     keep_means: bool,
-    times: int,
 ) -> Array:
     """Update a factor from one link, or from two. Returns M's column sums."""
     factor = (geometric, rates, means)
     width = geometric.shape[1]
     shares, sums = np.zeros(width, np.float32), np.zeros(width, np.float32)
     for row in range(lo, hi):
-        for _ in range(times):
-            gather(link, row, geometric, other, shares, None)
-            if len(second_link[1]) > 0:
-                gather(second_link, row, geometric, second_other, shares, None)
-            _finish_with_rate(row, factor, prior, shares, sums, keep_means)
+        gather(link, row, geometric, other, shares, None)
+        if len(second_link[1]) > 0:
+            gather(second_link, row, geometric, second_other, shares, None)
+        finish_with_rate(row, factor, prior, shares, sums, keep_means)
     return sums.astype(np.float64)
 
 
@@ -206,7 +203,6 @@ def update_people(
     preference_prior: Prior,
     attention_prior: Prior,
     keep_means: bool,
-    times: int,
 ) -> Array:
     """Update HTPF's preference and attention, which do not depend on each other."""
     liking = (preference, preference_rates, preference_means)
@@ -215,11 +211,10 @@ def update_people(
     sums = np.zeros((2, traits.shape[1]), np.float32)
     rated, noticed, rated_sums, noticed_sums = shares[0], shares[1], sums[0], sums[1]
     for row in range(lo, hi):
-        for _ in range(times):
-            _gather_both(ratings, row, (preference, attention), (traits, traits), shares)
-            gather(follows, row, attention, influence, noticed, None)
-            _finish_with_rate(row, liking, preference_prior, rated, rated_sums, keep_means)
-            _finish_with_rate(row, noticing, attention_prior, noticed, noticed_sums, keep_means)
+        _gather_both(ratings, row, (preference, attention), (traits, traits), shares)
+        gather(follows, row, attention, influence, noticed, None)
+        finish_with_rate(row, liking, preference_prior, rated, rated_sums, keep_means)
+        finish_with_rate(row, noticing, attention_prior, noticed, noticed_sums, keep_means)
     return sums.astype(np.float64)
 
 
@@ -235,19 +230,17 @@ def update_traits(
     attention: Array,
     prior: Prior,
     keep_means: bool,
-    times: int,
 ) -> Array:
     """Update HTPF's item traits from the ratings and from their pattern."""
     factor, width = (traits, rates, means), traits.shape[1]
     shares, sums = np.zeros((2, width), np.float32), np.zeros(width, np.float32)
     both = shares[0]
     for row in range(lo, hi):
-        for _ in range(times):
-            _gather_both(raters, row, (traits, traits), (preference, attention), shares)
-            for k in range(0, width, LANES):
-                store(shares, k, load(shares, k) + load(shares, width + k))
-                store(shares, width + k, splat(0))
-            _finish_with_rate(row, factor, prior, both, sums, keep_means)
+        _gather_both(raters, row, (traits, traits), (preference, attention), shares)
+        for k in range(0, width, LANES):
+            store(shares, k, load(shares, k) + load(shares, width + k))
+            store(shares, width + k, splat(0))
+        finish_with_rate(row, factor, prior, both, sums, keep_means)
     return sums.astype(np.float64)
 
 
@@ -256,21 +249,3 @@ def to_geometric(shapes: Array, rates: Array) -> None:
     """Replace each S by exp(digamma(S))/Q."""
     for at in range(0, shapes.size, LANES):
         store(shapes, at, exp_digamma(load(shapes, at)) / load(rates, at))
-
-
-@kernel
-def settled(means: Array, prior: Prior) -> tuple[Array, Array]:
-    """The E and t of the posterior that has these means, once t has settled."""
-    shape, shapes, exposure = prior
-    geometric, rates = np.empty(means.shape, np.float32), np.empty(len(means), np.float32)
-    width = means.shape[1]
-    for row in range(len(means)):
-        size = splat(0)
-        for k in range(0, width, LANES):
-            size = size + load(means, row * width + k)
-        rates[row] = (HYPER + shapes) / (HYPER + total(size))
-        for k in range(0, width, LANES):
-            rate = load(exposure, k) + rates[row]
-            posterior_shape = larger(load(means, row * width + k) * rate, shape)
-            store(geometric, row * width + k, exp_digamma(posterior_shape) / rate)
-    return geometric, rates

@@ -31,6 +31,7 @@ class PoissonModel(Model):
     structure: ClassVar[Structure]
     fits_on_shards = True
     own_history_only = True
+    search_space: ClassVar[dict[str, tuple[float, float]]] = {"factors": (8, 128)}
 
     def __post_init__(self) -> None:
         self.check("factors", 1, MAX_FACTORS, whole=True)
@@ -89,6 +90,9 @@ class HTPF(PoissonModel):
     label = "HTPF"
     uses_follows = True
     structure = Structure(preference=True, attention=True)
+    search_space: ClassVar[dict[str, tuple[float, float]]] = PoissonModel.search_space | {
+        "w": (0.0, 1.0)
+    }
 
     def __post_init__(self) -> None:
         super().__post_init__()

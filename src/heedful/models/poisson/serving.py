@@ -5,22 +5,29 @@ from functools import cached_property
 import numpy as np
 
 from heedful.compute.arrays import Array, distinct, with_room
-from heedful.compute.executor import SERIAL
+from heedful.compute.rows import RowArrays, Rows
 from heedful.compute.selection import best_of
-from heedful.compute.sparse import Csr
 from heedful.models.base import NO_ROWS, Fitted, Ranked, Term
 from heedful.models.community import GUEST, Community, Query
 from heedful.models.factors.norm_index import LINEAR, NormIndex, top_rows
-from heedful.models.factors.scorer import EVIDENCE, FactorScorer, drifted, extract, single_row
+from heedful.models.factors.scorer import EVIDENCE, FactorScorer
+from heedful.models.factors.upkeep import drifted, light
 from heedful.models.lists import FIRST, blank_lists, only_list, whole_span
-from heedful.models.poisson.engine import Factor, Structure, Sweep, Updates, prior_of
-from heedful.models.poisson.kernels import HYPER, settled
+from heedful.models.poisson.engine import Structure, prior_of
+from heedful.models.poisson.fold_in import STEPS, fold_rows
+from heedful.models.poisson.kernels import HYPER, Prior
 
-_FOLD_IN_STEPS = 20
+_Links = tuple[RowArrays, Array]
+"""Sparse rows, and which of them to read."""
+
+_ONES = np.empty(0, np.float32)
+_NO_LINKS = (whole_span(NO_ROWS), NO_ROWS, _ONES), NO_ROWS
 
 
 class PoissonScorer(FactorScorer):
     """Serves w·ln(θ·β) + (1 − w)·ln(g·β): the log of the paper's score, so that its terms add."""
+
+    passes = 20.0
 
     def __init__(
         self, fitted: Fitted, community: Community, structure: Structure, factors: int
@@ -32,88 +39,100 @@ class PoissonScorer(FactorScorer):
         social = ("influence", "settled_followers") if structure.attention else ()
         self.user_arrays = (*structure.people, *social, "settled_links")
         self.totals = {name: self.arrays[f"{name}_totals"] for name in structure.shapes}
-        self._exposures = {name: structure.exposure(name, self.totals) for name in structure.shapes}
-        self._priors = {
-            name: prior_of(shape, factors, self._exposures[name])
-            for name, shape in structure.shapes.items()
-        }
-        self._blanks = {name: self._blank(name) for name in structure.shapes}
+        self._priors = {name: self._prior(name) for name in structure.shapes}
+        for name in structure.shapes:
+            if f"{name}_blank" not in self.arrays:
+                self.arrays[f"{name}_blank"] = self._blank(name)
+
+    def _prior(self, name: str) -> Prior:
+        exposure = self.structure.exposure(name, self.totals)
+        return prior_of(self.structure.shapes[name], self.factors, exposure)
 
     def _blank(self, name: str) -> Array:
-        """The means of a row with no data."""
-        shape, live = self.structure.shapes[name], slice(self.factors)
-        exposure = self._exposures[name]
+        """The means of a row with no data. They stay as at the fit, so all such rows are equal."""
+        shape, shapes, exposure = self._priors[name]
         means = np.zeros(len(exposure), np.float32)
-        for _ in range(_FOLD_IN_STEPS):
-            rate = (HYPER + self.factors * shape) / (HYPER + means.sum())
-            means[live] = shape / (rate + exposure[live])
+        for _ in range(STEPS):
+            means = np.float32(shape) / ((HYPER + shapes) / (HYPER + means.sum()) + exposure)
         return means
 
-    def _factor(self, name: str, means: Array) -> Factor:
-        """The posterior that has these means. It takes over `means`."""
-        prior = self._priors[name]
-        return Factor(prior[0], self.factors, *settled(means, prior), means, self.totals[name])
-
-    def _updates(self, own: dict[str, Array], others: dict[str, Array]) -> Updates:
-        """Updates of the `own` means, in place, against the `others` rows of the fitted factors."""
-        return Updates(
-            self.structure,
-            {name: self._factor(name, means) for name, means in own.items()},
-            {name: self._factor(name, self.arrays[name][rows]) for name, rows in others.items()},
-            self.totals,
-            SERIAL,
-        )
-
-    def _solve_people(
-        self, own: dict[str, Array], ratings: Csr, items: Array, follows: Csr, followed: Array
+    def _fold(
+        self, name: str, rows: Array, means: Array, totals: Array, afresh: bool, *links: _Links
     ) -> None:
-        others = {"traits": items} | ({"influence": followed} if self.structure.attention else {})
-        counts = self.structure.counts(ratings, self.community.feedback)
-        _settle(self._updates(own, others).people(counts, follows))
+        """`links` has the links to each of the factor's ends, and the rows to read in them."""
+        first, last = self.structure.ends[name][0], self.structure.ends[name][-1]
+        arrays, priors = self.arrays, self._priors
+        ends = (
+            (*links[0], arrays[first], priors[first]),
+            (*(_NO_LINKS if first == last else links[1]), arrays[last], priors[last]),
+        )
+        fold_rows(rows, means, priors[name], arrays[f"{name}_blank"], ends, totals, afresh)
+
+    def _solve(self, name: str, rows: Array, afresh: bool, *links: _Links) -> None:
+        self._fold(name, rows, self.arrays[name], self.totals[name], afresh, *links)
+        self._totals_moved(name)
+
+    def _totals_moved(self, name: str) -> None:
+        """Totals hold back the rows at the far ends, which would otherwise outgrow the others."""
+        for end in self.structure.ends[name]:
+            self._priors[end] = self._prior(end)
+
+    def _by_people(self, links: Rows, rows: Array) -> list[_Links]:
+        """Rows of ratings as each of `structure.people` sees them: strengths, or ones."""
+        seen = [_pattern(links, rows)] * self.structure.attention
+        if not self.structure.preference:
+            return seen
+        some = links.take(rows, 0)
+        spans = np.empty((len(rows), 3), np.int64)
+        spans[:, 0], spans[:, 1] = some.indptr[:-1], some.indptr[1:]
+        valued = spans, some.indices, self.community.feedback.strengths(some.values)
+        return [(valued, np.arange(len(rows), dtype=np.int32)), *seen]
 
     def fold_in(self, query: Query) -> tuple[Array, Array]:
-        own = {name: self._blanks[name][None].copy() for name in self.structure.people}
-        follows = single_row(np.ones(len(query.follows)))
-        self._solve_people(own, single_row(query.values), query.items, follows, query.follows)
-        return own[self.people[0]], own[self.people[1]]
+        follows = (whole_span(query.follows), query.follows, _ONES), FIRST
+        spans, vectors = whole_span(query.items), []
+        for name in self.structure.people:
+            valued = name == "preference"
+            counts = self.community.feedback.strengths(query.values) if valued else _ONES
+            ratings, unused = ((spans, query.items, counts), FIRST), self.totals[name].copy()
+            vectors.append(self.arrays[f"{name}_blank"][None].copy())
+            self._fold(name, FIRST, vectors[-1], unused, True, ratings, follows)
+        return vectors[0], vectors[-1]
 
     def seed_rows(self, users: Array, items: Array) -> None:
-        for name, blank in self._blanks.items():
-            self.arrays[name][items if name == "traits" else users] = blank
+        for name in self.structure.shapes:
+            rows, blank = items if name == "traits" else users, self.arrays[f"{name}_blank"]
+            if len(rows):
+                self.arrays[name][rows] = blank
+                self.totals[name] += len(rows) * blank.astype(float)
+                self._totals_moved(name)
 
     def solve_users(self, users: Array) -> None:
         community = self.community
-        links = community.ratings.degrees(users) + community.follows.degrees(users)
-        due = self.due(users, links)
-        idle, active = users[links == 0], users[due & (links > 0)]
-        for name in self.structure.people:
-            self.arrays[name][idle] = self._blanks[name]
-        if len(active):
-            own = {name: self.arrays[name][active] for name in self.structure.people}
-            rows = *extract(community.ratings, active), *extract(community.follows, active)
-            self._solve_people(own, *rows)
-            for name, means in own.items():
-                self.arrays[name][active] = means
+        self._solve_people(self.due(users, community.ratings, community.follows), True)
         if self.structure.attention:
-            self._solve_influence(
-                drifted(community.followers, self.arrays["settled_followers"], users)
-            )
+            followed = drifted(community.followers, self.arrays["settled_followers"], users)
+            if len(followed):
+                self._solve("influence", followed, True, _pattern(community.followers, followed))
 
-    def _solve_influence(self, users: Array) -> None:
-        if len(users):
-            followers, fans = extract(self.community.followers, users)
-            means = self.arrays["influence"][users]
-            _settle(self._updates({"influence": means}, {"attention": fans}).influence(followers))
-            means[followers.degrees == 0] = self._blanks["influence"]
-            self.arrays["influence"][users] = means
+    def _solve_people(self, users: Array, afresh: bool) -> None:
+        ratings = self._by_people(self.community.ratings, users)
+        for name, rated in zip(self.structure.people, ratings, strict=True):
+            self._solve(name, users, afresh, rated, _pattern(self.community.follows, users))
 
-    def solve_items(self, items: Array) -> None:
-        if len(items):
-            raters, users = extract(self.community.raters, items)
-            means = self.arrays["traits"][items]
-            updates = self._updates({"traits": means}, dict.fromkeys(self.structure.people, users))
-            _settle(updates.traits(self.structure.counts(raters, self.community.feedback)))
-            self.arrays["traits"][items] = means
+    def solve_items(self, items: Array, afresh: bool = True) -> None:
+        self._solve("traits", items, afresh, *self._by_people(self.community.raters, items))
+
+    def revisit(self, users: Array, items: Array) -> None:
+        self.solve_items(items, False)
+        if self.structure.attention:
+            followed = light(users, self.arrays["settled_followers"])
+            fans = _pattern(self.community.followers, followed)
+            self._solve("influence", followed, False, fans)
+        self._solve_people(users, False)
+
+    def forget_stand_ins(self, items: Array) -> None:
+        self.arrays["traits"][items] = self.arrays["traits_blank"]
 
     def explain(self, query: Query, item: int) -> list[Term]:
         traits = self.arrays["traits"][item]
@@ -134,7 +153,7 @@ class PoissonScorer(FactorScorer):
         """The followed people whose share of this person's attention points most to the item."""
         attention, traits = self.vectors(query)[1][0], self.arrays["traits"][item]
         shares = self.arrays["influence"][query.follows] * attention
-        exposure = self._exposures["attention"] + 1
+        exposure = self._priors["attention"][2] + 1
         pull = (shares @ (traits / exposure) / shares.sum(1)).astype(np.float32)
         return best_of(query.follows, pull, self.community.users.ties, EVIDENCE)[0]
 
@@ -173,5 +192,5 @@ class PoissonScorer(FactorScorer):
             self._followable = norm_index, present
 
 
-def _settle(update: Sweep) -> None:
-    update(True, _FOLD_IN_STEPS)
+def _pattern(links: Rows, rows: Array) -> _Links:
+    return (links.spans, links.indices, _ONES), rows

@@ -1,6 +1,7 @@
 """SPF's settings, and the schedule of its fit."""
 
 from dataclasses import dataclass
+from typing import ClassVar
 
 from heedful.compute.executor import Executor
 from heedful.data.dataset import Dataset
@@ -32,6 +33,10 @@ class SPF(Model):
     label = "SPF"
     uses_follows = True
     fits_on_shards = True
+    search_space: ClassVar[dict[str, tuple[float, float]]] = {
+        "factors": (8, 128),
+        "influence_rate": (5.0, 5000.0),
+    }
 
     def __post_init__(self) -> None:
         self.check("factors", 1, MAX_FACTORS, whole=True)

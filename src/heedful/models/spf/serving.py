@@ -45,6 +45,8 @@ class SocialScorer(FactorScorer):
         self.prior = prior
         indptr, targets, shapes = (self.arrays.pop(name) for name in _INFLUENCE)
         self.shapes = Rows(Csr(indptr, targets, shapes, len(indptr) - 1))
+        for name in _FAR_END:  # They stay as at the fit, so all rows with no data are equal.
+            self.arrays.setdefault(f"{name}_blank", np.float32(PRIOR) / self._full_rates(name, 1))
 
     @cached_property
     def friends(self) -> Rows:
@@ -98,7 +100,15 @@ class SocialScorer(FactorScorer):
         self.shapes.grow(count)
         self.friends.grow(count)
         self.rates = with_room(self.rates, count)
-        self.arrays["preference"][users] = self._blank("preference", 1)
+        self._replace("preference", users, self._blank("preference", len(users)))
+        self._replace("traits", items, self._blank("traits", len(items)))
+
+    def _replace(self, name: str, rows: Array, means: Array) -> None:
+        """The totals hold back the rows at the far end, which would otherwise outgrow the rest."""
+        self.arrays[f"{name}_totals"] += means.sum(0, float) - self.arrays[name][rows].sum(0, float)
+        self.arrays[name][rows] = means
+
+    def forget_stand_ins(self, items: Array) -> None:
         self.arrays["traits"][items] = self._blank("traits", 1)
 
     def solve_users(self, users: Array) -> None:
@@ -108,27 +118,26 @@ class SocialScorer(FactorScorer):
         self.friends.replace(users, ratings)
         self.rates[users] = influence_rates(ratings, self.prior[1])
         follows = self.community.follows.take(users, len(self.community.users))
-        means = self.arrays["preference"][users]
+        means = self._blank("preference", len(users))
         self.shapes.replace(users, self._solve_people(means, ratings, follows))
-        self.arrays["preference"][users] = means
+        means[ratings.degrees == 0] = self._blank("preference", 1)
+        self._replace("preference", users, means)
 
     def solve_items(self, items: Array) -> None:
-        if not len(items):
-            return
         raters, users = extract(self.community.raters, items)
         pairs = zip(
             users[raters.indices].tolist(), items[raters.entry_rows()].tolist(), strict=True
         )
         terms = self._terms()
         social = np.array([kernels.social_parts(*terms, *pair).sum() for pair in pairs], np.float32)
-        traits = self._factor("traits", self.arrays["traits"][items])
+        traits = self._factor("traits", self._blank("traits", len(items)))
         people = self._factor("preference", self.arrays["preference"][users])
         update = plan_factor(
             traits, people, self._strengths(raters), fixed_followee_ratings(raters), SERIAL
         )
         for _ in range(_FOLD_IN_STEPS):
             update(social, True)
-        self.arrays["traits"][items] = traits.means
+        self._replace("traits", items, traits.means)
 
     def fitted(self) -> Fitted:
         fitted = super().fitted()
@@ -210,7 +219,7 @@ class SocialScorer(FactorScorer):
 
     def _blank(self, name: str, rows: int) -> Array:
         """The means of rows with no data."""
-        return np.float32(PRIOR) / self._full_rates(name, rows)
+        return self.arrays[f"{name}_blank"].repeat(rows, 0)
 
     def _factor(self, name: str, means: Array) -> Factor:
         """The posterior that has these means. It takes over `means`."""

@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 from itertools import repeat
+from typing import ClassVar
 
 import numpy as np
 
@@ -38,6 +39,12 @@ class TrustSVD(Model):
     name = "trustsvd"
     label = "TrustSVD"
     uses_follows = True
+    search_space: ClassVar[dict[str, tuple[float, float]]] = {
+        "factors": (2, 64),
+        "regularization": (0.1, 3.0),
+        "trust_weight": (0.05, 2.0),
+        "iterations": (1, 200),
+    }
 
     def __post_init__(self) -> None:
         self.check("factors", 1, MAX_FACTORS, whole=True)
