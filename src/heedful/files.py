@@ -63,6 +63,14 @@ def editing(path: Path) -> Iterator[None]:
                 return
 
 
+def is_served(path: PathLike) -> bool:
+    """Whether a service keeps a log of events that belongs with this model file."""
+    if not isinstance(path, str | os.PathLike):
+        return False
+    model = Path(path).expanduser().resolve()
+    return any(os.path.exists(f"{model}.{end}") for end in ("served", "db", "snapshot"))
+
+
 def remove_drafts(path: PathLike) -> None:
     """Delete the drafts of `path` that killed processes left behind."""
     with explained(path):

@@ -61,7 +61,7 @@ def plays(tmp_path, play_rows):
 def serve():
     """Starts services, and stops those that the test leaves running."""
     started = []
-    yield lambda *arguments: started.append(Service(*arguments)) or started[-1]
+    yield lambda *given, **settings: started.append(Service(*given, **settings)) or started[-1]
     for service in started:
         service.stop()
 

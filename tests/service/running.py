@@ -46,10 +46,11 @@ class Client(httpx.Client):
 class Service(Client):
     """A service in a thread of this process, and a client of it."""
 
-    def __init__(self, model, db=None):
+    def __init__(self, model, db=None, **settings):
         self.listener = bind("127.0.0.1", 0)
         self.server, self.worker = prepare(
-            Settings(model, key_digest(KEY.encode()), db), self.listener
+            Settings(model, key_digest(KEY.encode()), db, **{"refit": False} | settings),
+            self.listener,
         )
         self.thread = threading.Thread(target=self.server.run, args=[[self.listener]])
         self.thread.start()

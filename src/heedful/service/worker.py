@@ -33,6 +33,14 @@ class Settings:
     db: str | None = field(default=None, repr=False)
     evaluate: bool = False
     """Whether to start an evaluation at once."""
+    holdback: float = 0.0
+    """The share of people who get the trending list, for comparison."""
+    public_activity: bool = False
+    """Whether reasons may name the people whom one follows."""
+    refit: bool = True
+    """Whether to fit the model afresh whenever its data has grown or aged enough."""
+    keep_days: float = 90.0
+    """How long an event stays in the log, once a saved model holds it."""
 
 
 class Worker:
