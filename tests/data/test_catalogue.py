@@ -1,6 +1,7 @@
 """Picking attributes, changing them, saving them and filtering on them."""
 
 import json
+import re
 
 import numpy as np
 import polars as pl
@@ -61,20 +62,21 @@ def test_usable_attributes_are_picked_from_a_listings_table(write):
         "response_rate": 59,
         "nights": 2,
         "beds": "2",
+        "host_id": "559",
+        "host_since": "2020-01-04",
+        "amenities": "Wifi|Oven",
     }
     assert catalogue.left_out == {
         "Unnamed: 0": "row numbers",
         "listing_url": "links",
-        "description": "free text",
-        "host_id": "codes",
-        "host_name": "free text",
-        "host_since": "dates",
-        "amenities": "nested data",
         "license": "empty",
         "country": "empty",
         "floor": 'numbers mixed with text such as "ground"',
     }
-    assert "left out (codes)" in refusal(mask, "host_id=500", catalogue)
+    assert list(catalogue.texts) == ["description", "host_name", "amenities"]
+    assert list(catalogue.extras) == ["host_id", "host_since", "zip"]
+    assert mask("host_id=500", catalogue).sum() == 1
+    assert "left out (links)" in refusal(mask, "listing_url=x", catalogue)
 
 
 @pytest.mark.parametrize(
@@ -122,7 +124,7 @@ def test_a_change_must_fit_the_attributes_kind(change):
 def test_a_column_that_was_empty_can_be_filled_later_and_links_stay_out():
     catalogue = read_catalogue(listings())[1]
     changes = read_items([{"id": 9000, "license": 5, "listing_url": "x"}], catalogue)
-    assert list(changes.attributes) == ["license"]
+    assert list(changes.kinds) == ["license"]
 
 
 def test_growing_one_item_at_a_time_seldom_copies():
@@ -152,15 +154,15 @@ def test_a_catalogue_survives_arrays_with_no_nan(table):
         (" Price < 200 ", "ae"),
         ("price>=$1,250.00", "d"),
         ("price=95,5", "e"),
-        ("price!=80|200", "de"),
+        ("price!=80|200", "cde"),
         ("in_stock=true", "ad"),
         ("in stock==0", "be"),
         ("city=oslo", "ade"),
         ("city='Rome'|Paris", "b"),
-        ("city!=Oslo", "b"),
+        ("city!=Oslo", "bc"),
         ("city=Paris", ""),
         ("tags=y", "ab"),
-        ("tags!=y", "de"),
+        ("tags!=y", "cde"),
         (["city=Oslo", "price>80", "in_stock=yes"], "d"),
     ],
 )
@@ -212,4 +214,4 @@ def test_any_filter_text_gives_a_mask_or_a_clear_error(where):
     except HeedfulError:
         return
     assert (allowed.dtype, allowed.shape) == (bool, (5,))
-    assert not allowed[2]
+    assert allowed[2] == bool(re.match("[^<>=]+(!=|<>|≠)", where))

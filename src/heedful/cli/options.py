@@ -34,7 +34,8 @@ Attributes = Annotated[
     Option(
         "--attributes",
         metavar="NAME[:TYPE]",
-        help="Use the attributes so named. TYPE is number, category or boolean.",
+        help="Use the attributes so named. TYPE is number, category, boolean, date, code, "
+        "tags, text or vector.",
     ),
 ]
 ModelName = Annotated[str | None, Option("--model", metavar="NAME", help=MODEL_HELP)]

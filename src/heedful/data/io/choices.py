@@ -8,7 +8,7 @@ from typing import Unpack
 import numpy as np
 
 from heedful.compute.arrays import Array
-from heedful.data.catalogue import Catalogue
+from heedful.data.catalogue import Catalogue, Items
 from heedful.data.events.actions import Tally
 from heedful.data.events.choices import Choices
 from heedful.data.io.items import read_items
@@ -68,8 +68,10 @@ def read_choices(
     if described is not None:
         catalogue = Catalogue.of(len(things), things.lookup(described.ids), described)
     model = catalogue if like is None else like
-    picked, left_out = pick(table, attributes, None if model is None else model.attributes)
-    for name, (attribute, _) in list(picked.items()):
+    own = Items(items, None, label=table.source.label)
+    pick(table, own, attributes, model, shown=True)
+    picked, left_out = own.attributes, own.left_out
+    for name, attribute in list(picked.items()):
         # What is the same in every showing tells nothing, unless it stands in for the catalogue.
         constant = attributes is None and (attribute.values == attribute.values[0]).all()
         if constant and (model is None or name not in model.attributes):
@@ -83,7 +85,7 @@ def read_choices(
         things.lookup(items)[order],
         chosen[order],
         list_times,
-        {name: attribute.take(order) for name, (attribute, _) in picked.items()},
+        {name: attribute.take(order) for name, attribute in picked.items()},
         positioned,
         catalogue,
         described,

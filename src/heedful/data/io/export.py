@@ -15,7 +15,8 @@ from heedful.files import PathLike, check_writable, replacing
 Frames = Iterable[pl.DataFrame]
 
 _ID_COLUMNS = {"user", "item", "target"}
-_FORMULA = r"^\s*[=+\-@]"
+# The reader takes one apostrophe off again, so a cell that starts with its own gets one more.
+_FORMULA = r"^'*\s*[=+\-@]"
 _NUMBER = r"^[+-]?[0-9]+(\.[0-9]+)?$"
 _HANDLE = r"^[+\-@][\w.\-]*$"
 _CONTROL = r"[\x00-\x08\x0b\x0c\x0e-\x1f\x7f-\x9f]"

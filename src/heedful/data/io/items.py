@@ -4,12 +4,11 @@ from typing import Unpack
 
 import numpy as np
 
-from heedful.compute.arrays import Array
 from heedful.data.catalogue import Catalogue, Items
 from heedful.data.io.metarank import is_events, item_records
-from heedful.data.io.picking import check_found, pick
-from heedful.data.tables.cells import cell_text, read_ids
-from heedful.data.tables.column import ABSENT, Column, Source, counted
+from heedful.data.io.picking import check_found, pick, read_texts
+from heedful.data.tables.cells import read_ids
+from heedful.data.tables.column import Source, counted
 from heedful.data.tables.numbers import reading
 from heedful.data.tables.options import Options, ReadOptions, TableLike, Wanted
 from heedful.data.tables.records import Records
@@ -39,17 +38,10 @@ def read_items(
     ids = read_ids(table.roles["item"])
     if like is None:
         _refuse_total(table, ids)
-    known, ignored = (None, None) if like is None else (like.attributes, like.left_out)
-    picked, left_out = pick(table, attributes, known, ignored)
-    items = Items(
-        ids,
-        _titles(table.roles["title"]) if "title" in table.roles else None,
-        {name: attribute for name, (attribute, _) in picked.items()},
-        {name: _given(column) for name, (_, column) in picked.items()},
-        left_out,
-        table.source.label,
-        table.notes + _repeats_note(len(ids) - len(ids.texts)),
-    )
+    titles = read_texts(table.roles["title"]) if "title" in table.roles else None
+    notes = table.notes + _repeats_note(len(ids) - len(ids.texts))
+    items = Items(ids, titles, label=table.source.label, notes=notes)
+    pick(table, items, attributes, like)
     if like is None and len(ids) > len(ids.texts):
         _refuse_conflicts(table, items)
     return items
@@ -60,7 +52,7 @@ def read_catalogue(
 ) -> tuple[Vocabulary, Catalogue]:
     """An items table by itself: its ids, and what is known of each."""
     items = read_items(given, None, attributes, **options)
-    check_found(attributes, [*items.attributes, *items.left_out], items.label)
+    check_found(attributes, [*items.kinds, *items.left_out], items.label)
     vocabulary = Vocabulary.of(items.ids)
     return vocabulary, Catalogue.of(len(vocabulary), vocabulary.lookup(items.ids), items)
 
@@ -82,20 +74,9 @@ def _repeats_note(repeats: int) -> tuple[str, ...]:
     return (f"{counted(repeats, 'repeated row')} merged",) if repeats else ()
 
 
-def _titles(column: Column) -> list[str | None]:
-    titles = [None if cell is ABSENT else cell_text(cell) for cell in column.cells]
-    return titles if column.codes is None else [titles[code] for code in column.codes.tolist()]
-
-
-def _given(column: Column) -> Array:
-    if isinstance(column.source, Records):
-        return column.spread(np.array([cell is not ABSENT for cell in column.cells], bool))
-    return np.ones(len(column), bool)
-
-
 def _refuse_conflicts(table: Table, items: Items) -> None:
     first = np.unique(items.ids.codes, return_index=True)[1][items.ids.codes]
-    columns = {name: attribute.values for name, attribute in items.attributes.items()}
+    columns = {name: attribute.values for name, attribute in items.columns.items()}
     if items.titles is not None:
         columns["title"] = np.array(items.titles, object)
     for name, values in columns.items():

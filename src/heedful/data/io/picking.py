@@ -1,85 +1,80 @@
-"""Which of a table's further columns are usable attributes, and of what kind."""
+"""Reading a table's further columns as attributes, texts and vectors."""
 
 import re
+from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
-from typing import Any
+from typing import cast
 
 import numpy as np
 
 from heedful.compute.arrays import Array
-from heedful.data.attributes import KINDS, Attribute, AttributeKind, find, level_key
-from heedful.data.tables.cells import BLANKS, MISSING, TRUTHS, cell_text, read_truths
-from heedful.data.tables.column import NO_TIME, Column, listed, quoted
-from heedful.data.tables.limits import MAX_ATTRIBUTES, MAX_LEVELS
-from heedful.data.tables.numbers import read_numbers, reading
+from heedful.data.attributes import (
+    DESCRIPTIVE,
+    KINDS,
+    Attribute,
+    AttributeKind,
+    check_count,
+    check_levels,
+    find,
+    level_key,
+)
+from heedful.data.catalogue import Catalogue, Items, Texts
+from heedful.data.io.guessing import Unusable, cell_counts, guess, tag_separator
+from heedful.data.tables.cells import BLANKS, cell_text, read_truths
+from heedful.data.tables.column import ABSENT, NO_TIME, Column, listed, quoted
+from heedful.data.tables.limits import MAX_LEVELS
+from heedful.data.tables.nested import read_vectors, tag_text
+from heedful.data.tables.numbers import read_numbers
 from heedful.data.tables.options import Wanted
-from heedful.data.tables.schemas import plain
+from heedful.data.tables.records import Records
+from heedful.data.tables.schemas import plain, words_of
 from heedful.data.tables.table import Table
-from heedful.data.tables.times import moments
+from heedful.data.tables.times import read_times
 from heedful.errors import HeedfulError
 
-_SAMPLE = 1000
-_MANY_LEVELS = 30
-_FEW_SLIPS = 5
-_CODE_WORDS = re.compile(
-    "ids?|[gu]uid|(zip|post)?code|zip|phone|sku|isbn|ean|upc|asin|licen[cs]e|ref"
-)
-_INDEX = re.compile(r"unnamed\d*|index|row(id|num|number|no)?|level0|indexlevel0|#")
-_LINK = re.compile(r"(https?:)?//|www\.|\S+\.(jpe?g|png|gif|webp|html?)$|\S+@\S+\.\w+$")
-_ZERO_LED = re.compile(r"0\d+")
-
-
-class _Unusable(Exception):
-    """Says what a column holds, if it cannot be an attribute."""
+_KINDS = (*KINDS, "text", "tags", "vector")
+_COORDINATES = {"latitude": r"(.* )?lat(itude)?", "longitude": r"(.* )?(lon|lng|long|longitude)"}
+_DEGREES = {"latitude": 90, "longitude": 180}
+_DIMENSION = re.compile(r"(emb(?:ed(?:ding)?)?|vec(?:tor)?|dim)[ _.]?\d+", re.IGNORECASE)
+_STAYS_OUT = ("links", "row numbers", "codes", "not named", "numbers mixed")
 
 
 def pick(
-    table: Table,
-    wanted: Wanted = None,
-    known: Mapping[str, Attribute] | None = None,
-    ignored: Mapping[str, str] | None = None,
-) -> tuple[dict[str, tuple[Attribute, Column]], dict[str, str]]:
-    """The attributes with their columns, and why each other column was left out.
+    table: Table, items: Items, wanted: Wanted, like: Catalogue | None, shown: bool = False
+) -> None:
+    """Fill in `items` from the columns with no role, saying why any is left out.
 
-    `known` attributes keep their names and kinds, and `ignored` columns stay left out.
+    Columns that `like` has keep their names and kinds. Of a list as `shown`, only attributes count.
     """
-    kinds = wanted_kinds(wanted)
-    picked: dict[str, tuple[Attribute, Column]] = {}
-    left_out: dict[str, str] = {}
-    for column in table.others:
-        name = cell_text(column.name)
-        match = find(known, name) if known else None
+    stated, like = wanted_kinds(wanted), Catalogue() if like is None else like
+    known, seen, columns = like.kinds, set(), _with_vectors_joined(table.others)
+    coordinates = _coordinates(columns)
+    for column in columns:
+        heading = cell_text(column.name)
+        name = find(known, heading) or re.sub(":(token|float)_seq$", "", heading)
+        kind = known.get(name) or (stated and stated.get(plain(name)))
         try:
-            if match is not None:
-                attribute = _read(column, match.name, match.kind)
-            elif kinds is not None and plain(name) not in kinds:
-                raise _Unusable("not named")
-            elif ignored and kinds is None and ignored.get(name, "empty") != "empty":
-                raise _Unusable(ignored[name])
-            else:
-                attribute = _inferred(column, name, kinds)
-        except _Unusable as reason:
-            left_out[name] = str(reason)
+            if not kind and stated is not None and plain(name) not in stated:
+                raise Unusable("not named")
+            if not kind and stated is None and like.left_out.get(name, "").startswith(_STAYS_OUT):
+                raise Unusable(like.left_out[name])
+            if name in seen:
+                problem = f"two columns are called {quoted(name)}; rename one"
+                raise HeedfulError(problem, field=name, source=items.label)
+            column = column if name.isprintable() else replace(column, name=quoted(name)[1:-1])
+            sure = kind or coordinates.get(heading) or guess(column, heading, stated is not None)
+            if shown and sure not in (*DESCRIPTIVE, "tags"):
+                raise Unusable(f"a {sure}, which does not describe a showing")
+            _take(items, column, name, sure, like, guessed=not kind)
+        except Unusable as reason:
+            items.left_out[name] = str(reason)
             continue
-        if attribute.name in picked:
-            raise HeedfulError(
-                f"two columns are called {quoted(name)}; rename one", source=table.source.label
-            )
-        picked[attribute.name] = attribute, column
-        if len(picked) > MAX_ATTRIBUTES:
-            raise too_many_attributes(table.source.label)
-    return picked, left_out
+        seen.add(name)
+        check_count(max(len(items.attributes), len(seen) - len(items.attributes)), items.label)
 
 
-def too_many_attributes(label: str) -> HeedfulError:
-    return HeedfulError(
-        f"there are over {MAX_ATTRIBUTES} attributes; name those that matter with --attributes",
-        source=label,
-    )
-
-
-def wanted_kinds(wanted: Wanted) -> dict[str, Any] | None:
+def wanted_kinds(wanted: Wanted) -> dict[str, str | None] | None:
     """The kind, or None, for each wanted attribute's plain name."""
     if wanted is None:
         return None
@@ -87,11 +82,12 @@ def wanted_kinds(wanted: Wanted) -> dict[str, Any] | None:
         texts = wanted.split(",") if isinstance(wanted, str) else map(str, wanted)
         parts = [(text, *text.rpartition(":")[::2]) for text in texts]
         wanted = dict(
-            (name, kind) if kind in KINDS and name else (text, None) for text, name, kind in parts
+            (name, kind) if kind in _KINDS and name else (text, None) for text, name, kind in parts
         )
     for name, kind in wanted.items():
-        if kind is not None and kind not in KINDS:
-            raise HeedfulError(f"attribute {name}: the kinds are {listed(KINDS)}, not {kind!r}")
+        if kind is not None and kind not in _KINDS:
+            problem = f"attribute {name}: the kinds are {listed(_KINDS)}, not {kind!r}"
+            raise HeedfulError(problem, field="attributes", value=kind)
     return {plain(str(name)): kind for name, kind in wanted.items()}
 
 
@@ -103,36 +99,98 @@ def check_found(wanted: Wanted, names: Sequence[str], label: str) -> None:
             raise HeedfulError(
                 f"there is no attribute {quoted(name)}; "
                 f"the columns that could be are {listed(names) or 'none'}",
+                field="attributes",
+                value=name,
                 source=label,
             )
 
 
-def _inferred(column: Column, name: str, kinds: dict[str, Any] | None) -> Attribute:
-    kind = (kinds and kinds[plain(name)]) or _kind(column, name, kinds is not None)
-    try:
-        return _read(column, name, kind)
-    except HeedfulError as error:
-        if kinds and kinds[plain(name)]:
-            raise
-        error.problem += (
-            ", or list the columns to use with --attributes, where NAME:category takes any text"
+def read_texts(column: Column) -> Texts:
+    """Each row's text, or None where a record lacks the key."""
+    texts = [None if cell is ABSENT else cell_text(cell) for cell in column.cells]
+    return texts if column.codes is None else [texts[code] for code in column.codes.tolist()]
+
+
+def _with_vectors_joined(columns: list[Column]) -> list[Column]:
+    """Columns such as `emb_0` to `emb_383` as one column of vectors."""
+    groups, others = defaultdict(list), []
+    for column in columns:
+        match = _DIMENSION.fullmatch(column.name)
+        (groups[match[1]] if match else others).append(column)
+    for name, group in groups.items():
+        if len(group) < 8:
+            others += group
+            continue
+        group.sort(key=lambda column: int(re.sub(r"\D", "", column.name)))
+        table = np.column_stack([c.spread(read_numbers(c)).astype(np.float32) for c in group])
+        others.append(replace(group[0], name=name, cells=list(np.nan_to_num(table)), codes=None))
+    return others
+
+
+def _coordinates(columns: list[Column]) -> dict[str, str]:
+    """The kinds of the first columns named as a latitude and a longitude, if there are both."""
+    headings = [cell_text(column.name) for column in columns]
+    found = {
+        next((name for name in headings if re.fullmatch(pattern, words_of(name))), ""): kind
+        for kind, pattern in _COORDINATES.items()
+    }
+    return {} if "" in found else found
+
+
+def _take(
+    items: Items, column: Column, name: str, kind: str, like: Catalogue, guessed: bool
+) -> None:
+    given = np.ones(len(column), bool)
+    if isinstance(column.source, Records):
+        given = column.spread(np.array([cell is not ABSENT for cell in column.cells], bool))
+    if kind == "tags":
+        mark = items.separators[name] = like.separators.get(name) or tag_separator(
+            column, column.name
         )
+        cells = [cell if cell is ABSENT else tag_text(cell, mark) for cell in column.cells]
+        column, held = replace(column, cells=cells), like.columns.get(name)
+        kind = held.kind if held else "code" if len(set(cells)) > MAX_LEVELS else "category"
+    if kind == "text" or name in items.separators:
+        texts = read_texts(column)
+        items.texts[name] = ["" if t and len(t) < 5 and t.lower() in BLANKS else t for t in texts]
+    try:
+        if kind == "vector":
+            width = like.vectors[name].shape[1] if name in like.vectors else None
+            if not (vectors := read_vectors(column, width)).shape[1]:
+                raise Unusable("empty")
+            items.vectors[name] = vectors
+        elif kind != "text":
+            attribute = _attribute(column, name, cast(AttributeKind, kind))
+            (items.attributes if kind in DESCRIPTIVE else items.extras)[name] = attribute
+    except HeedfulError as error:
+        if guessed and kind == "date":
+            raise Unusable(error.problem) from None
+        if guessed:
+            error.problem += (
+                ", or list the columns to use with --attributes, where NAME:category takes any text"
+            )
         raise
+    items.given[name] = given
 
 
-def _read(column: Column, name: str, kind: AttributeKind) -> Attribute:
-    column = replace(column, name=quoted(name)[1:-1]) if not name.isprintable() else column
-    if kind != "category":
-        values = read_numbers(column) if kind == "number" else read_truths(column)
+def _attribute(column: Column, name: str, kind: AttributeKind) -> Attribute:
+    if kind == "date":
+        times = read_times(column)
+        return Attribute(name, kind, np.where(times == NO_TIME, np.nan, times))
+    if kind not in ("category", "code"):
+        values = read_truths(column) if kind == "boolean" else read_numbers(column)
+        if (wrong := np.abs(values) > _DEGREES.get(kind, np.inf)).any():
+            problem = f"is not a {kind}, which is at most {_DEGREES[kind]} degrees; correct it"
+            raise column.fault(int(wrong.argmax()), problem)
         return Attribute(name, kind, column.spread(_as_written(values)))
-    counts = _counts(column)
+    counts = cell_counts(column)
     spellings: dict[str, str] = {}
     for text in sorted(counts, key=lambda text: (-counts[text], text)):
         if text.lower() not in BLANKS:
             spellings.setdefault(level_key(text), text)
-    if len(spellings) > MAX_LEVELS:
-        raise too_many_levels(column.source.label, name)
+    check_levels(name, len(spellings) * (kind == "category"), column.source.label)
     coder = Attribute(name, kind, np.empty(0), sorted(spellings.values()))
+    column = column.distinct()
     values = np.array(list(map(coder.number, column.cells)), np.float64)
     return Attribute(name, kind, column.spread(values), coder.levels)
 
@@ -140,76 +198,3 @@ def _read(column: Column, name: str, kind: AttributeKind) -> Attribute:
 def _as_written(values: Array) -> Array:
     """A float64 copy in which float32's 4.1 is 4.1, so that a filter on it holds."""
     return (values.astype(str) if values.dtype == np.float32 else values).astype(np.float64)
-
-
-def too_many_levels(label: str, name: str) -> HeedfulError:
-    return HeedfulError(
-        f"{quoted(name)} has over {MAX_LEVELS:,} different values, too many for a "
-        "category; group them, or leave the column out",
-        source=label,
-    )
-
-
-def _kind(column: Column, name: str, named: bool) -> AttributeKind:
-    """Judged from a column's distinct values and their counts, not from its first rows."""
-    lists = [cell for cell in column.cells[:_SAMPLE] if isinstance(cell, list | np.ndarray)]
-    if any(isinstance(part, float | list | dict) for cell in lists for part in cell[:1]):
-        raise _Unusable("nested data")
-    counts = _counts(column, 2 * MAX_LEVELS)
-    filled = {text: rows for text, rows in counts.items() if text.lower() not in MISSING}
-    if not filled:
-        if named:
-            return "number"
-        raise _Unusable("empty")
-    if not named and _INDEX.fullmatch(plain(name)):
-        raise _Unusable("row numbers")
-    words = re.sub(r"(?<=[a-z])(?=[A-Z])|[\W_]+", " ", name).lower().split()
-    coded = bool(words) and bool(_CODE_WORDS.fullmatch(words[-1]))
-    if not coded and all(text.lower() in TRUTHS for text in filled):
-        return "boolean"
-    sample = sorted(filled)[:: len(filled) // _SAMPLE + 1]
-    rows = sum(filled[text] for text in sample)
-    coded = coded or any(map(_ZERO_LED.fullmatch, sample))
-    worded = [text for text in sample if not reading(text)]
-    word_rows = sum(filled[text] for text in worded)
-    if not coded and 2 * word_rows < rows:
-        # A few words among numbers are slips to be pointed out. Many are how the column is kept.
-        if named or word_rows <= max(_FEW_SLIPS, rows // 10):
-            return "number"
-        if len(filled) > _MANY_LEVELS:
-            raise _Unusable(f"numbers mixed with text such as {quoted(worded[0])}")
-    if named:
-        return "category"
-    if 2 * sum(bool(_LINK.match(text)) for text in sample) > len(sample):
-        raise _Unusable("links")
-    if all(text[0] in "{[" and text[-1] in "}]" for text in sample):
-        raise _Unusable("nested data")
-    if not coded and all(set(moments(text)) - {None, NO_TIME} for text in sample):
-        raise _Unusable("dates")
-    unique = 2 * len(filled) > sum(filled.values())
-    wordy = sum(text.count(" ") + len(text) / 20 for text in sample) > 5 * len(sample)
-    if coded and unique and len(filled) > 1:
-        raise _Unusable("codes")
-    tagged = 2 * sum("|" in text for text in sample) > len(sample)
-    if not tagged and (
-        (unique and len(filled) > _MANY_LEVELS) or (wordy and (unique or len(filled) == 1))
-    ):
-        raise _Unusable("free text")
-    if len(counts) > MAX_LEVELS:
-        raise _Unusable(f"over {MAX_LEVELS:,} different values")
-    return "category"
-
-
-def _counts(column: Column, enough: int | None = None) -> dict[str, int]:
-    """The number of rows that hold each text. Of very many distinct texts, `enough` will do."""
-    cells, codes = column.cells, column.codes
-    if isinstance(cells, np.ndarray):
-        cells, sizes = np.unique(cells, return_counts=True)
-    else:
-        sizes = np.ones(len(cells), int) if codes is None else np.bincount(codes, None, len(cells))
-    distinct = codes is not None or isinstance(cells, np.ndarray)
-    step = max(len(cells) // enough, 1) if enough and distinct else 1
-    counts: dict[str, int] = {}
-    for text, size in zip(map(cell_text, cells[::step]), sizes[::step].tolist(), strict=True):
-        counts[text] = counts.get(text, 0) + size
-    return counts

@@ -71,6 +71,7 @@ def read(
             things, places, catalogue = _catalogue(rated, listed, [offered])
     tables = [table for table in (listed, shown) if table is not None]
     names = [name for table in tables for name in (*table.attributes, *table.left_out)]
+    names += [] if listed is None else listed.kinds
     check_found(attributes or None, names, tables[0].label if tables else "attributes")
 
     matrix, times, history = rated.folded(rows, places, (len(users), len(things)))
@@ -109,7 +110,7 @@ def describe(data: Dataset) -> Report:
     if data.catalogue is not None:
         listed = int(data.catalogue.listed.sum())
         facts |= {"listed_items": listed, "unlisted_items": len(data.items) - listed}
-        facts["attributes"] = list(map(str, data.catalogue.attributes.values()))
+        facts["attributes"] = data.catalogue.descriptions()
     if data.choices is not None:
         facts |= {"lists": len(data.choices), "choosers": len(data.choices.users)}
         facts["chosen"] = int(data.choices.chosen.sum())

@@ -67,7 +67,10 @@ def write_blocks(blocks: Blocks, folder: PathLike, format: str, overwrite: bool)
 def _write(frames: Iterable[pl.DataFrame], path: Path) -> None:
     if path.suffix == ".csv":
         spelled = pl.col(pl.Datetime).dt.to_string("%Y-%m-%d %H:%M:%S%.f")
-        frames = (frame.with_columns(spelled) for frame in frames)
+        numbers = pl.selectors.array().arr.to_list().cast(pl.List(pl.String)).list.join(" ")
+        frames = (
+            frame.with_columns(spelled, ("[" + numbers + "]").name.keep()) for frame in frames
+        )
     write_table(frames, path)
 
 
@@ -115,7 +118,10 @@ def _items(data: Dataset, catalogue: Catalogue) -> pl.DataFrame:
     columns = [data.items.series("item", np.arange(len(catalogue)))]
     if catalogue.titles is not None:
         columns.append(pl.Series("title", catalogue.titles, pl.String))
-    columns += map(_attribute, catalogue.attributes.values())
+    columns += [_attribute(one) for one in catalogue.columns.values()]
+    prose = {name: texts for name, texts in catalogue.texts.items() if not catalogue.find(name)}
+    columns += [pl.Series(name, texts, pl.String) for name, texts in prose.items()]
+    columns += [pl.Series(name, vectors) for name, vectors in catalogue.vectors.items()]
     return pl.DataFrame(columns).filter(catalogue.listed)
 
 
@@ -135,11 +141,11 @@ def _choices(choices: Choices) -> pl.DataFrame:
 
 
 def _attribute(attribute: Attribute) -> pl.Series:
-    if attribute.kind == "number":
+    if attribute.kind in ("number", "latitude", "longitude"):
         return _numbers(attribute.name, attribute.values, _whole(attribute.values))
     codes = _numbers(attribute.name, attribute.values, True)
-    if attribute.kind == "boolean":
-        return codes.cast(pl.Boolean)
+    if not attribute.has_levels:
+        return codes.cast(pl.Boolean if attribute.kind == "boolean" else pl.Datetime("us"))
     return pl.Series(attribute.name, attribute.levels, pl.String).gather(codes)
 
 

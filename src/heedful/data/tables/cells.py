@@ -71,6 +71,7 @@ def _canonical(cells: Any) -> bool:
         and "E+" not in joined
         and unicodedata.is_normalized("NFC", joined)
         and all(cells)
+        and (not any(mark in joined for mark in '=+-@"') or len(set(cells)) == len(cells))
         and max(map(len, cells)) <= MAX_ID_LENGTH
         and (" " not in joined or list(map(str.strip, cells)) == cells)
     )

@@ -38,6 +38,7 @@ _PREAMBLE = re.compile(
     rb"(?:\xef\xbb\xbf)*(?P<matrix>%%MatrixMarket matrix coordinate \w+ general\s+"
     rb"(?:%.*\s+)*+\d+ +\d+ +\d+[ \r]*\n)?"
 )
+_GUARDED = re.compile(r"'+\s*[=+\-@]")
 _COMMENT = re.compile(r"[#%]+(\s|$)")
 
 
@@ -217,8 +218,15 @@ class Delimited(Source):
                 array[done : done + part.rows] = own
             done += part.rows
         if not clock:
-            return self._decode(numbering.distinct), array[:done]
+            return self._unguarded(numbering.distinct), array[:done]
         return typed(array[:done], reduce(or_, (part.spellings for part in parts))), None
+
+    def _unguarded(self, spans: Array) -> list[str]:
+        """Cells, less the apostrophe that keeps a spreadsheet from running `+Kx9` as a formula."""
+        cells, firsts = self._decode(spans), self.text.take(spans[:, 0], mode="clip")
+        for at in np.flatnonzero((firsts == ord("'")) | (firsts == ord('"'))).tolist():
+            cells[at] = cells[at][1:] if _GUARDED.match(cells[at]) else cells[at]
+        return cells
 
     def _decode(self, spans: Array) -> list[str]:
         cells: list[str] = []

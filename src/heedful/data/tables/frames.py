@@ -135,6 +135,8 @@ def _cells(column: Any) -> tuple[Any, Array | None]:
         return _pandas_cells(column)
     if isinstance(column, np.ndarray):
         column = column.astype(np.float32) if column.dtype == np.float16 else column
+        if column.ndim > 1:
+            return list(column), None
         return (column, None) if column.dtype.kind in "iufM" else numbered(column.tolist())
     return numbered(list(column))
 
@@ -146,6 +148,8 @@ def _polars_cells(series: pl.Series) -> tuple[Any, Array | None]:
         return _cells(series.to_numpy())
     if dtype.is_integer() and not series.has_nulls():
         return np.array(series.to_list(), object), None
+    if isinstance(dtype, pl.List | pl.Array) and dtype.inner.is_float() and len(series) > _FEW_ROWS:
+        return [None if cell is None else cell.to_numpy() for cell in series], None
     if len(series) <= _FEW_ROWS or dtype not in (pl.String, pl.Categorical, pl.Enum):
         return numbered(series.to_list())
     return _numbered_texts(series.cast(pl.String).fill_null(""))

@@ -18,6 +18,12 @@ def _plain(name: str) -> str:
     return "".join(c for c in name if unicodedata.category(c)[0] in "LMN") or name
 
 
+def words_of(name: str) -> str:
+    """A name as lower-case words with spaces between: `hostId` is `host id`."""
+    name = re.sub(r":(token|float)(_seq)?$", "", name)
+    return re.sub(r"(?<=[a-z])(?=[A-Z])|[\W_]+", " ", name).lower().strip()
+
+
 def bare(name: str) -> str:
     """`plain`, and without a remark in brackets, as in `Rating (1-5)`."""
     return plain(re.split(r"(?<=.)[(\[]", name, maxsplit=1)[0])

@@ -72,6 +72,15 @@ def _in_bulk(cells: Any) -> Any:
     return cells if found is None else found
 
 
+def is_epoch(text: str) -> bool:
+    """Whether text counts seconds, or thousandths and so on, from 1970 to between 1990 and 2040."""
+    whole = text.partition(".")[0]
+    seconds = (
+        int(whole) / 1000**power for power in range(4) if whole.isdecimal() and len(whole) < 20
+    )
+    return any(6.3e8 < count < 2.2e9 for count in seconds)
+
+
 def _is_count(cell: Any) -> bool:
     return (isinstance(cell, str) and cell.isdecimal()) or reading(cell) is not None
 
