@@ -86,7 +86,7 @@ def main() -> None:
         print(json.dumps(measure(side, Path(path), arguments.repeats)))
         return
     forms = arguments.form or list(FORMS)
-    print(f"{arguments.rows:,} generated ratings. Must: 2x, in less memory. Goal: 4x.\n")
+    print(f"{arguments.rows:,} generated ratings. Must: 2.5x, in less memory. Goal: 4x.\n")
     print("| File | heedful | pandas | Speed | CPU time | heedful's peak | pandas' peak |")
     print("|---|---|---|---|---|---|---|")
     with tempfile.TemporaryDirectory() as folder:

@@ -50,13 +50,26 @@ def assert_read_alike(cluster, source, **options):
         assert ours.shape == theirs.shape
         np.testing.assert_equal(ours.arrays, theirs.arrays)
     np.testing.assert_equal(spread.times, alone.times)
+    np.testing.assert_equal(*(data.history and vars(data.history) for data in (spread, alone)))
+    assert len({data.catalogue and tuple(data.catalogue.titles) for data in (spread, alone)}) == 1
     assert spread.feedback == alone.feedback
     assert asdict(spread.report) == asdict(alone.report)
     return spread
 
 
 TIMES = np.random.default_rng(2).integers(1_600_000_000, 1_600_000_050, ROWS).tolist()
+# Some kinds, and the returns, come only in late parts.
+KINDS = ["view"] * 300 + np.random.default_rng(3).choice(["buy", "cart", "retract"], 300).tolist()
 CASES = {
+    "kinds": (pairs(event=KINDS, time=TIMES), "counts"),
+    "steps": (pairs(step=TIMES), "visits"),
+    "returns, guests and titles": (
+        pairs(qty=[2] * 500 + [-1] * 100).with_columns(
+            pl.col("user").replace(3, None).cast(pl.String), title=pl.format("No. {}", "item")
+        ),
+        "counts",
+    ),
+    "a scale below 0": (pairs(rating=[5] * 500 + [-5, -2] * 50), "stars from -5 to 5"),
     "the last repeat wins": (pairs(rating=stars()), "stars out of 5"),
     "the latest repeat wins": (pairs(rating=stars(), time=TIMES), "stars out of 5"),
     "counts add up": (pairs(plays=stars()), "counts"),

@@ -51,7 +51,7 @@ def test_each_column_finds_its_home():
         "tags": ["sea|old", "old", None, "sea"],
     }
     assert catalogue.vectors["embedding"].tolist() == [row[3] or [0, 0, 0] for row in ROWS]
-    assert catalogue.added.value(0) == "2024-01-01T18:00:00"
+    assert catalogue.added.tolist()[::2] == [1_704_132_000 * 10**6, -(2**63)]
 
 
 @pytest.mark.parametrize(

@@ -5,7 +5,7 @@ from __future__ import annotations
 import inspect
 import json
 from collections.abc import Callable
-from dataclasses import dataclass, fields
+from dataclasses import dataclass, fields, is_dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
@@ -20,14 +20,38 @@ if TYPE_CHECKING:
 
 MODEL_HELP = "blend (the default), htpf, htpf-a, hpf, spf, trustsvd, als or popular."
 
+
+class TableName(type(Path())):  # type: ignore[misc]
+    """A path that keeps its text, since it may be a query, in which `//` is not `/`."""
+
+    text = ""
+
+    def __str__(self) -> str:
+        return self.text or super().__str__()
+
+
+def table_name(text: str) -> Path:
+    name = TableName(text)
+    name.text = str(text)
+    return name
+
+
+def table_option(columns: str) -> Any:
+    return Option(metavar="FILE", parser=table_name, help=f"Table of {columns}.")
+
+
 Ratings = Annotated[
     Path,
-    Argument(metavar="RATINGS", help="Table of user, item, rating, time; a data set's name; or -."),
+    Argument(
+        metavar="RATINGS",
+        parser=table_name,
+        help="Table of user, item, rating, time; a data set's name; or -.",
+    ),
 ]
 ModelFile = Annotated[Path, Argument(metavar="FILE", help="A model file from `heedful fit`.")]
-Follows = Annotated[Path | None, Option(metavar="FILE", help="Table of user, target.")]
-Items = Annotated[Path | None, Option(metavar="FILE", help="Table of item, title, attributes.")]
-Choices = Annotated[Path | None, Option(metavar="FILE", help="Table of user, list, item, chosen.")]
+Follows = Annotated[Path | None, table_option("user, target")]
+Items = Annotated[Path | None, table_option("item, title, attributes")]
+Choices = Annotated[Path | None, table_option("user, list, item, chosen")]
 Mutual = Annotated[bool, Option("--mutual", help="Every follow also runs the other way.")]
 Attributes = Annotated[
     list[str] | None,
@@ -74,11 +98,26 @@ class Format:
     encoding: Annotated[str, Option(metavar="NAME", help="The tables' text encoding.")] = "utf-8"
     decimal: Annotated[str | None, Option(metavar=".|,", help="The decimal mark.")] = None
     dates: Annotated[str | None, Option(metavar="dmy|mdy", help="The order in 01/02/2024.")] = None
+    signs: Annotated[
+        list[str] | None,
+        Option("--sign", metavar="EVENT=1|-1", help="A kind of event that attracts or repels."),
+    ] = None
+    database: Annotated[
+        str | None,
+        Option(
+            "--source",
+            metavar="DATABASE",
+            help="A SQLite file or PostgreSQL URL, for tables given as SQL.",
+        ),
+    ] = None
 
     @property
     def options(self) -> dict[str, Any]:
         """Keyword arguments for any table reader."""
-        return {field.name: getattr(self, field.name) for field in fields(Format)}
+        options = {field.name: getattr(self, field.name) for field in fields(Format)}
+        options["source"] = options.pop("database")
+        pairs = (text.rpartition("=") for text in self.signs or ())
+        return options | {"signs": {word or sign: _value(sign) for word, _, sign in pairs}}
 
 
 @dataclass(frozen=True)
@@ -98,10 +137,6 @@ class Tables(Format):
     unrated: Annotated[
         float | None, Option(metavar="VALUE", help="The rating that means seen and not rated.")
     ] = None
-    signs: Annotated[
-        list[str] | None,
-        Option("--sign", metavar="EVENT=1|-1", help="A kind of event that attracts or repels."),
-    ] = None
     goal: Annotated[
         str | None, Option(metavar="EVENT", help="The kind of event that the site cares for.")
     ] = None
@@ -117,9 +152,8 @@ class Tables(Format):
         from heedful.cluster.reading import read_sharded
         from heedful.data.io.named import read_named
 
-        options = {each.name: getattr(self, each.name) for each in fields(Tables)}
-        pairs = (text.rpartition("=") for text in self.signs or ())
-        options["signs"] = {word or sign: _value(sign) for word, _, sign in pairs}
+        options = {each.name: getattr(self, each.name) for each in fields(Tables)} | self.options
+        del options["database"]
         data = read_sharded(cluster, ratings, **options) or read_named(ratings, **options)
         note(data.report)
         return data
@@ -145,10 +179,10 @@ class Fitting(Tables):
 def with_groups(command: Callable[..., Any]) -> Callable[..., Any]:
     """`command`, with each group of options spread into one option for each field."""
     signature = inspect.signature(command, eval_str=True)
-    groups = {
+    groups: dict[str, Any] = {
         name: parameter.annotation
         for name, parameter in signature.parameters.items()
-        if parameter.annotation in (Format, Tables, Fitting)
+        if is_dataclass(parameter.annotation)
     }
     own = [parameter for name, parameter in signature.parameters.items() if name not in groups]
     for group in groups.values():

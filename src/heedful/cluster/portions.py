@@ -74,7 +74,7 @@ class Portion:
             row -= part.rows
         return f"{part.label}, row {row + 1}"
 
-    def read(self, first: Portion, stated: Stated, form: Options) -> Log:
+    def read(self, first: Portion, stated: Stated, form: Options, titled: bool) -> Log:
         """Every portion judges its columns by the `first` one's head, so that they all agree."""
         for part in self.parts:
             part.check()
@@ -83,7 +83,7 @@ class Portion:
             problem = "it cannot be read as one table; its parts' columns differ"
             raise HeedfulError(problem, source=self.label)
         source.place, source.head = self.place, opening.head  # type: ignore[method-assign]
-        return Log.read(source, stated, form)
+        return Log.read(source, stated, form, titled=titled)
 
 
 def portions_of(source: Any, workers: int) -> list[Portion]:

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import operator
 import tempfile
+from collections import ChainMap
 from dataclasses import dataclass, replace
 from itertools import pairwise
 from typing import Any, cast
@@ -51,17 +52,24 @@ class _Outline:
     dateless: bool
     earliest: int | None
     notes: tuple[str, ...]
+    titles: dict[str, str] | None
 
 
 def read_sharded(cluster: Cluster | None, ratings: Any, **options: Any) -> ShardedDataset | None:
     """`read(ratings, **options)`, or None without a cluster and the path of rows in Parquet."""
-    if cluster is None or not (portions := portions_of(ratings, len(cluster.workers()))):
+    if (
+        cluster is None
+        or options.get("source")
+        or not (portions := portions_of(ratings, len(cluster.workers())))
+    ):
         return None
     stated, form = split_options(
         cast(ValueOptions, {k: v for k, v in options.items() if k not in _TABLES})
     )
     logs = [
-        cluster.submit(Portion.read, portion, portions[0], stated, form, on=home)
+        cluster.submit(
+            Portion.read, portion, portions[0], stated, form, options.get("items") is None, on=home
+        )
         for portion, home in zip(portions, homes(cluster, len(portions)), strict=True)
     ]
     seen = cluster.gather([cluster.submit(Log.evidence, log) for log in logs])
@@ -89,8 +97,13 @@ def read_sharded(cluster: Cluster | None, ratings: Any, **options: Any) -> Shard
     people = Ids(list(users), rows, all(one.users.integer for one in found))
     things = Ids(list(items), np.zeros_like(rows), all(one.items.integer for one in found))
     ones = np.ones(len(rows), np.float32)
-    data = read(Actions(people, things, ones, None, feedback, portions[0].label, notes), **options)
-    del users, items, people, things
+    titled = all(one.titles is not None for one in found)
+    titles = dict(ChainMap(*(one.titles or {} for one in found))) if titled else None
+    stand_in = Actions(
+        people, things, ones, None, feedback, portions[0].label, notes, titles=titles
+    )
+    data = read(stand_in, **options)
+    del users, items, people, things, stand_in
 
     undated_time, kinds = min(times) - 1 if times else None, bool(counts.kinds.any())
     shards, shard_times, histories = _deal(cluster, tables, data, undated_time, kinds)
@@ -111,6 +124,7 @@ def _outline(table: Actions) -> _Outline:
         table.times is None,
         int(dated.min()) if len(dated) else None,
         tuple(note for note in table.notes if note not in table.tally.notes()),
+        table.titles,
     )
 
 

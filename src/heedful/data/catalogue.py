@@ -12,7 +12,7 @@ import numpy as np
 from heedful.compute.arrays import Array, with_room
 from heedful.data.attributes import DESCRIPTIVE, KINDS, Attribute, check_count, check_levels, find
 from heedful.data.place import Place
-from heedful.data.tables.column import quoted
+from heedful.data.tables.column import NO_TIME, quoted
 from heedful.data.tables.schemas import plain
 from heedful.data.vocabulary import Ids, pack_texts, unpack_texts
 from heedful.errors import HeedfulError
@@ -119,11 +119,15 @@ class Catalogue(_Columns):
         return self._place
 
     @property
-    def added(self) -> Attribute | None:
-        """The date that says when an item came: the one so named, or else the only one."""
+    def added(self) -> Array | None:
+        """When each item came, by the date so named or else the only one.
+
+        It is int64 microseconds since 1970, with NO_TIME for an item that has none.
+        """
         dates = [held for held in self.extras.values() if held.kind == "date"]
         named = (one for words in _ADDED for one in dates if re.search(words, plain(one.name)))
-        return next(named, dates[0] if len(dates) == 1 else None)
+        found = next(named, dates[0] if len(dates) == 1 else None)
+        return np.nan_to_num(found.values, nan=NO_TIME).astype(np.int64) if found else None
 
     def find(self, name: str) -> Attribute | None:
         """One of `columns` by name, whatever the case or spacing."""

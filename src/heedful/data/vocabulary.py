@@ -24,6 +24,9 @@ _UNSTORABLE = re.compile("[\0\ud800-\udfff]")
 _MARK, _MARK_BYTE = "\udcff", 0xFF
 """A byte that UTF-8 never uses, to part texts so that all are encoded or decoded in one call."""
 _WHOLE = re.compile(r"0|-?[1-9][0-9]{0,37}")
+_FLOAT = re.compile(
+    r"-?(?:(?:0|[1-9][0-9]{0,15})\.0+|[0-9](?:\.(?P<digits>[0-9]{1,20}))?e\+(?P<power>[01][0-9]))"
+)
 
 
 def id_text(value: Any) -> str:
@@ -51,6 +54,42 @@ def id_text(value: Any) -> str:
                 )
             return str(int(float(value)))
     raise HeedfulError(f"{value!r} is not an id; ids are text or whole numbers")
+
+
+def whole_text(text: str) -> str | None:
+    """The digits of a whole number that a tool wrote as a float: `701.0`, `1e+05`, `1.20e+01`."""
+    if (parts := _FLOAT.fullmatch(text)) is None:
+        return None
+    number = Decimal(text)
+    rounded = int(parts["power"] or 0) > max(len(parts["digits"] or ""), 9)
+    return str(int(number)) if abs(number) < 2**53 and number % 1 == 0 and not rounded else None
+
+
+def whole_ids(texts: list[str]) -> list[str]:
+    """Ids with `701.0` as `701`, if they are all whole numbers. Two of them may become one."""
+    joined = "".join(texts)
+    if "." not in joined and "e+" not in joined:
+        return texts
+    wholes = []
+    for text in texts:
+        if (whole := text if not text or _WHOLE.fullmatch(text) else whole_text(text)) is None:
+            return texts
+        wholes.append(whole)
+    return wholes
+
+
+def upgraded_ids(texts: list[str]) -> list[str]:
+    """`whole_ids` for a vocabulary, in which no two may become one. `701` keeps its row."""
+    taken, upgraded = set(texts), []
+    for text, whole in zip(texts, whole_ids(texts), strict=True):
+        upgraded.append(text if whole in taken else whole)
+        taken.add(whole)
+    return upgraded
+
+
+def twin(text: str) -> str | None:
+    """A whole number's other spelling, which stands for it in a vocabulary that lacks this one."""
+    return f"{text}.0" if text.isdecimal() else whole_text(text)
 
 
 @dataclass(frozen=True, eq=False, slots=True)
@@ -129,6 +168,9 @@ class Vocabulary:
         if extra:
             extra.difference_update(first.texts)
         texts = [*first.texts, *extra]
+        if extra and ".0" in "".join(texts):
+            held = set(first.texts)
+            texts = [*first.texts, *(extra := {text for text in extra if twin(text) not in held})]
         order = _order(texts)
         integer = first.integer and all(map(_WHOLE.fullmatch, extra))
         vocabulary = cls(np.array(texts, object)[order].tolist(), integer)
@@ -141,14 +183,21 @@ class Vocabulary:
 
     def row(self, value: Any) -> int:
         """An id's row, or -1 if it is unknown."""
-        return self._index().get(id_text(value), -1)
+        index, text = self._index(), id_text(value)
+        return index[text] if text in index else index.get(twin(text) or "", -1)
 
     def rows(self, values: Iterable[Any]) -> Array:
         return np.fromiter(map(self.row, values), np.int32)
 
     def translation(self, ids: Ids) -> Array:
         """The row, or -1, that each of a column's codes stands for."""
-        return np.fromiter(map(self._index().get, ids.texts, repeat(-1)), np.int32, len(ids.texts))
+        index = self._index()
+        rows = np.fromiter(map(index.get, ids.texts, repeat(-1)), np.int32, len(ids.texts))
+        if len(rows) and rows.min() < 0:
+            for code in np.flatnonzero(rows < 0).tolist():
+                if isinstance(text := ids.texts[code], str):
+                    rows[code] = index.get(twin(text) or "", -1)
+        return rows
 
     def lookup(self, ids: Ids) -> Array:
         """The row, or -1, of each cell of a column."""
@@ -174,6 +223,8 @@ class Vocabulary:
             raise HeedfulError("an id cannot be empty")
         index = self._index()
         if text not in index:
+            if (other := twin(text)) in index:
+                return index[other]
             self.integer = self.integer and bool(_WHOLE.fullmatch(text))
             self.texts.append(text)
             index[text] = len(self.texts) - 1

@@ -8,7 +8,7 @@ from typer import Argument, Option
 from heedful.cli.printing import note, print_table
 from heedful.errors import HeedfulError
 
-_NAMES = "example, generated, epinions, ciao, filmtrust or lastfm"
+_NAMES = "example, rentals, shop, generated, epinions, ciao, filmtrust or lastfm"
 Size = Annotated[int | None, Option(metavar="N", help="For generated data.")]
 
 
@@ -27,7 +27,7 @@ def command(
     flat: Annotated[bool, Option("--flat", help="Generate even popularity.")] = False,
 ) -> None:
     """List the data sets, or write one as tables."""
-    from heedful.data.example import example
+    from heedful.data.example import EXAMPLES, example
     from heedful.data.generator import generate
     from heedful.data.io.public import SETS, public_data
     from heedful.data.io.writing import make_folder, write_tables
@@ -36,14 +36,14 @@ def command(
     given = {key: size for key, size in sizes.items() if size is not None}
     if name is None and output is None:
         rows = [
-            ("example", "places to stay, with follows, attributes and choices", "generated"),
+            *((key, about, "generated") for key, about in EXAMPLES.items()),
             ("generated", "ratings and follows of any size", "generated"),
             *((key, entry.about, entry.credit) for key, entry in SETS.items()),
         ]
         print_table(("name", "contents", "source"), rows)
         note("Write one with: heedful data NAME -o DIR")
         return
-    if name not in ("example", "generated", *SETS):
+    if name not in (*EXAMPLES, "generated", *SETS):
         raise HeedfulError(f"name a data set: {_NAMES}")
     if name != "generated" and (given or flat):
         raise HeedfulError(f"--{next(iter(given), 'flat')} is for `heedful data generated` only")
@@ -53,7 +53,7 @@ def command(
     if name == "generated":
         data = generate(**given, popularity="flat" if flat else "heavy", times=False)
     else:
-        data = example() if name == "example" else public_data(name)
+        data = example(name=name) if name in EXAMPLES else public_data(name)
     note(data.report)
     if output is None:
         note(f"Write its tables with: heedful data {name} -o DIR")

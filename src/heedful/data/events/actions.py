@@ -39,7 +39,7 @@ class Actions:
 
     `times` is int64 microseconds since 1970, and `steps` each person's own int64 order where there
     are no times. `kinds` is uint8, and indexes `feedback.events.names`; None is all plain ratings.
-    `notes` include those of `tally`.
+    `notes` include those of `tally`. `titles` has any that the table gave its items.
     """
 
     users: Ids
@@ -52,6 +52,7 @@ class Actions:
     kinds: Array | None = None
     steps: Array | None = None
     tally: Tally = field(default_factory=Tally)
+    titles: dict[str, str] | None = None
 
     def __len__(self) -> int:
         return len(self.values)

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from dataclasses import dataclass, field, replace
+from itertools import compress
 
 import numpy as np
 
@@ -19,7 +20,7 @@ class Choices:
     List l was shown to `user[l]`. Its showings are `indptr[l]:indptr[l + 1]` of `item`, `chosen`
     and each attribute, in the order shown; that order is a real one if `positioned`. An attribute
     is NaN where the catalogue's value stands. `described` holds a log's own item events, and
-    `catalogue` the same in the order of `items`.
+    `catalogue` the same in the order of `items`. `names` has each list's own id, if it had one.
     """
 
     users: Vocabulary
@@ -36,6 +37,7 @@ class Choices:
     left_out: dict[str, str] = field(default_factory=dict)
     label: str = "choices"
     notes: tuple[str, ...] = ()
+    names: list[str] | None = None
 
     def __len__(self) -> int:
         return len(self.user)
@@ -57,6 +59,7 @@ class Choices:
         shown = np.repeat(keep, sizes)
         return replace(
             self,
+            names=self.names and list(compress(self.names, keep)),
             user=self.user[keep],
             indptr=np.concatenate(([0], np.cumsum(sizes[keep]))),
             item=self.item[shown],

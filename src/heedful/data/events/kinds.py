@@ -35,11 +35,11 @@ _LOOKING = re.compile(
 )
 _WORTHS = (
     (re.compile(r"(add|begin|start|initiate)_?(to)?_?(cart|basket|bag|checkout|payment)"), 3.0),
-    (re.compile(r"checkout_?(complete|success)"), 9.0),
+    (re.compile(r"checkout_?(complete|success)|^(completed|shipped|delivered)$"), 9.0),
     (_LOOKING, 1.0),
     (
         re.compile(
-            r"purchas|(^|_)(buy|bought|order|transaction|book(ed|ing)?$|paid|pay|conver(t|sion))"
+            r"purchas|(^|_)(buy|bought|order|transaction|book(ed|ing)?$|paid|pay(ment)?($|_)|conver(t|sion))"
         ),
         9.0,
     ),
@@ -48,6 +48,13 @@ _WORTHS = (
     (re.compile(r"click|(^|_)tap"), 1.0),
 )
 _USUAL_WORTH = 2.0
+_USUAL_WORD = re.compile(
+    r"(^|_)(un|dis)?((page|item|product)?view|impression|click|tap|visit|pv|(addto|removefrom)?cart"
+    r"|basket|wishlist|checkout|purchase|buy|bought|order|transaction|booking|paid|like|love|fav"
+    r"|favou?rite|star|(up|down)vote|thumbs?_?(up|down)|save|share|comment|bookmark|subscribe|skip"
+    r"|hide|remove|delete|return|refund|cancell?|retract|interest|rating|play|watch|listen|read"
+    r"|download|complete|shipp|deliver)(s|d|ed)?($|_)"
+)
 
 
 def kind_name(word: str) -> str:
@@ -80,6 +87,16 @@ class EventKinds:
                 raise HeedfulError(problem, field="signs", value=sign)
         given = tuple(sorted((kind_name(word), int(sign)) for word, sign in (signs or {}).items()))
         return cls(_FIXED, given, None if goal is None else kind_name(goal))
+
+    def signed(self, signs: Mapping[str, int] | None) -> EventKinds:
+        """This table with signs for new words. A word that it has keeps the sign that it had."""
+        new = dict(self.of(signs).signs)
+        for name, sign in new.items():
+            if name in self.names and self.worths[self.names.index(name)] * sign < 0:
+                problem = f"the model has another sign for {name}; to change it, fit again"
+                raise HeedfulError(problem, field="signs", value=sign)
+        new = {name: sign for name, sign in new.items() if name not in self.names}
+        return replace(self, signs=tuple(sorted((dict(self.signs) | new).items()))) if new else self
 
     @property
     def words(self) -> tuple[str, ...]:
@@ -120,10 +137,14 @@ class EventKinds:
         return max(named or present or [RATING], key=lambda c: (self.worths[c], -counts[c]))
 
 
+def repels(name: str) -> bool:
+    return _worth(name, 0) < 0
+
+
 def is_known(word: str) -> bool:
     """Whether a word is one that logs commonly have for what someone did."""
-    name = kind_name(word) if re.fullmatch(r"[A-Za-z][\w .:/-]{0,30}", word, re.A) else ""
-    return name in _FIXED or _worth(name, 0) != _USUAL_WORTH
+    short = re.fullmatch(r"[A-Za-z][A-Za-z_ .:/-]{0,30}", word)
+    return bool(short and _USUAL_WORD.search(kind_name(word)))
 
 
 @lru_cache(maxsize=1024)

@@ -8,6 +8,7 @@ from typing import Unpack
 import numpy as np
 
 from heedful.compute.arrays import Array
+from heedful.compute.rows import pair_keys
 from heedful.data.catalogue import Catalogue, Items
 from heedful.data.events.actions import Tally
 from heedful.data.events.choices import Choices
@@ -16,8 +17,9 @@ from heedful.data.io.lists import refuse_repeats
 from heedful.data.io.metarank import is_events, item_records, showing_records
 from heedful.data.io.picking import pick
 from heedful.data.io.ratings import read_pair, read_time_column
+from heedful.data.io.survey import review_choices
 from heedful.data.tables.cells import read_ids, read_truths
-from heedful.data.tables.column import Source
+from heedful.data.tables.column import Source, counted
 from heedful.data.tables.numbers import complete_numbers
 from heedful.data.tables.options import Options, ReadOptions, TableLike, Wanted
 from heedful.data.tables.records import Records
@@ -32,12 +34,14 @@ def read_choices(
     attributes: Wanted = None,
     *,
     known_items: Vocabulary | None = None,
+    shown_only: bool = False,
     empty_ok: bool = False,
     **options: Unpack[ReadOptions],
 ) -> Choices:
     """Read a long table or Metarank's events. An item outside `known_items` is an error.
 
-    Attributes that `like` has too take its names and kinds.
+    Attributes that `like` has too take its names and kinds. With `shown_only`, the table need not
+    say what was chosen. With no column of lists, each user has one, or one for each time.
     """
     settings = Options.of(**options)
     if isinstance(given, Choices):
@@ -46,52 +50,70 @@ def read_choices(
     if isinstance(opened, Records) and is_events(opened):
         if like is None and (records := item_records(opened)).records:
             described = read_items(records, None, attributes)
-        opened, settings = showing_records(opened), replace(settings, columns=())
-    table = read_table(opened, CHOICES, settings, empty_ok)
+        opened, settings = showing_records(opened, settings.signs), replace(settings, columns=())
+    table = read_table(opened, CHOICES, settings, empty_ok, review_choices)
     users, items = read_pair(table, "user", "item")
     if known_items is not None and (unknown := known_items.lookup(items) < 0).any():
         raise table.roles["item"].row_fault(
             int(unknown.argmax()), "is not a known item; add it to the items table"
         )
-    chosen = table.roles["chosen"].spread(read_truths(table.roles["chosen"]) == 1)
+    if "chosen" not in table.roles and len(table) and not shown_only:
+        raise table.missing("chosen", CHOICES)
+    chosen, available = _flags(table, "chosen", 1), ~_flags(table, "available", 0)
+    if (wrong := chosen & ~available).any():
+        problem = "was chosen, but was not available; correct one of the two"
+        raise table.roles["item"].row_fault(int(wrong.argmax()), problem)
     times, undated = read_time_column(table)
-    lists, list_times = _lists(table, users, times)
+    names = read_ids(table.roles["list"]) if "list" in table.roles else None
+    lists, list_times = _lists(users, names, times)
+    if names is None and "list" not in settings.names(CHOICES):
+        once = len(np.unique(pair_keys(lists, items.codes))) == len(lists)
+        if not once or np.bincount(lists[chosen]).max(initial=0) > 1:
+            raise table.missing("list", CHOICES)
     refuse_repeats(table.roles["item"], lists, items, "this list")
     positioned = "position" in table.roles
     positions = complete_numbers(table.roles["position"]) if positioned else np.zeros(len(table))
     order = np.lexsort((positions, lists))
-    indptr = np.concatenate(([0], np.cumsum(np.bincount(lists))))
+    order = order[available[order]]
+    kept, sizes = np.unique(lists[order], return_counts=True)
+    indptr = np.concatenate(([0], np.cumsum(sizes)))
+    firsts = order[indptr[:-1]]
 
-    people = Vocabulary.of(users)
-    things = Vocabulary.of(items, *([] if described is None else [described.ids]))
+    people = Vocabulary.of(users.take(order))
+    things = Vocabulary.of(items.take(order), *([] if described is None else [described.ids]))
     catalogue = None
     if described is not None:
         catalogue = Catalogue.of(len(things), things.lookup(described.ids), described)
     model = catalogue if like is None else like
     own = Items(items, None, label=table.source.label)
     pick(table, own, attributes, model, shown=True)
-    picked, left_out = own.attributes, own.left_out
+    picked = {name: attribute.take(order) for name, attribute in own.attributes.items()}
+    left_out, dropped = (
+        own.left_out,
+        f"{counted(len(table) - len(order), 'row')} not available left out",
+    )
     for name, attribute in list(picked.items()):
         # What is the same in every showing tells nothing, unless it stands in for the catalogue.
-        constant = attributes is None and (attribute.values == attribute.values[0]).all()
+        constant = attributes is None and (attribute.values == attribute.values[:1]).all()
         if constant and (model is None or name not in model.attributes):
             left_out[name] = "constant"
             del picked[name]
     return Choices(
         people,
         things,
-        people.lookup(users)[order[indptr[:-1]]],
+        people.lookup(users)[firsts],
         indptr,
         things.lookup(items)[order],
         chosen[order],
-        list_times,
-        {name: attribute.take(order) for name, attribute in picked.items()},
+        None if list_times is None else list_times[kept],
+        picked,
         positioned,
         catalogue,
         described,
         left_out,
         table.source.label,
-        table.notes + Tally(undated).notes(),
+        table.notes + Tally(undated).notes() + (dropped,) * (len(order) < len(table)),
+        None if names is None else names.take(firsts).tolist(),
     )
 
 
@@ -108,10 +130,22 @@ def open_log(
     return opened, None
 
 
-def _lists(table: Table, users: Ids, times: Array | None) -> tuple[Array, Array | None]:
+def _flags(table: Table, role: str, value: int) -> Array:
+    """Whether each row has this truth value in an optional column."""
+    column = table.roles.get(role)
+    return (
+        np.zeros(len(table), bool)
+        if column is None
+        else column.spread(read_truths(column) == value)
+    )
+
+
+def _lists(users: Ids, names: Ids | None, times: Array | None) -> tuple[Array, Array | None]:
     """Each row's list, numbered in time order, and each list's time. List ids are per user."""
-    names = read_ids(table.roles["list"])
-    keys = users.codes.astype(np.int64) * len(names.texts) + names.codes
+    moments = (
+        np.zeros_like(users.codes) if times is None else np.unique(times, return_inverse=True)[1]
+    )
+    keys = pair_keys(users.codes, moments if names is None else names.codes)
     _, firsts, lists = np.unique(keys, return_index=True, return_inverse=True)
     starts = np.zeros(len(firsts), np.int64) if times is None else times[firsts]
     if times is not None:

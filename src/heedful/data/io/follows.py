@@ -32,7 +32,7 @@ def read_follows(
     own = (users == targets) & ~distrust
     keep = ~(own | distrust)
     users, targets = users[keep], targets[keep]
-    if mutual:
+    if mutual or table.source.symmetric:
         users, targets = np.concatenate((users, targets)), np.concatenate((targets, users))
     integer = left.integer and right.integer
     return Follows(

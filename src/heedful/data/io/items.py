@@ -1,5 +1,6 @@
 """The items table."""
 
+from functools import partial
 from typing import Unpack
 
 import numpy as np
@@ -7,6 +8,7 @@ import numpy as np
 from heedful.data.catalogue import Catalogue, Items
 from heedful.data.io.metarank import is_events, item_records
 from heedful.data.io.picking import check_found, pick, read_texts
+from heedful.data.io.survey import review_items
 from heedful.data.tables.cells import read_ids
 from heedful.data.tables.column import Source, counted
 from heedful.data.tables.numbers import reading
@@ -26,15 +28,19 @@ def read_items(
     like: Catalogue | None = None,
     attributes: Wanted = None,
     *,
+    known: Vocabulary | None = None,
     empty_ok: bool = False,
     **options: Unpack[ReadOptions],
 ) -> Items:
-    """Read items. With `like`, they are changes to it: its kinds hold, and an item may repeat."""
+    """Read items. With `like`, they are changes to it: its kinds hold, and an item may repeat.
+
+    The `known` items settle which column holds the ids, where several could.
+    """
     settings = Options.of(**options)
     opened = open_source(given, ITEMS, settings)
     if isinstance(opened, Records) and is_events(opened):
         opened = item_records(opened)
-    table = read_table(opened, ITEMS, settings, empty_ok)
+    table = read_table(opened, ITEMS, settings, empty_ok, partial(review_items, known=known))
     ids = read_ids(table.roles["item"])
     if like is None:
         _refuse_total(table, ids)

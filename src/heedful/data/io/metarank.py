@@ -1,8 +1,9 @@
 """Metarank's JSON Lines events, as an items table and a choices table."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from typing import Any
 
+from heedful.data.events.kinds import EventKinds, is_known, kind_name, repels
 from heedful.data.tables.column import counted, quoted
 from heedful.data.tables.records import Records
 from heedful.data.vocabulary import id_text
@@ -32,16 +33,23 @@ def item_records(events: Records) -> Records:
     return _derived(events, list(records.values()), list(rows.values()))
 
 
-def showing_records(events: Records) -> Records:
-    """One record for each item shown. Any interaction but an impression counts as choosing it."""
+def showing_records(events: Records, signs: Mapping[str, int] | None = None) -> Records:
+    """One record for each item shown. It is chosen if the last interaction with it attracts."""
     showings: dict[tuple[str, str], dict[str, Any]] = {}
-    records, rows = [], []
+    sent: dict[str, object] = {}
+    records, rows, anonymous = [], [], set()
     for row, event in _of_kind(events, "ranking"):
         ranking = _id(events, row, event, "id")
-        user = _id(events, row, event, "user" if event.get("user") is not None else "session")
+        if event.get("user") in (None, "") and event.get("session") in (None, ""):
+            anonymous.add(ranking)
+            continue
+        user = _id(events, row, event, "user" if event.get("user") not in (None, "") else "session")
         shown = event.get("items")
         if not isinstance(shown, list) or not all(isinstance(entry, dict) for entry in shown):
             raise events.error(row, 'a ranking needs "items", each with an "id"')
+        if sent.get(ranking) == (user, shown):
+            continue
+        sent[ranking] = user, shown
         for position, entry in enumerate(shown):
             item = _id(events, row, entry, "id")
             cells = (user, ranking, item, False, position, event.get("timestamp"))
@@ -49,24 +57,40 @@ def showing_records(events: Records) -> Records:
             showings[ranking, item] = record
             records.append(record)
             rows.append(row)
+    kinds = EventKinds.of(signs)
     rankings, loose = {ranking for ranking, _ in showings}, 0
     for row, event in _of_kind(events, "interaction"):
         ranking = "" if event.get("ranking") is None else _id(events, row, event, "ranking")
         item = _id(events, row, event, "item")
         if ranking not in rankings:
-            loose += 1
+            loose += ranking not in anonymous
         elif (ranking, item) not in showings:
             raise events.error(
                 row,
                 f"item {quoted(item)} was chosen, but the ranking "
                 f"{quoted(ranking)} did not show it; correct the event or remove it",
             )
-        elif event.get("type") != "impression":
-            showings[ranking, item]["chosen"] = True
+        elif sign := _sign(events, row, str(event.get("type") or "click"), kinds):
+            showings[ranking, item]["chosen"] = sign > 0
     derived = _derived(events, records, rows)
     if loose:
-        derived.notes = (f"{counted(loose, 'interaction')} with no ranking in the log left out",)
+        derived.notes += (f"{counted(loose, 'interaction')} with no ranking in the log left out",)
+    if anonymous:
+        derived.notes += (f"{counted(len(anonymous), 'ranking')} with no user left out",)
     return derived
+
+
+def _sign(events: Records, row: int, word: str, kinds: EventKinds) -> int:
+    """1 for an interaction that attracts, -1 for one that repels, and 0 for an impression."""
+    name = kind_name(word)
+    if stated := dict(kinds.signs).get(name):
+        return stated
+    if name == "impression":
+        return 0
+    if repels(name) or is_known(word):
+        return -1 if repels(name) else 1
+    problem = f"the type {quoted(word)} may or may not be a choice; say which with --sign "
+    raise events.error(row, f"{problem}{name}=1 or --sign {name}=-1", "type", word)
 
 
 def _of_kind(events: Records, kind: str) -> Iterator[tuple[int, Any]]:

@@ -1,19 +1,18 @@
 """Letting a command take a data set's name in place of a ratings file."""
 
 import os
-from itertools import zip_longest
 from pathlib import Path
 from typing import Any, Unpack
 
 from heedful.data.dataset import Dataset
-from heedful.data.example import ABOUT, example
+from heedful.data.example import ABOUT, EXAMPLES, example
 from heedful.data.io.public import SETS, public_tables
 from heedful.data.io.reading import read, with_note
 from heedful.data.io.writing import tables
 from heedful.data.tables.frames import parquet_parts
 from heedful.data.tables.options import DataOptions, TableLike
 
-NAMES = ("example", *SETS)
+NAMES = (*EXAMPLES, *SETS)
 
 
 def is_named(source: Any) -> bool:
@@ -25,7 +24,7 @@ def is_named(source: Any) -> bool:
 
 
 def read_named(
-    ratings: TableLike,
+    ratings: TableLike | None,
     follows: TableLike | None = None,
     items: TableLike | None = None,
     choices: TableLike | None = None,
@@ -35,10 +34,14 @@ def read_named(
     if not is_named(ratings):
         return read(ratings, follows, items, choices, **options)
     name = str(ratings)
-    if name == "example":
-        own, credit = list(tables(example()).values()), ABOUT
+    own: dict[str, Any]
+    if name in EXAMPLES:
+        own, credit = tables(example(name=name)), ABOUT
     else:
-        own, credit = public_tables(name), f"{name}: {SETS[name].credit}"
-    pairs = zip_longest(own, (None, follows, items, choices))
-    data = read(*(table if given is None else given for table, given in pairs), **options)
+        own = dict(zip(("ratings", "follows", "items"), public_tables(name), strict=False))
+        credit = f"{name}: {SETS[name].credit}"
+    given = {"follows": follows, "items": items, "choices": choices}
+    data = read(
+        **own | {key: table for key, table in given.items() if table is not None}, **options
+    )
     return with_note(data, credit)

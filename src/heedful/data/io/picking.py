@@ -59,6 +59,8 @@ def pick(
                 raise Unusable("not named")
             if not kind and stated is None and like.left_out.get(name, "").startswith(_STAYS_OUT):
                 raise Unusable(like.left_out[name])
+            if name == "item":
+                raise Unusable("other ids")
             if name in seen:
                 problem = f"two columns are called {quoted(name)}; rename one"
                 raise HeedfulError(problem, field=name, source=items.label)
@@ -113,7 +115,8 @@ def read_texts(column: Column) -> Texts:
 
 def _with_vectors_joined(columns: list[Column]) -> list[Column]:
     """Columns such as `emb_0` to `emb_383` as one column of vectors."""
-    groups, others = defaultdict(list), []
+    groups: dict[str, list[Column]] = defaultdict(list)
+    others: list[Column] = []
     for column in columns:
         match = _DIMENSION.fullmatch(column.name)
         (groups[match[1]] if match else others).append(column)

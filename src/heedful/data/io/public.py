@@ -159,9 +159,9 @@ def _downloaded(name: str) -> list[Path]:
                 content = download.read()
         except OSError as error:
             raise HeedfulError(
-                f"cannot download {url} ({type(error).__name__}); fetch it yourself, put "
-                f"{listed([file.name for file in files])} in a folder called {name}, and set "
-                "HEEDFUL_DATA to the folder above it"
+                f"cannot download {url} ({type(error).__name__}); get a copy elsewhere, and put "
+                f"{listed([file.name for file in files])} in {folder}, or in a folder called "
+                f"{name} under the one that HEEDFUL_DATA names"
             ) from error
         for file in missing:
             if file.url == url:
@@ -177,7 +177,7 @@ def _keep(file: File, content: bytes, folder: Path) -> None:
     if hashlib.sha256(content).hexdigest() != file.sha256:
         raise HeedfulError(
             f"{file.name} is not the file that was expected (its SHA-256 differs), "
-            "so it was not kept; try again, or put a copy that you trust under HEEDFUL_DATA",
+            f"so it was not kept; try again, or put a copy that you trust in {folder}",
             source=file.url,
         )
     with replacing(folder / file.name) as kept:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from dataclasses import dataclass, fields, replace
 from functools import partial
 from typing import Any, Unpack
@@ -15,8 +16,8 @@ from heedful.data.feedback import Feedback
 from heedful.data.io.survey import review_ratings
 from heedful.data.io.values import Evidence, Stated, infer, named_kind
 from heedful.data.tables import schemas
-from heedful.data.tables.cells import BLANKS, cell_text, read_ids, truth
-from heedful.data.tables.column import ABSENT, NO_TIME, Column, Source
+from heedful.data.tables.cells import BLANKS, cell_text, read_ids, thumb
+from heedful.data.tables.column import ABSENT, Column, Source
 from heedful.data.tables.numbers import complete_numbers, read_numbers
 from heedful.data.tables.options import Options, TableLike, ValueOptions
 from heedful.data.tables.table import Table, read_table
@@ -24,20 +25,28 @@ from heedful.data.tables.times import read_times
 from heedful.data.vocabulary import Ids
 from heedful.errors import HeedfulError
 
+_ORDER = re.compile(r"(invoice|order)(no|id|num|number)?")
+_CANCELLED = re.compile(r"C-?\d|cancel", re.IGNORECASE)
+_YEAR_100 = -59_011_459_200 * 10**6
+
 
 def read_ratings(
     given: TableLike | Source,
     feedback: Feedback | None = None,
     *,
     empty_ok: bool = False,
+    titled: bool = False,
     **options: Unpack[ValueOptions],
 ) -> Actions:
-    """Read ratings. A model's `feedback` is kept to, with any new kinds; or it is worked out."""
+    """Read ratings. A model's `feedback` is kept to, with any new kinds; or it is worked out.
+
+    With `titled`, a column that names each item is read too.
+    """
     stated, form = split_options(options)
-    log = Log.read(given, stated, form, feedback, empty_ok)
+    log = Log.read(given, stated, form, feedback, empty_ok, titled)
     if feedback is None:
         return log.actions(infer(log.evidence(), stated), stated, log.guests())
-    events = feedback.events.including(sorted(set(log.words) - {""}))[0]
+    events = feedback.events.signed(stated.signs).including(sorted(set(log.words) - {""}))[0]
     return log.actions(replace(feedback, events=events), None, log.guests())
 
 
@@ -45,7 +54,7 @@ def split_options(options: ValueOptions) -> tuple[Stated, Options]:
     """What the values mean, and how the table is written. An unknown keyword is refused."""
     form: dict[str, Any] = dict(options)
     stated = Stated(**{field.name: form.pop(field.name, None) for field in fields(Stated)})
-    return stated, Options.of(**form)
+    return stated, Options.of(**form, signs=stated.signs)
 
 
 @dataclass(frozen=True, eq=False)
@@ -72,16 +81,17 @@ class Log:
         form: Options,
         known: Feedback | None = None,
         empty_ok: bool = False,
+        titled: bool = False,
     ) -> Log:
         words = known.events.names if known else ()
-        review = partial(review_ratings, valued=stated.kind != "visits", words=words)
+        kind = known.kind if known else stated.kind
+        review = partial(review_ratings, kind=kind, words=words, titled=titled)
         table = read_table(given, schemas.RATINGS, form, empty_ok, review)
         users, items = read_pair(table, "user", "item", guests=True)
         value, event = table.roles.get("rating"), table.roles.get("event")
         heading = table.headings.get("rating")
         # A visit is one row, whatever else the row holds, unless a model's visits get counts.
-        visits = (known.kind if known else stated.kind) == "visits"
-        if value is None or (visits and (not known or named_kind(heading) == "stars")):
+        if value is None or (kind == "visits" and (not known or named_kind(heading) == "stars")):
             value, heading, numbers, flags = None, None, np.empty(0), False
         else:
             value = value.distinct()
@@ -96,9 +106,22 @@ class Log:
                 int(unnamed.sum()),
                 table.roles["user"].error(int(unnamed.argmax()), problem),
             )
-        label, tally = table.source.label, Tally(undated, guests)
+        label, tally = (
+            table.source.label,
+            Tally(undated, guests, 0, _cancellations(table, value, numbers)),
+        )
         rows = Actions(
-            users, items, numbers, times, Feedback(), label, table.notes, None, steps, tally
+            users,
+            items,
+            numbers,
+            times,
+            Feedback(),
+            label,
+            table.notes,
+            None,
+            steps,
+            tally,
+            _titles(table, users, items),
         )
         event = event and event.distinct()
         return cls(
@@ -188,12 +211,40 @@ def read_time_column(table: Table) -> tuple[Array | None, int]:
     if "time" not in table.roles or not len(table):
         return None, 0
     times = read_times(table.roles["time"])
-    if times.min() > NO_TIME:
+    if times.min() > _YEAR_100:
         return times, 0
-    missing = times == NO_TIME
+    missing = times <= _YEAR_100  # Go and .NET write the year 1 for no time.
     if missing.all():
         return None, 0
     return np.where(missing, times[~missing].min() - 1, times), int(missing.sum())
+
+
+def _cancellations(table: Table, value: Column | None, numbers: Array) -> int:
+    """The negative quantities that are on an order whose number starts with C."""
+    source = table.source
+    orders = [at for at, name in enumerate(source.names) if _ORDER.fullmatch(schemas.bare(name))]
+    if value is None or value.origins is not None or not orders or not (numbers < 0).any():
+        return 0
+    order = Column("order", *source.load(orders[:1], None)[0], source, value.options)
+    cancelled = np.array([bool(_CANCELLED.match(cell_text(cell))) for cell in order.cells])
+    return int(np.count_nonzero(order.spread(cancelled) & value.spread(numbers < 0)))
+
+
+def _titles(table: Table, users: Ids, items: Ids) -> dict[str, str] | None:
+    """Each item's first title, unless its rows disagree, as the titles of reviews do."""
+    if "title" not in table.roles or isinstance((column := table.roles["title"]).cells, np.ndarray):
+        return None
+    texts, codes = np.unique(
+        np.array(list(map(cell_text, column.cells)), object), return_inverse=True
+    )
+    titles = column.spread(codes.astype(np.int32))
+    named = column.spread(texts[codes] != "") & np.array(list(map(bool, users.texts)))[users.codes]
+    things, titles, first = items.codes[named], titles[named], np.full(len(items.texts), -1)
+    first[things[::-1]] = titles[::-1]
+    distinct = np.count_nonzero(first >= 0)
+    if np.count_nonzero(first[things] == titles) - distinct < 0.7 * (len(things) - distinct):
+        return None
+    return {item: texts[code] for item, code in zip(items.texts, first, strict=True) if code >= 0}
 
 
 def _numbers(column: Column) -> tuple[Array, bool]:
@@ -203,7 +254,7 @@ def _numbers(column: Column) -> tuple[Array, bool]:
         numbers = read_numbers(column).astype(np.float64)
         return numbers, flags and not (numbers > 1).any()
     except HeedfulError:
-        truths = list(map(truth, column.cells))
+        truths = list(map(thumb, column.cells))
         if None in truths:
             raise
         return np.array(truths), True

@@ -18,6 +18,7 @@ from heedful.data.io.items import read_items
 from heedful.data.io.picking import check_found
 from heedful.data.io.ratings import read_ratings, split_options
 from heedful.data.io.report import Report, RowCounts, row_facts
+from heedful.data.io.values import Evidence, infer
 from heedful.data.tables.column import quoted
 from heedful.data.tables.options import ReadOptions, TableLike, ValueOptions, Wanted
 from heedful.data.vocabulary import Ids, Vocabulary
@@ -25,7 +26,7 @@ from heedful.errors import HeedfulError
 
 
 def read(
-    ratings: TableLike | Actions,
+    ratings: TableLike | Actions | None,
     follows: TableLike | None = None,
     items: TableLike | None = None,
     choices: TableLike | Choices | None = None,
@@ -50,14 +51,19 @@ def read(
     options = cast(
         ReadOptions, {k: v for k, v in keywords.items() if k in ReadOptions.__annotations__}
     )
-    rated = ratings if isinstance(ratings, Actions) else read_ratings(ratings, **keywords)
+    if ratings is None and items is None and choices is None:
+        raise HeedfulError("None is not a table; give ratings, items or choices", field="ratings")
+    if ratings is None or isinstance(ratings, Actions):
+        rated = _no_ratings(keywords) if ratings is None else ratings
+    else:
+        rated = read_ratings(ratings, titled=items is None, **keywords)
     links = None if follows is None else read_follows(follows, mutual, **options)
-    listed = None if items is None else read_items(items, None, attributes, **options)
-
+    listed = None
+    if items is not None:
+        listed = read_items(items, None, attributes, known=Vocabulary(rated.items.texts), **options)
+        _require_overlap(rated.items, rated.label, listed.ids, listed.label, "item")
     if links is not None:
         _require_overlap(rated.users, rated.label, links.users, links.label, "user")
-    if listed is not None:
-        _require_overlap(rated.items, rated.label, listed.ids, listed.label, "item")
     users, rows = Vocabulary.translating(rated.users, *([] if links is None else [links.users]))
     things, places, catalogue = _catalogue(rated, listed, [])
     shown = None
@@ -82,17 +88,35 @@ def read(
     return replace(data, report=_report(data, rated, links, listed, shown, mutual))
 
 
+def _no_ratings(keywords: ValueOptions) -> Actions:
+    """No rows, in a log that has times and is ready for them."""
+    stated, nobody = split_options(keywords)[0], Ids([], np.empty(0, np.int32))
+    nothing = Evidence("ratings", "rating", np.empty(0), np.empty(0, np.int64), frozenset())
+    feedback = infer(
+        replace(nothing, words=frozenset([stated.goal] if stated.goal else [])), stated
+    )
+    return Actions(nobody, nobody, np.empty(0, np.float32), np.empty(0, np.int64), feedback)
+
+
 def _catalogue(
     rated: Actions, listed: Items | None, more: list[Ids]
 ) -> tuple[Vocabulary, Array, Catalogue | None]:
+    if listed is None and rated.titles:
+        ids = Ids(list(rated.titles), np.arange(len(rated.titles), dtype=np.int32))
+        listed = Items(ids, list(rated.titles.values()))
     if listed is None:
         return *Vocabulary.translating(rated.items, *more), None
-    things, places = Vocabulary.translating(rated.items, listed.ids, *more)
+    first = rated.items if len(rated) else replace(rated.items, integer=listed.ids.integer)
+    things, places = Vocabulary.translating(first, listed.ids, *more)
     return things, places, Catalogue.of(len(things), things.lookup(listed.ids), listed)
 
 
 def _require_overlap(rated: Ids, rated_label: str, other: Ids, label: str, noun: str) -> None:
-    if set(other.texts).isdisjoint(rated.texts):
+    if (
+        rated.texts
+        and set(other.texts).isdisjoint(rated.texts)
+        and Vocabulary(rated.texts).translation(other).max(initial=-1) < 0
+    ):
         raise HeedfulError(
             f"none of its {noun}s, such as {quoted(other.texts[0])}, is among those of "
             f"{rated_label}, such as {quoted(rated.texts[0])}; write ids the same way in both",

@@ -48,8 +48,6 @@ class Stated:
             self._refuse("lowest", "the lowest rating possible, such as -10")
         if self.unrated is not None and not isinstance(self.unrated, Real):
             self._refuse("unrated", "the number that means seen and not rated, such as -1")
-        if self.signs is not None and not isinstance(self.signs, Mapping):
-            self._refuse("signs", 'a mapping such as {"skip": -1}')
         if self.scaled and self.kind not in (None, "stars"):
             problem = f"a scale applies to stars, not to {self.kind}; leave one of them out"
             raise HeedfulError(problem, field="kind", value=self.kind)
@@ -125,7 +123,7 @@ def infer(seen: Evidence, stated: Stated) -> Feedback:
 
 
 def _are_multiples(numbers: Array, unit: float) -> bool:
-    return bool(np.allclose(numbers / unit, np.rint(numbers / unit), 0, 1e-4))
+    return bool(np.allclose(numbers / unit, np.rint(numbers / unit), 2e-7, 1e-4))
 
 
 def _kind(seen: Evidence) -> Kind:
@@ -136,11 +134,10 @@ def _kind(seen: Evidence) -> Kind:
         return "counts" if len(seen.words) > 1 else "visits"
     if named:
         return named
-    if (
-        numbers.min(initial=0) >= 0
-        and 1 < numbers.max(initial=0) <= 10
-        and not _are_multiples(numbers, 0.1)
-    ):
+    cents = _are_multiples(numbers, 0.01) and not any(
+        _are_multiples(numbers, u) for u in (0.1, 0.25)
+    )
+    if cents and numbers.min() >= 0 and numbers.max() > 1:
         raise seen.doubt(
             f"holds amounts such as {numbers[np.argmax(numbers % 0.5)]:g}, which may be prices; "
             "leave them out with --kind visits, or use them with --kind stars or --kind counts"

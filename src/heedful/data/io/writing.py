@@ -14,6 +14,7 @@ from heedful.data.attributes import Attribute
 from heedful.data.catalogue import Catalogue
 from heedful.data.dataset import Dataset
 from heedful.data.events.choices import Choices
+from heedful.data.events.history import Events, Order
 from heedful.data.io.export import write_table
 from heedful.errors import HeedfulError
 from heedful.files import PathLike, check_writable
@@ -84,22 +85,42 @@ def make_folder(folder: PathLike) -> Path:
 
 
 def _rating_blocks(data: Dataset) -> Iterator[pl.DataFrame]:
-    matrix, owners = data.ratings, data.ratings.entry_rows()
+    """Every action, with its kind, so that reading them back gives the same history."""
+    feedback, (owners, events, order) = data.feedback, _actions(data)
     users = data.users.series("user", np.arange(len(data.users)))
     items = data.items.series("item", np.arange(len(data.items)))
-    spans = [slice(at, at + _BLOCK_ROWS) for at in range(0, max(matrix.nnz, 1), _BLOCK_ROWS)]
-    whole = all(_whole(matrix.values[span]) for span in spans)
-    # Visits that never repeat need no value, and are read back as visits.
-    valued = data.feedback.kind != "visits" or (matrix.values != 1).any()
+    spans = [slice(at, at + _BLOCK_ROWS) for at in range(0, max(len(owners), 1), _BLOCK_ROWS)]
+    whole = all(_whole(feedback.shown(events.values[span])) for span in spans)
+    worded = events.kinds.any()
+    # Visits that each count once need no value, and are read back as visits.
+    valued = (
+        not (feedback.kind == "visits" or (feedback.adds and worded)) or (events.values != 1).any()
+    )
     for span in spans:
-        columns = [users.gather(owners[span]), items.gather(matrix.indices[span])]
+        block = events.take(span)
+        columns = [users.gather(owners[span]), items.gather(block.items)]
+        if worded:
+            columns.append(pl.Series("event", feedback.events.names).gather(block.kinds))
         if valued:
-            values = np.where(matrix.values[span] < 0, np.nan, matrix.values[span])
-            name = "rating" if data.feedback.kind == "stars" else "count"
-            columns.append(_numbers(name, values, whole))
-        if data.times is not None:
-            columns.append(_times(data.times[span]))
+            columns.append(_numbers(feedback.column, feedback.shown(block.values), whole))
+        if order != "none":
+            columns.append(
+                _times(block.times) if order == "time" else pl.Series("step", block.times)
+            )
         yield pl.DataFrame(columns)
+
+
+def _actions(data: Dataset) -> tuple[Array, Events, Order]:
+    """Each action's user, the actions and their order. The matrix does where it says as much."""
+    matrix, history = data.ratings, data.history
+    if history is not None:
+        owners, (items, kinds, _, times) = history.entry_rows(), history.events
+        tied = (np.diff(owners) == 0) & (np.diff(times) == 0) & (np.diff(items) < 0)
+        if history.order != "time" or len(history) > matrix.nnz or kinds.any() or tied.any():
+            return owners, history.events, history.order
+    none = np.zeros(matrix.nnz, np.uint8)
+    events = Events(matrix.indices, none, matrix.values, none if data.times is None else data.times)
+    return matrix.entry_rows(), events, "none" if data.times is None else "time"
 
 
 def _other_tables(data: Dataset) -> dict[str, pl.DataFrame]:

@@ -9,7 +9,7 @@ import numpy as np
 
 from heedful.compute.arrays import Array
 from heedful.data.tables.column import ABSENT, Column
-from heedful.data.vocabulary import MAX_ID_LENGTH, Ids, id_text
+from heedful.data.vocabulary import MAX_ID_LENGTH, Ids, id_text, whole_ids
 from heedful.errors import HeedfulError
 
 BLANKS = frozenset(["", "nan", "null", "n/a", "#n/a", "<na>", "\\n", "nat", "-", "–", "—"])
@@ -24,6 +24,8 @@ TRUTHS = {
     "non": 0.0,
 }
 
+_THUMBS = {"up": 1.0, "good": 1.0, "positive": 1.0, "down": 0.0, "bad": 0.0, "negative": 0.0}
+_THUMBS |= {"like": 1.0, "liked": 1.0, "dislike": 0.0, "disliked": 0.0}
 _ROUNDED = re.compile(r"[0-9][.,][0-9]{1,14}E\+[1-9][0-9]")
 
 
@@ -51,13 +53,12 @@ def read_ids(column: Column, empty_ok: bool = False) -> Ids:
     cells, codes = column.cells, column.codes
     if integer := isinstance(cells, np.ndarray) and cells.dtype.kind in "iuO":
         cells = list(map(str, cells.tolist()))
-    if codes is not None and _canonical(cells):
+    if codes is None or not _canonical(cells):
+        cells = [_id(column, at, cell, empty_ok) for at, cell in enumerate(cells)]
+    elif integer or whole_ids(cells) is cells:
         return Ids(cells, codes, integer)
     distinct: dict[str, int] = {}
-    recode = [
-        distinct.setdefault(_id(column, at, cell, empty_ok), len(distinct))
-        for at, cell in enumerate(cells)
-    ]
+    recode = [distinct.setdefault(text, len(distinct)) for text in whole_ids(cells)]
     return Ids(list(distinct), column.spread(np.array(recode, np.int32)), integer)
 
 
@@ -69,6 +70,7 @@ def _canonical(cells: Any) -> bool:
     return (
         joined.isprintable()
         and "E+" not in joined
+        and "\\N" not in joined
         and unicodedata.is_normalized("NFC", joined)
         and all(cells)
         and (not any(mark in joined for mark in '=+-@"') or len(set(cells)) == len(cells))
@@ -82,6 +84,7 @@ def _id(column: Column, at: int, cell: Any, empty_ok: bool) -> str:
         text = "" if not isinstance(cell, str) and is_empty(cell) else id_text(cell)
     except HeedfulError as error:
         raise column.error(column.row_of(at), f"{column.name} {error}") from None
+    text = "" if text == "\\N" else text  # A database's dump of NULL.
     if not text and not empty_ok:
         raise column.empty(at)
     separator = column.source.separator
@@ -96,6 +99,11 @@ def truth(cell: Any) -> float | None:
     """1.0, 0.0, NaN for an empty cell, or None for anything else."""
     text = cell_text(cell).lower()
     return np.nan if text in MISSING else TRUTHS.get(text)
+
+
+def thumb(cell: Any) -> float | None:
+    """`truth`, with words such as up and down as well."""
+    return _THUMBS.get(cell_text(cell).lower(), truth(cell))
 
 
 def read_truths(column: Column) -> Array:

@@ -61,6 +61,7 @@ class Source(ABC):
     headed: bool = True
     header_place: str | None = None
     separator: str | None = None
+    symmetric: bool = False
     notes: tuple[str, ...] = ()
 
     @abstractmethod
@@ -89,6 +90,7 @@ class Column:
     """With `codes`, row r holds `cells[codes[r]]`, so each distinct cell is read only once.
 
     Without, it holds `cells[r]`. `cells` is a list, or an array of numbers or times.
+    `origins` has the source's row for each row, where they differ.
     """
 
     name: str
@@ -96,6 +98,7 @@ class Column:
     codes: Array | None
     source: Source
     options: Options
+    origins: Array | None = None
 
     def __len__(self) -> int:
         return len(self.cells if self.codes is None else self.codes)
@@ -116,6 +119,13 @@ class Column:
             return self
         firsts, codes = number_values(cells)
         return replace(self, cells=cells[firsts], codes=codes)
+
+    def take(self, rows: Array) -> Column:
+        if self.codes is not None:
+            return replace(self, codes=self.codes[rows], origins=rows)
+        array = isinstance(self.cells, np.ndarray)
+        cells = self.cells[rows] if array else [self.cells[row] for row in rows.tolist()]
+        return replace(self, cells=cells, origins=rows)
 
     def sizes(self) -> Array:
         """How many rows hold each of `cells`."""
@@ -140,6 +150,7 @@ class Column:
     def error(self, row: int, problem: str) -> HeedfulError:
         cell = self.cells[row if self.codes is None else self.codes[row]]
         value = None if cell is ABSENT else cell.item() if isinstance(cell, np.number) else cell
+        row = row if self.origins is None else int(self.origins[row])
         return self.source.error(row, problem, self.name, value)
 
     def row_of(self, cell: int) -> int:

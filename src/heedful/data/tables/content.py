@@ -25,6 +25,7 @@ _STREAMS: dict[bytes, Any] = {
     rb"BZh[1-9](1AY&SY|\x17rE8P\x90)": bz2.open,
     rb"\xfd7zXZ\x00": lzma.open,
 }
+_ESCAPING_CELL = re.compile(rb'(?<![^,;\t|\r\n])"[^"\\\n]*+(?:\\.[^"\\\n]*+)++"(?![^,;\t|\r\n])')
 _DAMAGE = (
     OSError,
     EOFError,
@@ -96,6 +97,17 @@ def as_utf8(content: Content, label: str, encoding: str) -> Content:
             source=f"{label}, line {line_at(content, content.find(bytes(1), 0))}",
         )
     return content
+
+
+def with_doubled_quotes(content: Content) -> Content:
+    """Text whose quoted cells have `\\"` for a quote, as MySQL writes them, in the usual form."""
+    if b'"' not in content[: 2**16] or not re.search(rb'\\"[^",;\t|\r\n]', content):
+        return content
+
+    def doubled(cell: re.Match[bytes]) -> bytes:
+        return cell[0].replace(b"\\\\", b"\0").replace(b'\\"', b'""').replace(b"\0", b"\\")
+
+    return _ESCAPING_CELL.sub(doubled, content)
 
 
 def line_at(content: Content, offset: int) -> int:

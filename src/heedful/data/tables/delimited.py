@@ -35,8 +35,9 @@ _PART_BYTES = 2**22
 _LINE_END = re.compile(rb"\r\n?|\n")
 _QUOTED = re.compile(r'"(?:[^"]|"")*+"')
 _PREAMBLE = re.compile(
-    rb"(?:\xef\xbb\xbf)*(?P<matrix>%%MatrixMarket matrix coordinate \w+ general\s+"
-    rb"(?:%.*\s+)*+\d+ +\d+ +\d+[ \r]*\n)?"
+    rb"(?:\xef\xbb\xbf)*(?P<matrix>%%MatrixMarket matrix coordinate \w+ (?P<form>\w+)\s+"
+    rb"(?:%.*\s+)*+\d+ +\d+ +\d+[ \r]*\n)?",
+    re.IGNORECASE,
 )
 _GUARDED = re.compile(r"'+\s*[=+\-@]")
 _COMMENT = re.compile(r"[#%]+(\s|$)")
@@ -63,6 +64,7 @@ class Delimited(Source):
         self.text = np.frombuffer(content, np.uint8)
         preamble = _PREAMBLE.match(content)
         start = preamble.end() if preamble else 0
+        self.symmetric = bool(preamble and (preamble["form"] or b"").lower() == b"symmetric")
         heads = {mark: self._head(start, mark) for mark in _SEPARATORS}
         fits = {mark: _fit(rows, mark, schema, options) for mark, (rows, _) in heads.items()}
         self.separator = max(fits, key=fits.__getitem__)
@@ -85,10 +87,10 @@ class Delimited(Source):
         self.names, self.headed, self.notes = layout.names, header is not None, layout.notes
         self.header_place = self._line(starts[header or 0])
         self.widths, self.skip = layout.widths, layout.skip
-        self.start, self._first_rows = starts[layout.first], rows[layout.first :]
+        self.start, self.first_rows = starts[layout.first], rows[layout.first :]
 
     def head(self, place: int) -> list[Any]:
-        return [row[place + self.skip] for row in self._first_rows if place + self.skip < len(row)]
+        return [row[place + self.skip] for row in self.first_rows if place + self.skip < len(row)]
 
     def load(self, places: Sequence[int], time: int | None) -> list[tuple[Any, Array | None]]:
         large = len(self.text) > _PART_BYTES

@@ -148,6 +148,8 @@ def _polars_cells(series: pl.Series) -> tuple[Any, Array | None]:
         return _cells(series.to_numpy())
     if dtype.is_integer() and not series.has_nulls():
         return np.array(series.to_list(), object), None
+    if dtype.is_integer() and len(series) > _FEW_ROWS:
+        return _numbered_texts(series.cast(pl.String).fill_null(""))
     if isinstance(dtype, pl.List | pl.Array) and dtype.inner.is_float() and len(series) > _FEW_ROWS:
         return [None if cell is None else cell.to_numpy() for cell in series], None
     if len(series) <= _FEW_ROWS or dtype not in (pl.String, pl.Categorical, pl.Enum):

@@ -91,17 +91,19 @@ def assign(names: tuple[str, ...], headed: bool, schema: Schema, naming: Naming)
                     places |= _by_usual_name(role, tier, names, set(places.values()))
     for role in schema.roles:
         if role.required and places.get(role.name, -1) < 0:
-            if not headed:
-                raise HeedfulError(
-                    f"there is no {role.name} column; without a header, the columns are "
-                    f"{_order(schema)}, with commas, tabs, semicolons or spaces between them"
-                )
-            raise HeedfulError(
-                f"there is no {role.name} column among {listed(names)}; "
-                f"name it with --columns {role.name}=NAME",
-                field=role.name,
-            )
+            raise missing(role.name, names, headed, schema)
     return {role: place for role, place in places.items() if place >= 0}
+
+
+def missing(role: str, names: Sequence[str], headed: bool, schema: Schema) -> HeedfulError:
+    if headed:
+        problem = f" among {listed(names)}; name it with --columns {role}=NAME"
+    else:
+        problem = (
+            f"; without a header, the columns are {_order(schema)}, "
+            "with commas, tabs, semicolons or spaces between them"
+        )
+    return HeedfulError(f"there is no {role} column{problem}", field=role)
 
 
 def _order(schema: Schema) -> str:

@@ -70,6 +70,11 @@ def reading(cell: Any) -> Reading | None:
     return Reading(point, comma, (parts["before"] or parts["after"] or "").removesuffix("s"))
 
 
+def is_money(cell: Any) -> bool:
+    found = reading(cell)
+    return bool(found and found.unit and re.fullmatch(_MONEY, found.unit))
+
+
 def read_numbers(column: Column) -> Array:
     """A finite number, or NaN for an empty cell, for each of the column's `cells`."""
     values = _plain_numbers(column)

@@ -9,7 +9,7 @@ from dataclasses import dataclass, field
 from typing import BinaryIO, Protocol, SupportsIndex, TextIO, TypedDict
 from uuid import UUID
 
-from heedful.data.tables.schemas import SCHEMAS
+from heedful.data.tables.schemas import SCHEMAS, Schema
 from heedful.errors import HeedfulError
 
 
@@ -60,17 +60,17 @@ class ReadOptions(TypedDict, total=False):
     encoding: str | None
     decimal: str | None
     dates: str | None
-    source: str | None
+    source: str | os.PathLike[str] | None
+    signs: Mapping[str, int] | None
 
 
 class ValueOptions(ReadOptions, total=False):
-    """Those, and what a ratings table's values and events mean."""
+    """Those, and what a ratings table's values mean, and which event is the goal."""
 
     kind: str | None
     scale: float | None
     lowest: float | None
     unrated: float | None
-    signs: Mapping[str, int] | None
     goal: str | None
 
 
@@ -96,6 +96,7 @@ class Options:
     decimal: str | None = None
     dates: str | None = None
     source: str | None = field(default=None, repr=False)
+    signs: Mapping[str, int] | None = None
 
     @classmethod
     def of(
@@ -104,7 +105,8 @@ class Options:
         encoding: str | None = None,
         decimal: str | None = None,
         dates: str | None = None,
-        source: str | None = None,
+        source: str | os.PathLike[str] | None = None,
+        signs: Mapping[str, int] | None = None,
         **others: object,
     ) -> Options:
         for name in others:
@@ -113,6 +115,8 @@ class Options:
             raise HeedfulError(f'decimal must be "." or ",", not {decimal!r}', field="decimal")
         if dates not in (None, "dmy", "mdy"):
             raise HeedfulError(f'dates must be "dmy" or "mdy", not {dates!r}', field="dates")
+        if signs is not None and not isinstance(signs, Mapping):
+            raise HeedfulError('signs must be a mapping such as {"skip": -1}', field="signs")
         if encoding:
             try:
                 "a".encode(encoding)
@@ -122,7 +126,12 @@ class Options:
                     field="encoding",
                 ) from None
             encoding = codecs.lookup(encoding).name
-        return cls(_naming(columns) if columns else (), encoding or "utf-8", decimal, dates, source)
+        naming, database = _naming(columns) if columns else (), os.fspath(source or "") or None
+        return cls(naming, encoding or "utf-8", decimal, dates, database, signs)
+
+    def names(self, schema: Schema) -> set[str]:
+        """The roles of a table that the caller has named or turned off."""
+        return {key.removeprefix(f"{schema.name}.") for key, _ in self.columns}
 
 
 def _naming(columns: Columns) -> Naming:

@@ -20,6 +20,8 @@ from heedful.data.tables.schemas import Schema, plain
 from heedful.errors import HeedfulError
 
 _BATCH_LINES = 1024
+_FILLED = re.compile(r"[^\s,]")
+_UNFINISHED = re.compile(rb"[^{]*\{([^\r\n]*[^}\s])?[ \t]*[\r\n]")
 
 
 class Records(Source):
@@ -119,6 +121,8 @@ def from_json(content: Content, label: str) -> Records:
     """JSON Lines, or one JSON list of records."""
     if re.match(rb"(\xef\xbb\xbf)?\s*\[", content):
         return Records(_parsed(content[:], label, 1), label)
+    if _UNFINISHED.match(content):
+        return _spanning(content[:], label)
     texts = content[:].splitlines()
     if max(map(len, texts)) > MAX_LINE_BYTES:
         raise too_long(f"{label}, line {texts.index(max(texts, key=len)) + 1}")
@@ -137,6 +141,20 @@ def from_json(content: Content, label: str) -> Records:
     return Records(records, label, lines)
 
 
+def _spanning(content: bytes, label: str) -> Records:
+    """Records one after another, each over any number of lines."""
+    records, lines, line, at, decoder = [], [], 1, 0, json.JSONDecoder()
+    with _explained(content, label, 1), _no_collection():
+        text = content.decode().removeprefix("\ufeff")
+        end = 0
+        while found := _FILLED.search(text, end):
+            line, at = line + text.count("\n", at, found.start()), found.start()
+            record, end = decoder.raw_decode(text, at)
+            records.append(record)
+            lines.append(line)
+    return Records(records, label, lines)
+
+
 @contextmanager
 def _no_collection() -> Iterator[None]:
     """Parsed JSON holds no cycles, and looking for them takes longer than parsing it."""
@@ -150,8 +168,14 @@ def _no_collection() -> Iterator[None]:
 
 
 def _parsed(text: bytes, label: str, line: int) -> Any:
-    try:
+    with _explained(text, label, line):
         return json.loads(text.decode().removeprefix("\ufeff"))
+
+
+@contextmanager
+def _explained(text: bytes, label: str, line: int) -> Iterator[None]:
+    try:
+        yield
     except UnicodeDecodeError as error:
         raise not_text(f"{label}, line {line + line_at(text, error.start) - 1}", error) from None
     except json.JSONDecodeError as error:

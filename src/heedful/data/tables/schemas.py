@@ -49,12 +49,14 @@ class Schema:
 
     A column named outright for one of the `own` roles must exist. Other roles are shared with
     other tables, which may be the ones meant. `attributes` says whether further columns are read.
+    A `listing` role may hold a list of ids in each cell.
     """
 
     name: str
     roles: tuple[Role, ...]
     own: tuple[str, ...]
     attributes: bool = False
+    listing: tuple[str, ...] = ()
 
     @property
     def placed(self) -> tuple[Role, ...]:
@@ -87,6 +89,7 @@ COUNTS = (
     "plays playcount count counts weight quantity qty listens listencount clicks views purchases"
 )
 WEAK_STARS = "ratings rate grade vote reviewrating"
+TITLES = (*_with("title,name", _THINGS).split(), "title", "name", "description")
 LIKED = _with(",flag", "like liked isliked thumbsup votedup recommended isrecommended")
 _ACTIONS = "action feedback behavior behaviour interaction activity"
 _TIME = Role(
@@ -111,6 +114,7 @@ RATINGS = Schema(
         Role("step", ("step", _with(",no,number,index,id", "step seq sequence")), False, True),
     ),
     own=("user", "item", "rating", "time", "event", "step"),
+    listing=("item",),
 )
 
 _FOLLOWER = _with(",id,user,userid", "follower truster trustor source src from")
@@ -125,6 +129,7 @@ FOLLOWS = Schema(
         Role("weight", ("weight trust trustvalue", "value strength sign rating"), False),
     ),
     own=("target", "weight"),
+    listing=("target",),
 )
 
 ITEMS = Schema(
@@ -148,13 +153,19 @@ CHOICES = Schema(
                 _with(",id", "ranking impression slate choiceset search srch request query"),
                 "session sessionid choiceid obsid situation",
             ),
+            False,
         ),
         Role("item", (f"{_ITEM[0]} alt alternative altid", _ITEM[1])),
-        Role("chosen", ("chosen choice ischosen", "clicked click selected picked", "booked label")),
+        Role(
+            "chosen",
+            ("chosen choice ischosen", "clicked click selected picked", "booked label"),
+            False,
+        ),
         Role("position", ("position pos", "rank slot"), False),
         _TIME,
+        Role("available", ("available isavailable", "avail av availability"), False, True),
     ),
-    own=("list", "chosen", "position"),
+    own=("list", "chosen", "position", "available"),
     attributes=True,
 )
 

@@ -2,6 +2,7 @@
 
 import io
 import os
+import re
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from pathlib import Path
@@ -9,14 +10,22 @@ from typing import Any
 
 import polars as pl
 
-from heedful.data.tables import frames, records
+from heedful.data.tables import database, frames, records
 from heedful.data.tables.column import Column, Source, listed
-from heedful.data.tables.content import Content, as_utf8, file_content, is_zip, unpacked
+from heedful.data.tables.content import (
+    Content,
+    as_utf8,
+    file_content,
+    is_zip,
+    unpacked,
+    with_doubled_quotes,
+)
 from heedful.data.tables.delimited import Delimited
-from heedful.data.tables.header import assign
+from heedful.data.tables.header import assign, missing
 from heedful.data.tables.limits import MAX_COLUMNS, MAX_ROWS
 from heedful.data.tables.options import Options
 from heedful.data.tables.schemas import Schema
+from heedful.data.tables.shapes import Adjacency, is_adjacency, one_in_a_cell, refuse_shapes
 from heedful.errors import HeedfulError
 
 _OLD_EXCEL = b"\xd0\xcf\x11\xe0"
@@ -38,6 +47,11 @@ class Table:
     def __len__(self) -> int:
         return len(next(iter(self.roles.values())))
 
+    def missing(self, role: str, schema: Schema) -> HeedfulError:
+        error = missing(role, self.source.names, self.source.headed, schema)
+        error.source = self.source.header_place or self.source.label
+        return error
+
 
 def read_table(
     table: Any,
@@ -58,6 +72,7 @@ def read_table(
             source=source.label,
         )
     try:
+        refuse_shapes(source, schema, options)
         places = assign(tuple(source.names), source.headed, schema, options.columns)
         places = review(source, dict(places), options) if review else places
     except HeedfulError as error:
@@ -82,6 +97,8 @@ def read_table(
         notes += (f"columns not used: {listed(names[len(places) :])}",)
     headings = {role: source.heading(at) for role, at in places.items()}
     roles = dict(zip(places, columns, strict=False))
+    for role in schema.listing:
+        roles = one_in_a_cell(roles, role, headings[role])
     return Table(source, roles, columns[len(places) :], headings, notes)
 
 
@@ -92,6 +109,15 @@ def open_source(table: Any, schema: Schema, options: Options) -> Source:
         return table
     if isinstance(table, str | os.PathLike):
         path = os.fsdecode(table)
+        if database.is_query(path) and not os.path.exists(path):
+            label = f"the {schema.name} query"
+            if options.source is None:
+                problem = "a query needs a database; name it with --source"
+                raise HeedfulError(problem, field="source", source=label)
+            return database.from_query(path, options.source, label)
+        if re.match(r"postgres\S*:/|\w+:/+\S*:\S*@", path):
+            problem = "give the database as --source, and the table as a query"
+            raise HeedfulError(problem, field="source", source=schema.name)
         if path and os.path.isdir(os.path.expanduser(path)):
             return frames.from_folder(Path(path).expanduser(), path)
         label = "standard input" if path == "-" else path
@@ -118,9 +144,15 @@ def from_content(content: Content, label: str, schema: Schema, options: Options)
         return frames.Query(pl.scan_parquet(io.BytesIO(content)), label)
     if content[:8] == b"ARROW1\0\0":
         return frames.Query(pl.scan_ipc(io.BytesIO(content)), label)
+    if content[:16] == b"SQLite format 3\0":
+        raise HeedfulError(
+            "this is a database; give it as --source, and the table as a query", source=label
+        )
     if is_zip(content) or content[:4] == _OLD_EXCEL:
         return records.from_workbook(content, label, schema, options)
     content = as_utf8(content, label, options.encoding)
     if records.looks_like_json(content):
         return records.from_json(content, label)
-    return Delimited(content, label, schema, options)
+    text = Delimited(with_doubled_quotes(content), label, schema, options)
+    listing = not schema.attributes and not options.names(schema) & {"user", "item", "target"}
+    return Adjacency(text) if listing and is_adjacency(text) else text

@@ -26,6 +26,7 @@ _CLOCK = re.compile(
     r"(?:t|\b)(\d{1,2}):(\d\d)(?::(\d\d)(?:[.,](\d+))?)?(?: ?([ap])\.?m\.?)?"
     r"(?: ?(?:z|utc|gmt))?(?: ?([-+])(\d\d):?(\d\d)?)?(?!\d)"
 )
+_ZONE_NAME = re.compile(r"(?<=[-+]\d{4}) ([A-Z]{2,5}|[-+]\d{2,4}|\(.*\))( m=[-+][\d.]+)?$")
 _FILLER = re.compile(r"\b(mon|tue|wed|thu|fri|sat|sun)[a-z]*|(?<=\d)(st|nd|rd|th)\b|\b(at|of)\b")
 
 
@@ -158,6 +159,7 @@ def moments(cell: Any) -> tuple[int | None, int | None]:
     if isinstance(cell, date):
         cell = cell.isoformat()
     text = cell_text(cell)
+    text = _ZONE_NAME.sub("", text) if len(text) > 25 else text
     if text.lower() in MISSING:
         return NO_TIME, NO_TIME
     try:
