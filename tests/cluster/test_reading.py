@@ -51,7 +51,9 @@ def assert_read_alike(cluster, source, **options):
         np.testing.assert_equal(ours.arrays, theirs.arrays)
     np.testing.assert_equal(spread.times, alone.times)
     np.testing.assert_equal(*(data.history and vars(data.history) for data in (spread, alone)))
-    assert len({data.catalogue and tuple(data.catalogue.titles) for data in (spread, alone)}) == 1
+    assert (spread.catalogue and spread.catalogue.titles) == (
+        alone.catalogue and alone.catalogue.titles
+    )
     assert spread.feedback == alone.feedback
     assert asdict(spread.report) == asdict(alone.report)
     return spread

@@ -12,7 +12,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import heedful as hf
-from heedful.data.events import fold
+from heedful.data.events import merging
 from heedful.data.feedback import NO_VALUE, Feedback
 from heedful.data.io.follows import read_follows
 from heedful.data.io.items import read_items
@@ -83,7 +83,7 @@ def test_merging_agrees_with_a_dictionary(rows, kind, bucket):
         values[pair] = old
     records = [dict(zip(["user", "item", "rating", "time"], row, strict=True)) for row in rows]
     with pytest.MonkeyPatch.context() as patch:
-        patch.setattr(fold, "_BUCKET_ENTRIES", bucket)
+        patch.setattr(merging, "_BUCKET_ENTRIES", bucket)
         data = hf.read(records, kind=kind)
         merged = read_ratings(records, kind=kind).merged()
     assert (ratings_of(data), times_of(data)) == (values, times)

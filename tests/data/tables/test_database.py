@@ -63,7 +63,7 @@ def test_a_query_goes_through_the_command_line_as_typed(source, tmp_path):
 def test_a_query_changes_nothing_and_its_faults_are_explained(source):
     assert "the database says" in refusal(hf.read, "select nothing from orders", source=source)
     erasing = "with gone as (select 1) delete from orders returning buyer as user_id, sku"
-    assert "read" in refusal(hf.read, erasing, source=source)
+    assert "the database says" in refusal(hf.read, erasing, source=source)
     assert "no rows" in refusal(hf.read, QUERY + " and sku = 9", source=source)
     assert hf.read(QUERY, source=source).ratings.nnz == 2
     assert "--source" in refusal(hf.read, QUERY)

@@ -16,7 +16,7 @@ _STRING = r"""'((?:[^'\\]|\\.)*+)'|"((?:[^"\\]|\\.)*+)\""""
 _PART = re.compile(rf"""(?:{_STRING})|([^,\s][^,]*)""")
 _NAMED = re.compile(rf"""["']name["']: ?(?:{_STRING})""")
 _KEYED = re.compile(r"""["'] ?:""")
-_GAPS = str.maketrans("[](){},;|", " " * 9)
+_GAPS = str.maketrans("[](){},;|'\"", " " * 11)
 
 
 def is_bracketed(text: str) -> bool:
