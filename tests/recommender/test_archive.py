@@ -26,13 +26,6 @@ def path(tmp_path):
     return path
 
 
-@pytest.fixture(params=["read", "mapped"])
-def either_size(request, monkeypatch):
-    if request.param == "mapped":
-        monkeypatch.setattr(archive, "MAP_FROM", 0)
-
-
-@pytest.mark.usefixtures("either_size")
 def test_arrays_come_back_equal_aligned_and_privately_writable(path):
     before = path.read_bytes()
     kind, meta, arrays, _ = archive.read(path)
@@ -62,10 +55,10 @@ def test_a_change_to_any_byte_or_any_cut_is_refused(path):
 
 
 def test_a_newer_file_says_to_upgrade(path, monkeypatch):
-    monkeypatch.setattr(archive, "VERSION", 2)
+    monkeypatch.setattr(archive, "VERSION", 3)
     archive.write(path, "test", {}, {})
     monkeypatch.undo()
-    with pytest.raises(HeedfulError, match=r"version 2.*upgrade"):
+    with pytest.raises(HeedfulError, match=r"version 3.*upgrade"):
         archive.read(path)
 
 
@@ -93,7 +86,7 @@ def test_nothing_in_a_file_is_unpickled(tmp_path):
     path.write_bytes(body + b"%08x" % zipfile.crc32(struct.pack("<I", zipfile.crc32(body))))
     with pytest.raises(HeedfulError, match="damaged") as refusal:
         archive.read(path)
-    assert "OBJECT" in str(refusal.value.__cause__)
+    assert "holds objects" in str(refusal.value.__cause__)
     assert not marker.exists()
 
 

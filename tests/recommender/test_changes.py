@@ -17,7 +17,7 @@ def test_a_new_user_is_served_from_their_update(each):
     assert str(updated) == "ratings 8, follows 1, new users 1"
     frame = each.recommend("zoe", n=100)
     assert set(frame["item"]) == set(ITEMS) - {item for _, item, _ in SOUTHERN}
-    if each.model.name not in ("popular", "trustsvd"):
+    if each.model.name not in ("popular", "trending", "trustsvd"):
         assert town.southern_share(frame.head(10)) >= 0.9
 
 

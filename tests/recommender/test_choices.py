@@ -79,7 +79,7 @@ def test_trial_choices_give_the_real_result_and_store_nothing(rec, tmp_path):
 @pytest.mark.parametrize(
     ("user", "shown", "chosen", "message"),
     [
-        ("u0", ["i1", "nope"], "i1", "nope"),
+        ("u0", ["i1", "i1"], "i1", "twice"),
         ("u0", ["i1", "i2"], "i3", "i3"),
         (" ", ["i1", "i2"], "i1", "empty"),
     ],
@@ -96,8 +96,7 @@ def test_without_attributes_rerank_is_the_models_order_until_some_arrive():
     rec = hf.fit(town.RATINGS, "hpf")
     best = listed(rec.recommend("u0"))
     assert listed(rec.rerank("u0", [{"item": item} for item in sorted(best)])) == best
-    with pytest.raises(hf.HeedfulError, match="need item attributes"):
-        rec.observe("u0", best, best[0])
+    rec.observe("u0", best, best[0])
     rec.update(items=town.RECORDS)
     teach(rec, "u0")
     assert mean_price(rec.recommend("u0", 5)) < 120
@@ -138,11 +137,10 @@ def test_a_table_of_choices_teaches_what_observing_each_list_does():
     assert not at_once.recommend().equals(town.fresh("htpf").recommend())
 
 
-def test_choices_may_show_an_item_of_the_same_update_and_no_unknown_one():
+def test_choices_may_show_an_item_of_the_same_update_and_an_unknown_one_is_noted():
     rec, rows = town.fresh("htpf"), choice_rows("u0", [(["i1", "new"], "new")])
     before = rec.recommend()
-    with pytest.raises(hf.HeedfulError, match=r"new.* is not a known item"):
-        rec.update([("u0", "i40", 5)], choices=rows)
+    assert rec.update(choices=rows).notes == ('shown: passed over the unknown item "new"',)
     assert rec.recommend().equals(before)
     rec.update(items=[{"item": "new", "price": 12}], choices=rows)
     assert rec.profile("u0")["choices"][0] == 1
@@ -168,7 +166,7 @@ def test_a_logs_item_events_stand_in_for_an_items_table():
     assert overruled.recommend("stranger", where="price=990").is_empty()
 
 
-def test_a_model_without_attributes_says_how_to_give_it_a_log():
+def test_a_model_without_attributes_takes_a_log_that_brings_them():
     rec = hf.fit([("ann", "a"), ("bob", "b")], "popular")
     events = [
         {"event": "item", "item": item, "fields": [{"name": "price", "value": price}]}
@@ -177,10 +175,8 @@ def test_a_model_without_attributes_says_how_to_give_it_a_log():
         {"event": "ranking", "id": "r", "user": "cy", "items": [{"id": "a"}, {"id": "b"}]},
         {"event": "interaction", "ranking": "r", "item": "b", "type": "click"},
     ]
-    with pytest.raises(hf.HeedfulError, match="with the items alone"):
-        rec.update(choices=events)
-    rec.update(items=events)
     assert rec.update(choices=events).choices == 1
+    assert rec.profile("cy")["choices"].to_list() == [1]
 
 
 def test_choices_use_an_attribute_of_the_same_update_and_note_other_columns():
@@ -203,10 +199,10 @@ def test_an_empty_table_of_choices_changes_nothing(tmp_path):
         assert str(town.fresh("htpf").update(choices=table)) == "no change"
 
 
-def test_choices_that_were_read_for_other_items_leave_an_update_undone():
+def test_an_unknown_keyword_leaves_an_update_undone():
     rec = town.fresh("htpf")
-    with pytest.raises(hf.HeedfulError, match="not in the items table"):
-        rec.update([("brand-new", "i1", 5)], choices=hf.example().choices)
-    with pytest.raises(hf.HeedfulError, match="kind is not an option"):
+    with pytest.raises(hf.HeedfulError, match='no argument "rating"'):
+        rec.update(rating=[("brand-new", "i1", 5)])
+    with pytest.raises(hf.HeedfulError, match='no argument "kind"'):
         rec.update([("brand-new", "i1", 5)], [("u0", "u1")], kind="stars")
     assert not rec.knows("brand-new")

@@ -75,7 +75,7 @@ def test_one_many_and_everyone_agree(each):
 
 
 def test_the_basis_says_what_a_list_rests_on(each):
-    personal = each.model.name != "popular"
+    personal = each.model.personal
     bases = each.recommend(["u0", "lurker", "idol", "stranger"], n=1)["basis"].to_list()
     assert bases == [
         "history" if personal else "popular",
@@ -94,10 +94,13 @@ def test_follows_serve_a_list_only_once_a_fit_has_seen_some(tmp_path):
         assert [r.recommend(asked)["basis"][0] for r in recs] == ["popular", "popular", "follows"]
 
 
-def test_an_unknown_user_gets_the_most_rated_items(each):
+def test_an_unknown_user_gets_what_is_trending_or_from_popular_the_most_rated(each):
     frame = each.recommend("stranger", n=5)
     counts = {item: sum(rating["item"] == item for rating in town.RATINGS) for item in ITEMS}
-    assert [counts[item] for item in frame["item"]] == sorted(counts.values())[::-1][:5]
+    if each.model.name == "popular":
+        assert [counts[item] for item in frame["item"]] == sorted(counts.values())[::-1][:5]
+    else:
+        assert frame["item", "score"].equals(each.trending(5)["item", "score"])
     assert frame["user"].to_list() == ["stranger"] * 5
     assert not each.knows("stranger")
 
@@ -128,12 +131,11 @@ def test_a_guest_is_served_from_ratings_or_from_follows_and_leaves_no_trace(mode
         ({"n": 2.5}, "n must be"),
         ({"n": True}, "n must be"),
         ({"offset": "1"}, "offset must be"),
-        ({"among": ["i1", "nope"]}, 'among: there is no item "nope"'),
-        ({"user": ["u0"], "among": ["nope"]}, '"nope"'),
+        ({"among": ["i1", None]}, "among: None is not an id"),
+        ({"repeat": True}, 'no option "repeat"'),
         ({"where": "colour=red"}, "colour"),
         ({"where": {"price": 3}}, "where takes"),
         ({"where": 3}, "where takes"),
-        ({"user": hf.Guest({"nope": 5})}, 'no item "nope"'),
         ({"user": hf.Guest({"i1": 50})}, "50"),
         ({"user": hf.Guest(follows=["nope"])}, 'no user "nope"'),
     ],

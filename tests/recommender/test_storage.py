@@ -48,15 +48,17 @@ def test_loading_and_saving_gives_the_same_bytes(each, tmp_path):
     assert town.content(each, tmp_path) == town.saved(each.model.name).read_bytes()
 
 
-def test_a_mapped_file_takes_updates_and_can_be_saved_over(tmp_path, monkeypatch):
-    monkeypatch.setattr(archive, "MAP_FROM", 0)
+def test_a_loaded_model_is_unaffected_by_what_happens_to_its_file(tmp_path):
     path = tmp_path / "site.heedful"
     path.write_bytes(town.saved("htpf").read_bytes())
     rec = hf.load(path)
     rec.update([("u0", "i40", 5)], items=[{"item": "i1", "price": 1}])
     assert path.read_bytes() == town.saved("htpf").read_bytes()
+    before = rec.recommend()
+    path.write_bytes(bytes(path.stat().st_size))
+    assert rec.recommend().equals(before)
     rec.save(path)
-    assert rec.recommend().equals(hf.load(path).recommend())
+    assert before.equals(hf.load(path).recommend())
 
 
 @pytest.mark.parametrize("copied", [copy.deepcopy, lambda rec: pickle.loads(pickle.dumps(rec))])

@@ -7,7 +7,9 @@ import pkgutil
 import signal
 import sys
 import threading
-from collections.abc import Callable
+import warnings
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from functools import cache, wraps
 from importlib import import_module
 from typing import Annotated, Any
@@ -19,15 +21,27 @@ from heedful import __version__
 from heedful.cli import commands
 from heedful.cli.options import with_groups
 from heedful.cli.printing import note
-from heedful.errors import HeedfulError
+from heedful.errors import HeedfulError, HeedfulNote
 
-_FIRST = ("fit", "recommend", "explain", "similar", "suggest-follows", "update", "forget")
+_FIRST = (
+    "fit",
+    "recommend",
+    "explain",
+    "rerank",
+    "similar",
+    "trending",
+    "newest",
+    "suggest-follows",
+    "update",
+    "forget",
+)
 
 
 class _Commands(TyperGroup):
     def invoke(self, ctx: Any) -> Any:
         try:
-            result = super().invoke(ctx)
+            with _notes_shown():
+                result = super().invoke(ctx)
             sys.stdout.flush()
             return result
         except BrokenPipeError:  # The reader, such as `head`, has all that it wants.
@@ -42,6 +56,23 @@ class _Commands(TyperGroup):
             message = ": ".join(filter(None, (error.filename, error.strerror or str(error))))
         note(f"heedful: {message}")
         raise typer.Exit(2)
+
+
+@contextmanager
+def _notes_shown() -> Iterator[None]:
+    """Print each of the library's notes once, with no file or line."""
+    usual, shown = warnings.showwarning, set()
+
+    def show(message: Warning | str, category: type[Warning], *place: Any) -> None:
+        if category is not HeedfulNote:
+            usual(message, category, *place)
+        elif str(message) not in shown:
+            shown.add(str(message))
+            note(message)
+
+    with warnings.catch_warnings(action="always", category=HeedfulNote):
+        warnings.showwarning = show  # type: ignore[assignment]
+        yield
 
 
 def _discard_output() -> None:

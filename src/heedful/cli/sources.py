@@ -5,11 +5,13 @@ from __future__ import annotations
 import time
 from collections.abc import Iterator
 from contextlib import contextmanager
+from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
 from typer import Argument, Option
 
+from heedful.cli.lists import Selection
 from heedful.cli.options import Fitting, choose_model
 from heedful.cli.printing import note
 from heedful.cli.progress import note_compiling, progress_bar
@@ -22,15 +24,12 @@ if TYPE_CHECKING:
 Source = Annotated[
     Path, Argument(metavar="SOURCE", help="A model file, or a ratings table to fit first.")
 ]
-Count = Annotated[int, Option("-n", metavar="N", help="The length of a list.")]
 User = Annotated[str | None, Option("--user", "-u", metavar="ID", help="The person.")]
-Where = Annotated[
-    list[str] | None,
-    Option("--where", metavar="FILTER", help='Only items that pass, as in "price<=200".'),
-]
 GuestRatings = Annotated[
     list[str] | None,
-    Option("--guest-rated", metavar="ITEM[=VALUE]", help="Serve a guest who rated this item."),
+    Option(
+        "--guest-rated", metavar="ITEM[=VALUE]", help="Serve a guest who rated this; oldest first."
+    ),
 ]
 GuestFollows = Annotated[
     list[str] | None,
@@ -44,12 +43,13 @@ Copy = Annotated[
 
 @contextmanager
 def fitted(
-    ratings: Path, fitting: Fitting, output: Path | None, where: list[str] | None = None
+    ratings: Path, fitting: Fitting, output: Path | None, selection: Selection | None = None
 ) -> Iterator[tuple[Recommender, Any]]:
     """A new recommender and the open cluster, if any. A checkpoint is kept until the block ends."""
     from heedful.cluster.connection import connected
     from heedful.compute.executor import Executor
-    from heedful.data.filters import mask
+    from heedful.ranking.eligible import passing
+    from heedful.ranking.request import Request
     from heedful.recommender.fitting import fit
     from heedful.storage.checkpoints import Checkpoint
 
@@ -64,7 +64,8 @@ def fitted(
     note_compiling()
     with connected(fitting.cluster, threads) as cluster:
         data = fitting.read(ratings, cluster)
-        mask(where, data.catalogue)  # A wrong filter is refused before the fit.
+        if selection is not None and selection.where:  # A wrong one is refused before the fit.
+            passing(data.catalogue, Request.of(where=selection.where, options=selection.options), 0)
         if cluster is not None and not model.fits_on_shards and model.name != "blend":
             note(
                 f"{model.label}'s fit cannot be spread over a cluster, so it runs on this machine."
@@ -83,13 +84,19 @@ def fitted(
 
 @contextmanager
 def opened(
-    source: Path, fitting: Fitting, output: Path | None, where: list[str] | None = None
+    source: Path,
+    fitting: Fitting,
+    output: Path | None,
+    selection: Selection | None = None,
+    model: str | None = None,
 ) -> Iterator[tuple[Recommender, Any]]:
-    """`fitted`, where the source may also be a model file."""
+    """`fitted`, where the source may also be a model file. `model` is the default for a fit."""
     from heedful.storage.archive import is_archive
 
     if not is_archive(source):
-        with fitted(source, fitting, output, where) as both:
+        with fitted(
+            source, replace(fitting, model=fitting.model or model), output, selection
+        ) as both:
             yield both
     elif fitting == Fitting(threads=fitting.threads, cluster=fitting.cluster):
         yield open_model(source, fitting.threads), fitting.cluster
@@ -127,7 +134,7 @@ def guest_of(rated: list[str] | None, follows: list[str] | None) -> Guest | None
     if not rated and not follows:
         return None
     pairs = (text.rsplit("=", 1) if "=" in text else (text, None) for text in rated or ())
-    return Guest(dict(pairs), follows or ())  # type: ignore[arg-type]
+    return Guest([(item, value) for item, value in pairs], follows or ())
 
 
 def one_person(user: str | None, rated: list[str] | None, follows: list[str] | None) -> str | Guest:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable
+from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
@@ -65,11 +66,19 @@ def prepare_report(path: Path | None, *inputs: Path | None) -> None:
         check_report(path)
 
 
-def deliver(text: object, report: Path | None, page: Callable[[], Page]) -> None:
+def deliver(
+    text: object, report: Path | None, page: Callable[[], Page], about: object = ""
+) -> None:
     """Print a result and write its report. A failure of either does not cost the other."""
     try:
         say(text)
     finally:
         if report is not None:
-            page().save(report)
+            made = page()
+            replace(made, about=made.about or _named(about)).save(report)
             note(f"Wrote {report}")
+
+
+def _named(source: object) -> str:
+    """A report is passed around, so it has a file's name and not its path."""
+    return source.name if isinstance(source, Path) else str(source)

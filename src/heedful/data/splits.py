@@ -12,25 +12,48 @@ from heedful.compute.arrays import Array
 from heedful.compute.rows import contains
 from heedful.compute.sparse import Csr
 from heedful.data.dataset import Dataset
+from heedful.data.events.history import History
 from heedful.data.vocabulary import Vocabulary
 from heedful.errors import HeedfulError
 
 
 @dataclass(frozen=True, eq=False)
 class Split:
-    """No pair is in both parts. `test` has more rows or columns if it names ids new to `train`."""
+    """No pair is in both parts. `test` has more rows or columns if it names ids new to `train`.
+
+    `whole` is `test` with the pairs that came again after training, where there are any.
+    """
 
     train: Dataset
     test: Csr
+    whole: Csr | None = None
+
+    @classmethod
+    def of(cls, train: Dataset, later: Csr) -> Split:
+        again = contains(train.ratings, later.entry_rows(), later.indices)
+        return cls(_for_training(train), later.select(~again), later if again.any() else None)
+
+    @classmethod
+    def holding_actions(cls, data: Dataset, held: Array) -> Split:
+        """Test on the actions for which `held` is true. A pair's earlier ones stay in training."""
+        history = data.actions
+        assert history is not None
+        later = data.with_history(history.select(held)).ratings
+        return cls.of(data.with_history(history.select(~held)), later)
 
     @classmethod
     def holding(cls, data: Dataset, held: Array) -> Split:
         """Test on the ratings for which `held` is true."""
         return cls(_for_training(data.select(~held)), data.ratings.select(held))
 
-    def relevant(self) -> Csr:
+    def relevant(self, repeats: bool = False) -> Csr:
         """The test ratings that count as liked."""
-        return self.test.select(self.train.feedback.liked(self.test.values))
+        test = self.whole if repeats and self.whole is not None else self.test
+        return test.select(self.train.feedback.liked(test.values))
+
+    def repeat_share(self) -> float:
+        """The share of the held-out likes that are of items which the person already had."""
+        return 1 - self.relevant().nnz / max(self.relevant(True).nnz, 1) if self.whole else 0.0
 
 
 @dataclass(frozen=True, eq=False)
@@ -83,14 +106,15 @@ class ByTime(Splitter):
     share: float = 0.2
 
     def split(self, fold: int = 0) -> Split:
-        return Split.holding(self.data, _times(self.data) >= self._start())
+        times = dated_actions(self.data).events.times
+        return Split.holding_actions(self.data, times >= self._start())
 
     def describe(self) -> str:
         start = datetime(1970, 1, 1, tzinfo=UTC) + timedelta(microseconds=self._start())
-        return f"Ratings from {start.isoformat(' ')} on are held out.{_undated_follows(self.data)}"
+        return f"Ratings from {start.isoformat(' ')} on are held out.{undated_follows(self.data)}"
 
     def _start(self) -> int:
-        start = _first_held_time(_times(self.data), self.share)
+        start = _first_held_time(dated_actions(self.data).events.times, self.share)
         if start is None:
             raise HeedfulError("every rating has the same time, so use the random split")
         return start
@@ -98,22 +122,24 @@ class ByTime(Splitter):
 
 @dataclass(frozen=True, eq=False)
 class LeaveLastOut(Splitter):
-    """Test on the latest rating of each user who has two or more. The seed breaks ties."""
+    """Test on the last action of each user who has two or more. The seed breaks ties of time."""
 
     seed: int = 0
 
     def split(self, fold: int = 0) -> Split:
-        ratings = self.data.ratings
-        ties = np.random.default_rng(self.seed).permutation(ratings.nnz)
-        order = np.lexsort((ties, _times(self.data), ratings.entry_rows()))
-        held = np.zeros(ratings.nnz, bool)
-        held[order[ratings.indptr[1:][ratings.degrees > 1] - 1]] = True
-        return Split.holding(self.data, held)
+        history = self.data.history
+        if history is None or history.order != "step":
+            history = dated_actions(self.data)
+        ties = np.random.default_rng(self.seed).permutation(len(history))
+        order = np.lexsort((ties, history.events.times, history.entry_rows()))
+        held = np.zeros(len(history), bool)
+        held[order[history.indptr[1:][np.diff(history.indptr) > 1] - 1]] = True
+        return Split.holding_actions(self.data, held)
 
     def describe(self) -> str:
         return (
             "Each user's latest rating is held out, if they have two or more. Other users' later "
-            f"ratings stay in training.{_undated_follows(self.data)}"
+            f"ratings stay in training.{undated_follows(self.data)}"
         )
 
 
@@ -133,12 +159,12 @@ class GivenTest(Splitter):
         return self.users, self.items
 
     def split(self, fold: int = 0) -> Split:
-        return Split(_for_training(self.data), self.test.select(~self._trained_on()))
+        return Split.of(self.data, self.test)
 
     def describe(self) -> str:
         return (
             f"The test table has {self.test.nnz:,} ratings; {self._trained_on().sum():,} of them "
-            "are in the training table too, and are not tested. It brings "
+            "are in the training table too. It brings "
             f"{len(self.users) - len(self.data.users):,} new users, and "
             f"{len(self.items) - len(self.data.items):,} new items, which no fitted model can list."
         )
@@ -175,13 +201,13 @@ def _first_held_time(times: Array, share: float) -> int | None:
     return int(moments[1 + np.abs(held - share * len(times)).argmin()])
 
 
-def _times(data: Dataset) -> Array:
-    if data.times is None:
+def dated_actions(data: Dataset) -> History:
+    if data.times is None or data.actions is None:
         raise HeedfulError(
             "this split needs a time column in the ratings; add one, or use the random split"
         )
-    return data.times
+    return data.actions
 
 
-def _undated_follows(data: Dataset) -> str:
+def undated_follows(data: Dataset) -> str:
     return " Follows have no dates, so later ones are in training too." if data.follows.nnz else ""

@@ -8,6 +8,7 @@ import numpy as np
 
 from heedful.compute.arrays import Array, distinct
 from heedful.data import filters
+from heedful.data.catalogue import Catalogue
 from heedful.data.events.kinds import DISLIKE
 from heedful.data.ids import noted_rows
 from heedful.errors import concerning
@@ -69,16 +70,25 @@ def turned_down(query: Query) -> Array:
     return query.history.items[query.history.kinds == DISLIKE]
 
 
+def passing(catalogue: Catalogue | None, request: Request, now: int) -> Array:
+    """Which items pass a request's filters, of which it has some."""
+    described = catalogue is not None and (catalogue.attributes or catalogue.left_out)
+    with concerning("where"):
+        mask = filters.mask(request.where, catalogue if described else None)
+    assert mask is not None
+    return mask
+
+
+def _now(state: State, request: Request) -> int:
+    return state.community.clock.now if request.at is None else request.at
+
+
 def _passing(state: State, request: Request) -> Array | None:
     key = request.where
     if key in state.masks:
         return state.masks[key]
     if key:
-        catalogue = state.catalogue
-        with concerning("where"):
-            mask = filters.mask(
-                key, catalogue if catalogue.attributes or catalogue.left_out else None
-            )
+        mask = passing(state.catalogue, request, _now(state, request))
         visible = _passing(state, Request())
         mask = mask if visible is None else mask & visible
     else:

@@ -14,12 +14,15 @@ if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
 _MEASURES = {"Jaccard": "What they rate (Jaccard)", "Pearson": "How they rate it (Pearson)"}
+_PAIRS = {"Jaccard": "pairs", "Pearson": "with Pearson"}
+_FEW_PAIRS = 30
 
 
 def analysis_page(result: Analysis) -> Page:
     plots = []
     if result.links:
         note = "Matched pairs are just as active as linked ones. Whiskers are 95% intervals."
+        note += f" A hollow bar rests on fewer than {_FEW_PAIRS} pairs."
         plots = [
             Plot("Are linked users alike?", partial(_draw, result.by_link, ""), note, (8, 3.2)),
             Plot(
@@ -29,16 +32,25 @@ def analysis_page(result: Analysis) -> Page:
             ),
         ]
     return Page(
-        "What do follows predict?", result.conclusion, [*plots, *result.tables()], result.method
+        "What do follows predict?",
+        [*result.headline, *result.conclusion],
+        [*plots, *result.tables()],
+        result.method,
     )
 
 
 def _draw(groups: pl.DataFrame, label: str, figure: Figure) -> None:
+    """Clicks and visits have no stars to correlate, so they get no panel for that."""
     names = groups.to_series().str.replace(" or more", "+").to_list()
-    for axes, (measure, title), colour in zip(
-        figure.subplots(1, 2), _MEASURES.items(), COLOURS, strict=False
-    ):
+    drawn = [measure for measure in _MEASURES if groups[measure].null_count() < groups.height]
+    panels = figure.subplots(1, len(drawn), squeeze=False)[0]
+    for axes, measure, colour in zip(panels, drawn, COLOURS, strict=False):
         mean, low, high = (groups[measure + end].to_numpy() for end in ("", " low", " high"))
-        axes.bar(names, mean, 0.62, color=colour, yerr=(mean - low, high - mean), ecolor="#1d2329")
-        axes.set(title=title, xlabel=label)
+        bars = axes.bar(
+            names, mean, 0.62, color=colour, yerr=(mean - low, high - mean), ecolor="#1d2329"
+        )
+        for bar, pairs in zip(bars, groups[_PAIRS[measure]], strict=True):
+            if pairs < _FEW_PAIRS:
+                bar.set(facecolor="white", edgecolor=colour)
+        axes.set(title=_MEASURES[measure], xlabel=label)
         axes.grid(False, axis="x")

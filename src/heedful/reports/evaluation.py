@@ -3,27 +3,33 @@
 from __future__ import annotations
 
 from functools import partial
+from textwrap import fill
 from typing import TYPE_CHECKING
 
+import numpy as np
 import polars as pl
 
 from heedful.reports.page import COLOURS, GREY, Page, Plot
 from heedful.studies.lists.comparison import Evaluation
 from heedful.studies.lists.reproduction import PAPER_SCORES, Reproduction
-from heedful.studies.tables import printable
+from heedful.terminal import printable
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
     from matplotlib.figure import Figure
 
-_LONGEST_LABEL = 40
+_LABEL_WIDTH, _FEW_LISTS = 34, 30
 _SINGLE_VIEWS = ("HPF", "HTPF-a")
 
 
 def evaluation_page(result: Evaluation) -> Page:
     plots = [
         _scores_plot(f"{result.metric} of each model", result, {}),
-        Plot(f"{result.metric} by user activity", partial(_draw_activity, result)),
+        Plot(
+            f"{result.metric} by user activity",
+            partial(_draw_activity, result),
+            f"A hollow mark rests on fewer than {_FEW_LISTS} lists, and may well be chance.",
+        ),
     ]
     if result.sweep.height:
         plots.append(_sweep_plot("Attention against preference", result))
@@ -32,7 +38,9 @@ def evaluation_page(result: Evaluation) -> Page:
         if result.history == "follows"
         else "Which model makes the best lists?"
     )
-    return Page(title, result.conclusion, [*plots, *result.tables()], result.method)
+    return Page(
+        title, [*result.headline, *result.conclusion], [*plots, *result.tables()], result.method
+    )
 
 
 def reproduction_page(result: Reproduction) -> Page:
@@ -45,12 +53,14 @@ def reproduction_page(result: Reproduction) -> Page:
                 _sweep_plot(f"Figure 3, {title}: attention against preference", evaluation)
             )
     title = "“Social recommendation based on users' attention and preference”, measured again"
-    return Page(title, result.conclusion, [*plots, *result.tables()], result.method)
+    sections = [*plots, *result.tables()]
+    return Page(title, result.conclusion, sections, result.method, ", ".join(result.evaluations))
 
 
 def _scores_plot(title: str, result: Evaluation, paper: dict[str, float]) -> Plot:
     note = "Whiskers are 95% intervals. Two that overlap can still differ: see the paired figures."
-    size = (8.0, (1.2 if paper else 0.9) + 0.36 * len(result.models))
+    lines = max(_label(name).count("\n") + 1 for name in result.models)
+    size = (8.0, (1.2 if paper else 0.9) + len(result.models) * max(0.36, 0.17 * lines))
     return Plot(title, partial(_draw_scores, result, paper), note, size)
 
 
@@ -89,7 +99,10 @@ def _draw_activity(result: Evaluation, figure: Figure) -> None:
     for place, model in enumerate(result.ranking):
         rows = result.by_activity.filter(pl.col("model") == model)
         groups = [f"{name}\n{lists:,} lists" for name, lists in rows["activity", "lists"].rows()]
-        axes.plot(groups, 100 * rows[result.metric], "o-" if place < len(COLOURS) else "s--")
+        scores, few = 100 * rows[result.metric].to_numpy(), rows["lists"].to_numpy() < _FEW_LISTS
+        colour, marker = COLOURS[place % len(COLOURS)], "o" if place < len(COLOURS) else "s"
+        axes.plot(groups, np.where(few, np.nan, scores), color=colour, marker=marker)
+        axes.scatter(np.flatnonzero(few), scores[few], c="white", marker=marker, edgecolors=colour)
     axes.set(xlabel=f"The user's training {result.history}", ylabel=f"{result.metric}, %")
     axes.set_ylim(bottom=0)
     _legend(axes, result.ranking)
@@ -114,5 +127,5 @@ def _legend(axes: Axes, names: list[str]) -> None:
 
 
 def _label(name: str) -> str:
-    name = printable(name)
-    return name if len(name) <= _LONGEST_LABEL else f"{name[: _LONGEST_LABEL - 1]}…"
+    """Wrapped and never cut, since two names may differ only at their ends."""
+    return fill(printable(name), _LABEL_WIDTH)

@@ -6,6 +6,7 @@ import base64
 import io
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from datetime import date
 from importlib.resources import files
 from typing import TYPE_CHECKING
 
@@ -61,12 +62,16 @@ class Plot:
 
 @dataclass(frozen=True, eq=False)
 class Page:
-    """`conclusion`'s first sentence is the headline. `method` is the small print at the end."""
+    """`conclusion`'s first sentence is the headline. `method` is the small print at the end.
+
+    `about` names the data.
+    """
 
     title: str
     conclusion: Sequence[str]
     sections: Sequence[Plot | Table]
     method: Sequence[str] = ()
+    about: str = ""
 
     def html(self) -> str:
         _require_libraries()
@@ -76,7 +81,8 @@ class Page:
         environment.tests["plot"] = lambda section: isinstance(section, Plot)
         environment.filters["base64"] = lambda content: base64.b64encode(content).decode()
         template = files(__package__).joinpath("page.html").read_text("utf-8")
-        return environment.from_string(template).render(page=self, version=__version__, zip=zip)
+        made = {"version": __version__, "today": date.today().isoformat()}
+        return environment.from_string(template).render(page=self, zip=zip, **made)
 
     def save(self, path: PathLike) -> None:
         content = self.html().encode()

@@ -3,8 +3,8 @@
 import json
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
-from typing import Any
 
+from heedful.data.ids import Json
 from heedful.studies.tables import Table, paragraph, plain_text
 
 
@@ -22,10 +22,10 @@ class Result(ABC):
     def tables(self) -> list[Table]: ...
 
     @abstractmethod
-    def figures(self) -> dict[str, Any]:
+    def figures(self) -> dict[str, Json]:
         """The numbers behind the tables, unrounded, as plain lists and dictionaries."""
 
-    def to_dict(self) -> dict[str, Any]:
+    def to_dict(self) -> dict[str, Json]:
         return {"conclusion": self.conclusion, **self.figures(), "method": list(self.method)}
 
     def to_json(self) -> str:

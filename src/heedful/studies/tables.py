@@ -6,7 +6,8 @@ from textwrap import fill
 from typing import Any
 
 import polars as pl
-from rich.cells import cell_len
+
+from heedful.terminal import aligned, printable
 
 _TEXT_WIDTH = 100
 _MARKDOWN_ESCAPES = str.maketrans({sign: "\\" + sign for sign in "\\|<>[]*`"})
@@ -32,22 +33,15 @@ class Table:
         return [list(map(printable, self.frame.columns)), *rows]
 
     def text(self) -> str:
-        cells = self.cells()
-        widths = [max(map(cell_len, column)) for column in zip(*cells, strict=True)]
-        cells.insert(1, ["-" * width for width in widths])
-        lines = ["  ".join(map(_padded, row, widths, self.numeric)).rstrip() for row in cells]
-        return "\n".join([printable(self.title), *lines, *filter(None, [paragraph(self.note)])])
+        header, *rows = self.cells()
+        grid = aligned(header, rows, self.numeric)
+        return "\n".join([printable(self.title), grid, *filter(None, [paragraph(self.note)])])
 
     def markdown(self) -> str:
         cells = [[cell.translate(_MARKDOWN_ESCAPES) for cell in row] for row in self.cells()]
         cells.insert(1, ["---:" if numeric else "---" for numeric in self.numeric])
         grid = "\n".join(f"| {' | '.join(row)} |" for row in cells)
         return "\n\n".join(filter(None, [f"### {self.title}", grid, paragraph(self.note)]))
-
-
-def printable(text: str) -> str:
-    """Text with its control characters spelled out, so that a terminal cannot act on them."""
-    return "".join(sign if sign.isprintable() else repr(sign)[1:-1] for sign in text)
 
 
 def paragraph(text: str) -> str:
@@ -67,8 +61,3 @@ def _cell(value: Any, spec: str | None) -> str:
     if isinstance(value, int | float):
         return format(value, spec or (",d" if isinstance(value, int) else ".4f"))
     return printable(str(value))
-
-
-def _padded(cell: str, width: int, right: bool) -> str:
-    gap = " " * (width - cell_len(cell))
-    return gap + cell if right else cell + gap

@@ -23,4 +23,6 @@ def command(
 
     studies.prepare_report(report, ratings, *tables.paths)
     result = analyze(tables.read(ratings), pairs=pairs, seed=seed, threads=threads)
-    studies.deliver(result.to_json() if as_json else result, report, lambda: analysis_page(result))
+    studies.deliver(
+        result.to_json() if as_json else result, report, lambda: analysis_page(result), ratings
+    )

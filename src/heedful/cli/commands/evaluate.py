@@ -19,12 +19,13 @@ def command(
     split: Annotated[
         str | None,
         Option(
-            metavar="random|time|last", help="Hold out at random, the latest, or each user's last."
+            metavar="random|time|last|live",
+            help="Hold out at random, the latest, or each user's last; or replay the latest.",
         ),
     ] = None,
     test_share: Annotated[
         float | None,
-        Option(metavar="SHARE", help="What one fold, or the time split, holds out (0.2)."),
+        Option(metavar="SHARE", help="What is held out (0.2; live, 0.1)."),
     ] = None,
     test: Annotated[
         Path | None,
@@ -36,7 +37,13 @@ def command(
     ] = None,
     k: Annotated[
         list[int] | None,
-        Option("-k", "--k", metavar="N", help="List length (20). Repeat for more."),
+        Option("-k", "--k", metavar="N", help="List length (20; live, 10). Repeat for more."),
+    ] = None,
+    repeats: Annotated[
+        bool | None,
+        Option(
+            "--repeats/--no-repeats", help="Let seen items count. By default, if they often do."
+        ),
     ] = None,
     ndcg_users: studies.NdcgUsers = "5000",
     controls: studies.Controls = False,
@@ -65,6 +72,7 @@ def command(
         "test_share": test_share,
         "test": test,
         "lists": {path.stem if stems.count(path.stem) == 1 else str(path): path for path in lists},
+        "repeats": repeats,
         "controls": controls,
         "sweep_w": sweep_w,
         "cluster": cluster,
@@ -76,14 +84,14 @@ def command(
     data = tables.read(ratings)
     with progress_bar() as progress:
         shared: dict[str, Any] = {
-            "k": k or 20,
             "seed": seed,
             "threads": threads,
             "progress": progress,
         }
+        shared |= {"k": k} if k else {}
         if suggestions:
             result = evaluate_follows(data, chosen, 5 if folds is None else folds, **shared)
         else:
             result = evaluate(data, chosen, folds, **for_items, **shared)
     text = result.to_json() if as_json else result
-    studies.deliver(text, report, lambda: evaluation_page(result))
+    studies.deliver(text, report, lambda: evaluation_page(result), ratings)

@@ -4,28 +4,31 @@ from typing import Annotated
 
 from typer import Option
 
+from heedful.cli.lists import Selection
 from heedful.cli.options import Output
 from heedful.cli.output import check_output, emit
-from heedful.cli.sources import Count, Source, User, Where, open_source
+from heedful.cli.sources import Source, User, open_source
 from heedful.errors import HeedfulError
 
 
 def command(
     source: Source,
-    item: Annotated[str | None, Option(metavar="ID", help="The item.")] = None,
+    selection: Selection,
+    items: Annotated[
+        list[str] | None, Option("--item", metavar="ID", help="The item. Repeat it for a basket.")
+    ] = None,
     user: User = None,
-    n: Count = 10,
-    where: Where = None,
+    together: Annotated[bool, Option("--together", help='"Bought with this" instead.')] = False,
     output: Output = None,
 ) -> None:
-    """List the items most like an item, or the users most like a user."""
-    if (item is None) == (user is None):
+    """List the items most like some items, or with --user alone the users most like a user."""
+    if not items and user is None:
         raise HeedfulError("give either --item or --user")
-    if user is not None and where:
-        raise HeedfulError("--where filters items, so it goes with --item")
+    if not items and (together or selection != Selection(n=selection.n)):
+        raise HeedfulError("--where and the other options for items go with --item")
     check_output(output, source)
-    recommender = open_source(source)
-    if item is not None:
-        emit(recommender.similar_items(item, n, where), output)
-    else:
-        emit(recommender.similar_users(user, n), output)
+    asked, recommender = selection.keywords, open_source(source)
+    if items:
+        emit(recommender.similar_items(items, user=user, together=together, **asked), output)
+    elif user is not None:
+        emit(recommender.similar_users(user, selection.n), output)

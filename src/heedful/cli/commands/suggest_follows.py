@@ -1,9 +1,9 @@
 """`heedful suggest-follows`."""
 
+from heedful.cli.lists import Count
 from heedful.cli.options import Output
 from heedful.cli.output import check_output, emit
 from heedful.cli.sources import (
-    Count,
     GuestFollows,
     GuestRatings,
     Source,

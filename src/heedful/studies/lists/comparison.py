@@ -11,6 +11,7 @@ import numpy as np
 import polars as pl
 
 from heedful.compute.arrays import Array
+from heedful.data.ids import Json
 from heedful.data.vocabulary import Vocabulary
 from heedful.errors import HeedfulError
 from heedful.studies.intervals import Estimate, mean_interval
@@ -41,10 +42,12 @@ class Evaluation(Result):
         k: int,
         method: Sequence[str],
         history: str = "ratings",
+        notices: Sequence[str] = (),
     ) -> None:
         self.folds, self.k, self.history = folds, k, history
         self.models = list(folds[0].outcomes)
-        self.metric = f"Pre@{k}"
+        self.metric = next(name for name in (f"Pre@{k}", f"hit rate@{k}") if name in self.metrics)
+        self._notices = notices
         self._vocabulary = users
         self._users = np.concatenate([fold.users for fold in folds])
         self._activity = np.concatenate([fold.activity for fold in folds])
@@ -141,7 +144,7 @@ class Evaluation(Result):
         ]
         return pl.DataFrame(rows, {"model": pl.String, "w": pl.Float64} | _ESTIMATE, orient="row")
 
-    def best_w(self, model: str) -> dict[str, Any]:
+    def best_w(self, model: str) -> dict[str, float]:
         """The row of `sweep` at which a model peaks."""
         curve = self.sweep.filter(pl.col("model") == model)
         return curve.sort("mean", descending=True, maintain_order=True).row(0, named=True)
@@ -154,9 +157,14 @@ class Evaluation(Result):
 
     @property
     def conclusion(self) -> list[str]:
-        return verdicts.conclude(self)
+        return [*verdicts.conclude(self), *self._notices]
 
-    def figures(self) -> dict[str, Any]:
+    @property
+    def headline(self) -> list[str]:
+        """Two sentences with no terms of art, for the top of a report."""
+        return verdicts.headline(self)
+
+    def figures(self) -> dict[str, Json]:
         frames = ("summary", "differences", "by_activity", "by_fold", "sweep")
         intervals = {model: self.estimate(model)._asdict() for model in self.models}
         figures = {name: getattr(self, name).to_dicts() for name in frames}
@@ -174,8 +182,10 @@ class Evaluation(Result):
         return [table for table in tables if table.frame.height and table.frame.width > 1]
 
     def _accuracy(self) -> Table:
-        lengths = [name.removeprefix("Pre") for name in self.metrics if name.startswith("Pre@")]
+        lengths = [name.removeprefix("NDCG") for name in self.metrics if name.startswith("NDCG@")]
         shown = {"Pre": ".2%", "precision": ".2%", "recall": ".2%", "NDCG": ".4f"}
+        if self.metric.startswith("hit"):
+            shown = {"hit rate": ".2%", "NDCG": ".4f", "MRR": ".4f"}
         formats = {name + at: spec for at in lengths for name, spec in shown.items()}
         return self._part("Accuracy", formats | dict.fromkeys((WHOLE_NDCG, "MAE", "RMSE"), ".4f"))
 

@@ -9,58 +9,69 @@ from typing import Any
 
 import numpy as np
 
+from heedful.cluster.naming import ClusterLike
 from heedful.compute.executor import Executor, Progress
 from heedful.compute.sparse import Csr
 from heedful.data.dataset import Dataset
 from heedful.data.io.lists import read_lists
 from heedful.data.io.ratings import read_ratings
 from heedful.data.splits import ByTime, GivenTest, LeaveLastOut, RandomFolds, Splitter
+from heedful.data.tables.options import ReadOptions, TableLike
 from heedful.errors import HeedfulError
 from heedful.models.base import Model
 from heedful.models.poisson import HTPF
 from heedful.models.registry import DEFAULT, settings_of
+from heedful.models.trending import Trending
 from heedful.state.training import as_model
 from heedful.studies import checks
 from heedful.studies.lists.comparison import Evaluation
 from heedful.studies.lists.folds import Contender, Fold, OutsideLists, measured, run_folds
+from heedful.studies.lists.live import Live
 from heedful.studies.lists.scoring import Depth
 
 Models = Model | str | Sequence[Model | str] | Mapping[str, Model | str]
 
 NDCG_USERS = 5_000
+_USUALLY_REPEATS = 0.3
 SWEEP = tuple(step / 10 for step in range(11))
 
 
 def evaluate(
-    data: Any,
+    data: Dataset | TableLike,
     models: Models | None = None,
     folds: int | None = None,
     *,
     split: str | None = None,
     test_share: float | None = None,
-    test: Any = None,
-    lists: Mapping[str, Any] | None = None,
-    k: int | Sequence[int] = 20,
+    test: TableLike | None = None,
+    lists: Mapping[str, TableLike] | None = None,
+    k: int | Sequence[int] | None = None,
+    repeats: bool | None = None,
     ndcg_users: int | None = NDCG_USERS,
     controls: bool = False,
     sweep_w: bool = False,
     seed: int = 0,
     threads: int | None = None,
     progress: Progress | None = None,
-    reading: Mapping[str, Any] | None = None,
-    cluster: Any = None,
+    reading: ReadOptions | None = None,
+    cluster: ClusterLike | None = None,
 ) -> Evaluation:
     """Compare models on ratings that they were not fitted on.
 
     `data` is a `Dataset` or a ratings table. `models` are configurations or names, or a mapping
     from labels to them; by default, Popular and the default model. `split` is "random" (5 `folds`
-    unless told), "time" or "last"; or give your own `test` table. A single random fold, or the
-    split by time, holds out `test_share`.
+    unless told), "time", "last" or "live"; or give your own `test` table. A single random fold, the
+    split by time and the live replay hold out `test_share`. The replay puts what is recently
+    popular beside the models.
+
+    With `repeats`, seen items compete and count. By default that is so where, among counts or
+    visits, three in ten of the held-out likes are repeats.
 
     `lists` maps a name to another system's table of user, item and rank or score. `reading` holds
     the options, such as `encoding`, for all the tables.
 
-    The first `k` leads the comparison. Whole-ranking NDCG is measured on a seeded sample of
+    The first `k`, by default 20 or 10 if live, leads the comparison. Whole-ranking
+    NDCG is measured on a seeded sample of
     `ndcg_users` in each fold: None takes all, and 0 none. `controls` refits each social model with
     the graph removed and with it shuffled. `sweep_w` judges HTPF at every tenth of w.
 
@@ -70,7 +81,8 @@ def evaluate(
     seed = checks.whole_number("seed", seed, 0)
     if ndcg_users is not None:
         ndcg_users = checks.whole_number("ndcg_users", ndcg_users, 0)
-    depth = Depth(list_lengths(k), ndcg_users, seed)
+    live = split == "live"
+    lengths = list_lengths((10 if live else 20) if k is None else k)
     reading = reading or {}
     data = checks.dataset(data, **reading)
     if test is None:
@@ -81,6 +93,10 @@ def evaluate(
         raise HeedfulError("a test table is its own split; leave out split, folds and test_share")
 
     fitted = contenders_for(("popular", DEFAULT) if models is None else models)
+    if live and (sweep_w or lists):
+        raise HeedfulError("a live replay makes its own lists; leave out lists and sweep_w")
+    if live and not any(isinstance(contender.model, Trending) for contender in fitted):
+        fitted.append(Contender(Trending.label, Trending()))
     if sweep_w:
         fitted = _with_sweep(fitted)
     if controls:
@@ -93,9 +109,12 @@ def evaluate(
     if max(names.values()) > 1:
         raise HeedfulError(f'two entries are called "{names.most_common(1)[0][0]}"; rename one')
 
+    repeats, notice = _repeats(splitter, repeats)
+    depth = Depth(lengths, 0 if live else ndcg_users, seed, repeats)
     tasks = [Fold(splitter, number, contenders, depth) for number in range(len(splitter))]
     results = measured(run_folds(tasks, executor, cluster), data)
-    return Evaluation(results, splitter.vocabularies[0], depth.ks[0], _method(splitter, depth))
+    users, method = splitter.vocabularies[0], _method(splitter, depth)
+    return Evaluation(results, users, depth.ks[0], method, notices=notice)
 
 
 def choose_splitter(
@@ -110,12 +129,14 @@ def choose_splitter(
         if folds > 1 and test_share is not None:
             raise HeedfulError(f"each of {folds} folds tests its own share; leave out test_share")
         return RandomFolds(data, folds, share, seed)
-    if split not in ("time", "last"):
-        raise HeedfulError(f'split must be "random", "time" or "last", not {split!r}')
+    if split not in ("time", "last", "live"):
+        raise HeedfulError(f'split must be "random", "time", "last" or "live", not {split!r}')
     if folds not in (None, 1):
         raise HeedfulError(f'the split "{split}" has one fold; leave out folds')
     if split == "last" and test_share is not None:
         raise HeedfulError('the split "last" tests one rating for each user; leave out test_share')
+    if split == "live":
+        return Live(data, seed=seed) if test_share is None else Live(data, share, None, seed)
     return ByTime(data, share) if split == "time" else LeaveLastOut(data, seed)
 
 
@@ -145,6 +166,27 @@ def _name(model: Model, among: list[Model]) -> str:
     return f"{model.label} ({detail})" if detail else model.label
 
 
+def _repeats(splitter: Splitter, asked: bool | None) -> tuple[bool, list[str]]:
+    """Whether seen items count, and a sentence on that where it matters."""
+    if asked not in (None, True, False):
+        raise HeedfulError(f"repeats must be True or False, not {asked!r}", field="repeats")
+    data = splitter.data
+    if isinstance(splitter, RandomFolds):
+        if asked:
+            raise HeedfulError('a random fold holds out whole pairs; for repeats, split by "time"')
+        repeated = data.history is not None and len(data.history) > 1.25 * data.ratings.nnz
+        advice = "People often come back to an item here; to judge that too, split by time."
+        return False, [advice] * (repeated and data.times is not None)
+    share = splitter.split().repeat_share()
+    counted = data.feedback.adds and share >= _USUALLY_REPEATS if asked is None else asked
+    judged = (
+        "so lists may hold seen items, as with repeats=True"
+        if counted
+        else "which are not judged, since lists hold no seen items; --repeats judges them"
+    )
+    return counted, [f"{share:.0%} of the held-out likes are repeats, {judged}."] * (share >= 0.05)
+
+
 def _with_sweep(contenders: list[Contender]) -> list[Contender]:
     if not any(isinstance(contender.model, HTPF) for contender in contenders):
         raise HeedfulError("w is a setting of HTPF; add the model htpf to sweep over it")
@@ -166,7 +208,7 @@ def _with_controls(data: Dataset, contenders: list[Contender]) -> list[Contender
     return widened
 
 
-def _given_test(data: Dataset, source: Any, reading: Mapping[str, Any]) -> GivenTest:
+def _given_test(data: Dataset, source: Any, reading: ReadOptions) -> GivenTest:
     test = read_ratings(source, data.feedback, **reading).merged()
     users, items = data.users.copy(), data.items.copy()
     rows, columns = users.extend(test.users), items.extend(test.items)
@@ -183,9 +225,7 @@ def _given_test(data: Dataset, source: Any, reading: Mapping[str, Any]) -> Given
     return GivenTest(data, matrix, users, items)
 
 
-def _outside_lists(
-    splitter: Splitter, sources: Any, reading: Mapping[str, Any]
-) -> list[OutsideLists]:
+def _outside_lists(splitter: Splitter, sources: Any, reading: ReadOptions) -> list[OutsideLists]:
     if not isinstance(sources, Mapping):
         raise HeedfulError('lists must map a name to a table, as in {"current": "lists.csv"}')
     if sources and isinstance(splitter, RandomFolds):
@@ -211,12 +251,20 @@ def _outside_lists(
 
 def _method(splitter: Splitter, depth: Depth) -> list[str]:
     feedback, k = splitter.data.feedback, depth.ks[0]
-    liked = f" if it is rated above {feedback.liked_above:g}" if feedback.kind == "stars" else ""
+    least = feedback.liked_above + feedback.lowest
+    liked = "" if feedback.adds else f" if it is rated above {least:g}"
+    if isinstance(splitter, Live):
+        relevant = f"An event is a like{liked}. " * bool(liked)
+        return [
+            splitter.describe(),
+            f"{relevant}The hit rate is the share of those in the top {k}.",
+        ]
+    unseen = "" if depth.repeats else ", less the user's training items,"
     method = [
         splitter.describe(),
-        f"A held-out item is relevant{liked}. Every item is ranked, less the user's training "
-        "items, for each user with a relevant item. A user of whom a model knows nothing gets "
-        "the popular list, as they would when served.",
+        f"A held-out item is relevant{liked}. Every item is ranked{unseen} for each user with a "
+        "relevant item. A user of whom a model knows nothing gets what is trending, as they would "
+        "when served.",
         f"Pre@{k} is the hits in the top {k}, over {k} or the user's relevant items if fewer.",
     ]
     if depth.ndcg_users != 0:

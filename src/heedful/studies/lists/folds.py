@@ -11,6 +11,7 @@ from dataclasses import dataclass, field, replace
 from functools import partial
 from typing import Any, Literal
 
+import numpy as np
 import psutil
 
 from heedful.cluster.actors import Work, share_out
@@ -23,6 +24,7 @@ from heedful.errors import HeedfulError
 from heedful.models.base import Fitted, Model
 from heedful.state import training
 from heedful.studies.graphs import shuffled
+from heedful.studies.lists.live import Live, LiveJudge
 from heedful.studies.lists.scoring import WHOLE_NDCG, Depth, Judge, RatingPredictor
 
 Graph = Literal["real", "removed", "shuffled"]
@@ -86,13 +88,16 @@ class Fold:
     depth: Depth
 
     def run(self, executor: Executor) -> FoldResult:
-        judge = Judge(self.splitter.split(self.number), self.depth)
+        if isinstance(self.splitter, Live):
+            judge: Judge = LiveJudge(self.splitter, self.depth)
+        else:
+            judge = Judge(self.splitter.split(self.number), self.depth)
         outcomes = {}
         measurable = len(judge.users) and judge.split.train.ratings.nnz
         for contender in self.contenders if measurable else ():
             if isinstance(contender, OutsideLists):
                 lists = judge.outside_lists(contender.users, contender.items)
-                listed = {"users listed": float((lists >= 0).any(1).mean())}
+                listed = {"users listed": float(np.isin(judge.users, contender.users).mean())}
                 outcomes[contender.name] = Outcome(judge.at_k(lists), judge.spread(lists) | listed)
             else:
                 stage = f"fold {self.number + 1} of {len(self.splitter)}, {contender.name}"
@@ -107,6 +112,7 @@ class Fold:
             state = training.train(train, model, executor)
             fitted_at = time.perf_counter()
             executor.progress("making lists", 0, None)
+            judge.progress = executor.progress
             lists = judge.lists(state)
             totals["fit seconds"] = fitted_at - start
             totals["list seconds"] = time.perf_counter() - fitted_at
@@ -116,7 +122,7 @@ class Fold:
         if self.depth.ndcg_users != 0:
             executor.progress("ranking every item", 0, None)
             outcome.values[WHOLE_NDCG] = judge.whole_ndcg(state, executor)
-        if isinstance(scorer, RatingPredictor):
+        if isinstance(scorer, RatingPredictor) and not isinstance(judge, LiveJudge):
             outcome.totals |= judge.rating_errors(scorer)
         for done, w in enumerate(contender.sweep):
             executor.progress("sweeping w", done, len(contender.sweep))

@@ -9,11 +9,11 @@ from __future__ import annotations
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Any
 
 import polars as pl
 
 from heedful.compute.executor import Executor, Progress
+from heedful.data.ids import Json
 from heedful.data.io.public import public_data
 from heedful.models.poisson import HTPF
 from heedful.studies.lists.comparison import Evaluation
@@ -186,7 +186,7 @@ class Reproduction(Result):
             "The paper's Flixster and Douban sets are not available.",
         ]
 
-    def figures(self) -> dict[str, Any]:
+    def figures(self) -> dict[str, Json]:
         sets = {
             title: {
                 "scores": self.scores(title).to_dicts(),

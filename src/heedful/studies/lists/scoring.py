@@ -10,7 +10,7 @@ import numpy as np
 
 from heedful import metrics
 from heedful.compute.arrays import Array
-from heedful.compute.executor import Executor, serial_blas
+from heedful.compute.executor import SERIAL, Executor, Progress, serial_blas
 from heedful.compute.rows import contains
 from heedful.compute.selection import best_of
 from heedful.compute.sparse import Csr
@@ -35,11 +35,15 @@ class RatingPredictor(Protocol):
 
 @dataclass(frozen=True)
 class Depth:
-    """The list lengths to judge, and how many users get the whole-ranking NDCG (None: all)."""
+    """The list lengths to judge, and how many users get the whole-ranking NDCG (None: all).
+
+    With `repeats`, seen items compete, and count when they come again.
+    """
 
     ks: tuple[int, ...] = (20,)
     ndcg_users: int | None = 0
     seed: int = 0
+    repeats: bool = False
 
 
 class Judge:
@@ -47,10 +51,13 @@ class Judge:
 
     def __init__(self, split: Split, depth: Depth) -> None:
         self.split, self.depth = split, depth
-        self.relevant = split.relevant()
+        self.relevant = split.relevant(depth.repeats)
         self.users = np.flatnonzero(self.relevant.degrees).astype(np.int32)
         self.seen = self._to_test_shape(split.train.ratings)
         self.activity = self.seen.degrees[self.users]
+        if depth.repeats:
+            self.seen = self.seen.without_entries()
+        self.progress: Progress = SERIAL.progress
         self.length = min(max(depth.ks), self.seen.columns)
 
     @cached_property
@@ -61,12 +68,12 @@ class Judge:
         """The lists as they would be served. A user who is new in the test table is a stranger."""
         texts = state.users.texts
         people = [texts[user] if user < len(texts) else None for user in self.users.tolist()]
-        best, scores, *_ = rank(state, people, Request(self.length))
+        best, scores, *_ = rank(state, people, Request(self.length, repeats=self.depth.repeats))
         metrics.require_finite(scores[best >= 0])
         return np.pad(best, ((0, 0), (0, self.length - best.shape[1])), constant_values=-1)
 
     def outside_lists(self, users: Array, items: Array) -> Array:
-        """Lists from rows in order of user, then rank. Rated items are dropped before the cut."""
+        """Lists from rows in order of user, then rank. Seen items are dropped before the cut."""
         keep = np.isin(users, self.users) & ~contains(self.seen, users, items)
         users, items = users[keep], items[keep]
         places = np.arange(len(users)) - np.searchsorted(users, users)

@@ -9,26 +9,6 @@ from heedful.errors import HeedfulError
 from heedful.models.base import Model
 from heedful.models.registry import configure, settings_of
 
-_FACTORS: dict[str, tuple[float, float]] = {"factors": (8, 128)}
-_RANGES: dict[str, dict[str, tuple[float, float]]] = {
-    "hpf": _FACTORS,
-    "htpf-a": _FACTORS,
-    "htpf": _FACTORS | {"w": (0.0, 1.0)},
-    "spf": _FACTORS | {"influence_rate": (5.0, 5000.0)},
-    "als": {
-        "factors": (16, 512),
-        "regularization": (3.0, 1000.0),
-        "alpha": (1.0, 200.0),
-        "damping": (0.0, 0.5),
-    },
-    "trustsvd": {
-        "factors": (2, 64),
-        "regularization": (0.1, 3.0),
-        "trust_weight": (0.05, 2.0),
-        "iterations": (1, 200),
-    },
-}
-
 
 def search_space(model: Model, space: Any, fixed: Collection[str]) -> dict[str, Any]:
     """An Optuna distribution for each setting to vary. Every end and choice is checked first."""
@@ -51,7 +31,7 @@ def with_settings(model: Model, changes: Mapping[str, Any]) -> Model:
 
 
 def _usual_ranges(model: Any) -> dict[str, tuple[float, float]]:
-    ranges = dict(_RANGES.get(model.name, {}))
+    ranges = dict(model.search_space)
     for field in fields(model):
         if isinstance(part := getattr(model, field.name), Model):
             ranges |= {f"{field.name}.{key}": span for key, span in _usual_ranges(part).items()}

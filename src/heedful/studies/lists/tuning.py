@@ -10,7 +10,10 @@ from typing import Any
 import polars as pl
 
 from heedful.compute.executor import Executor, Progress
+from heedful.data.dataset import Dataset
+from heedful.data.ids import Json
 from heedful.data.splits import holdout
+from heedful.data.tables.options import TableLike
 from heedful.errors import HeedfulError, require_extra
 from heedful.metrics import AT_K
 from heedful.models.base import Model
@@ -32,12 +35,12 @@ _SHOWN_TRIALS = 10
 
 
 def tune(
-    data: Any,
+    data: Dataset | TableLike,
     model: Model | str = DEFAULT,
     trials: int = 30,
     *,
     metric: str = "Pre@20",
-    space: Mapping[str, Any] | None = None,
+    space: Mapping[str, tuple[float, float] | list[Json]] | None = None,
     fixed: Collection[str] = (),
     seconds: int | None = None,
     seed: int = 0,
@@ -144,7 +147,7 @@ class Tuning(Result):
     method: list[str]
 
     @property
-    def settings(self) -> dict[str, Any]:
+    def settings(self) -> dict[str, Json]:
         return settings_of(self.model)
 
     @property
@@ -165,7 +168,7 @@ class Tuning(Result):
             outcome += f": {verdict}, at {points(gain)}"
         return [f"The best {label} of {count} trials has {chosen}.", f"{outcome}."]
 
-    def figures(self) -> dict[str, Any]:
+    def figures(self) -> dict[str, Json]:
         return {
             "model": self.model.name,
             "settings": self.settings,

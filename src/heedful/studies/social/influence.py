@@ -11,6 +11,8 @@ import polars as pl
 from heedful.compute.arrays import Array
 from heedful.compute.executor import Executor
 from heedful.data.dataset import Dataset
+from heedful.data.ids import Json
+from heedful.data.tables.options import TableLike
 from heedful.studies import checks
 from heedful.studies.graphs import is_mutual
 from heedful.studies.intervals import Estimate, pair_interval, unpaired_difference
@@ -41,7 +43,7 @@ class Likeness:
 
 
 def analyze(
-    data: Any, *, pairs: int = 500_000, seed: int = 0, threads: int | None = None
+    data: Dataset | TableLike, *, pairs: int = 500_000, seed: int = 0, threads: int | None = None
 ) -> Analysis:
     """Describe `data`, and compare linked users with others, on samples of up to `pairs` pairs."""
     data = checks.dataset(data)
@@ -134,7 +136,7 @@ def _by_common_followees(
 class Analysis(Result):
     """`links` has linked, random and matched pairs; `circles` has pairs by common followees."""
 
-    statistics: dict[str, Any]
+    statistics: dict[str, int | float | str]
     links: dict[str, Likeness]
     circles: dict[str, Likeness]
     method: list[str]
@@ -176,6 +178,20 @@ class Analysis(Result):
             else f"Their ratings correlate at {self._means('pearson', '.2f')}.",
         ]
 
+    @property
+    def headline(self) -> list[str]:
+        """Two sentences with no terms of art, for the top of a report."""
+        if not self.links or self.attention_ratio is None:
+            return []
+        useful = all(self._gain("jaccard", other).above_zero for other in ("random", "matched"))
+        return [
+            "Whom a person follows says something about what they will pick."
+            if useful
+            else "Whom a person follows says little about what they will pick.",
+            f"People who follow one another have {self.attention_ratio:.1f} times as many items in "
+            "common as two strangers do.",
+        ]
+
     def __repr__(self) -> str:
         verdict, *evidence = self.conclusion
         return self._text([*evidence, verdict])
@@ -189,7 +205,7 @@ class Analysis(Result):
         )
         return f"{linked}, against {random} for random pairs and {matched} for equally active ones"
 
-    def figures(self) -> dict[str, Any]:
+    def figures(self) -> dict[str, Json]:
         return {
             "statistics": self.statistics,
             "attention_ratio": self.attention_ratio,

@@ -1,0 +1,16 @@
+"""`heedful trending`."""
+
+from heedful.cli.lists import Selection
+from heedful.cli.options import Fitting, Output
+from heedful.cli.output import check_output, emit
+from heedful.cli.sources import Source, User, opened
+
+
+def command(
+    source: Source, selection: Selection, fitting: Fitting, user: User = None, output: Output = None
+) -> None:
+    """List what is popular now and well liked. What --user has seen is left out."""
+    check_output(output, source, *fitting.paths)
+    asked = selection.keywords
+    with opened(source, fitting, output, selection, model="trending") as (recommender, _):
+        emit(recommender.trending(user=user, **asked), output)

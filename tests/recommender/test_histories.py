@@ -1,0 +1,136 @@
+"""Events of any kind, in any order, against a plain statement of what they come to."""
+
+from datetime import datetime, timedelta
+
+import numpy as np
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+import heedful as hf
+from heedful.data.events.clock import DAY, Clock
+from heedful.data.events.kinds import EventKinds
+from tests.recommender import town
+from tests.recommender.town import listed
+
+START = datetime(2024, 1, 1)
+WORTHS = {"view": 1, "cart": 3, "purchase": 9}
+EVENTS = st.lists(
+    st.tuples(
+        st.sampled_from("uv"),
+        st.sampled_from("abc"),
+        st.sampled_from([*WORTHS, "basket_remove", "retract"]),
+        st.integers(1, 6),
+    ),
+    max_size=14,
+)
+
+
+def records(events):
+    return [
+        {"user": user, "item": item, "event": kind, "time": START + timedelta(hours=hour)}
+        for user, item, kind, hour in events
+    ]
+
+
+def plainly(events):
+    counts = {}
+    for user, item, kind, _ in sorted(events, key=lambda event: event[3]):
+        if kind == "retract":
+            counts.pop((user, item), None)
+        else:
+            counts[user, item] = counts.get((user, item), 0) + WORTHS[kind] if kind in WORTHS else 0
+    return counts
+
+
+@settings(max_examples=80)
+@given(events=EVENTS, cut=st.integers(0, 14), size=st.integers(1, 5))
+def test_updates_in_any_batches_come_to_what_one_table_does(events, cut, size):
+    first = [("w", item, kind, 0) for item, kind in zip("abc", WORTHS, strict=True)]
+    cut = min(cut, next((at for at, e in enumerate(events) if e[2] == "retract"), cut))
+    rec = hf.fit(records(first + events[:cut]), "popular")
+    for at in range(cut, len(events), size):
+        rec.update(records(events[at : at + size]))
+    whole = hf.fit(records(first + events), "popular")
+    for each in rec, rec.refitted(), whole:
+        held = {(user, item): n for user in "uv" for item, n in town.history(each, user).items()}
+        assert held == plainly(events)
+
+
+def test_trending_is_a_decayed_count_of_approval_that_follows_every_change():
+    rec = town.fresh("popular")
+    late = [
+        {
+            "user": f"u{n}",
+            "item": "i60",
+            "rating": 5 - 4 * (n > 6),
+            "time": 1_601_000_000 + 9000 * n,
+        }
+        for n in range(9)
+    ]
+    for record in late:
+        rec.update([record])
+    rec.update(retract=[("u1", "i60")])
+    rec.forget("u2")
+    half_life = rec._state.trending.half_life / 1e6
+    kept = [r for r in town.RATINGS + late if r["user"] != "u2" and r is not late[1]]
+    sums = dict.fromkeys(town.ITEMS, 0.0)
+    for rating in kept:
+        worth = {1: -1, 3: 1 / 3, 4: 1, 5: 1}[rating["rating"]]
+        sums[rating["item"]] += worth * 2 ** ((rating["time"] - late[-1]["time"]) / half_life)
+    found = rec.plain.trending(100)
+    expected = np.array([sums[item] for item in found.ids])
+    np.testing.assert_allclose(
+        found.scores / np.max(found.scores), expected / expected.max(), atol=1e-5
+    )
+    assert found.scores == sorted(found.scores, reverse=True)
+
+
+def test_a_newcomer_gets_what_is_liked_and_what_is_fresh():
+    stars = [(f"u{n}", "dud", 1) for n in range(12)] + [(f"u{n}", "gem", 5) for n in range(10)]
+    assert listed(hf.fit([*stars, ("u0", "so-so", 4)], "hpf").recommend("new")) == [
+        "gem",
+        "so-so",
+        "dud",
+    ]
+    visits = [
+        {
+            "user": f"u{n}",
+            "item": "faded" if n < 11 else "fresh",
+            "time": f"{2018 + 6 * (n > 10)}-03-10",
+        }
+        for n in range(21)
+    ]
+    rec = hf.fit(visits, "hpf")
+    assert listed(rec.recommend("new")) == listed(rec.newest()) == ["fresh", "faded"]
+    assert listed(hf.fit(visits, "popular").recommend("new")) == ["faded", "fresh"]
+
+
+@pytest.mark.parametrize("stray", [{"time": "2099-01-01"}, {}], ids=["far ahead", "undated"])
+def test_one_stray_row_ages_no_trend(stray):
+    rec, row = town.fresh("popular"), {"user": "u0", "item": "i60", "rating": 5} | stray
+    before = rec.trending(5, exclude="i60")
+    rec.update([row])
+    for each in rec, rec.refitted():
+        assert listed(each.trending(5, exclude="i60")) == listed(before)
+        assert each.trending(1)["score"][0] == pytest.approx(before["score"][0], rel=0.01)
+
+
+def test_the_clock_leaps_only_once_enough_events_agree():
+    clock = Clock.of(np.arange(500) * DAY)
+    clock.advance(np.array([5000 * DAY, 500 * DAY] + [900 * DAY] * 9))
+    assert clock.now == 500 * DAY
+    clock.advance(np.array([901 * DAY]))
+    assert clock.now == 901 * DAY
+
+
+def test_a_new_item_leads_the_newest(rec):
+    rec.update([{"user": "u0", "item": "i1", "rating": 4, "time": 1_601_000_100}])
+    rec.update(items=[{"item": "just-in", "price": 5}])
+    assert listed(rec.newest(1)) == listed(rec.refitted().newest(1)) == ["just-in"]
+
+
+def test_words_that_repel_are_found_inside_a_name_and_an_option_overrules():
+    words = ["basket_remove", "addToCart", "Thumbs down", "removeFromWishlist", "skip", "tipped"]
+    kinds, codes = EventKinds.of({"skip": 1, "tipped": -1}).including(words)
+    assert np.sign(kinds.worths[codes]).tolist() == [-1, 1, -1, -1, 1, -1]
