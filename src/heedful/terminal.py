@@ -19,15 +19,15 @@ def aligned(
     width: int = 10_000,
 ) -> str:
     """Columns of printable text under a rule. The `numeric` ones go to the right."""
-    from rich.box import Box
     from rich.console import Console
+    from rich.rule import Rule
     from rich.table import Table
     from rich.text import Text
 
-    rule = Box("    \n    \n -  \n    \n    \n    \n    \n    \n", ascii=True)
-    table = Table(box=rule, show_edge=False, pad_edge=False, padding=(0, 1, 0, 0))
+    table = Table(box=None, pad_edge=False)
     for name, right in zip(header, numeric, strict=True):
         table.add_column(Text(name), justify="right" if right else "left", overflow="fold")
+    table.add_row(*(Rule(characters="-") for _ in header))
     for row in rows:
         table.add_row(*map(Text, row))
     text = io.StringIO()

@@ -1,4 +1,4 @@
-"""Hiding, removing, dislikes, retractions and blocks: in every list, and after a save or a refit."""
+"""Hiding, removing, dislikes, retractions and blocks: in every list, and after a refit."""
 
 import pytest
 

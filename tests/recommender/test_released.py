@@ -31,14 +31,14 @@ def test_lists_stay_the_same_or_nearly(released, tmp_path, name, least):
 @pytest.mark.parametrize("name", ["site", "plays-htpf", "visits-als"])
 def test_every_rating_time_follow_and_profile_is_kept(released, name):
     rec = hf.load(released / f"{name}.heedful")
-    data = rec.dataset()
+    data = rec._state.snapshot()
     with np.load(released / f"{name}.heedful") as old:
         assert data.users.texts == unpack_texts(old["users.text"], old["users.ends"])
         for table in "ratings", "follows":
             for part in "indptr", "indices", "values":
                 kept = getattr(getattr(data, table), part)
                 np.testing.assert_array_equal(kept, old[f"{table}/{part}"])
-        np.testing.assert_array_equal(data.times, old.get("ratings/times"))
+        np.testing.assert_array_equal(rec.dataset().times, old.get("ratings/times"))
         assert rec.summary()["profiles"] == len(old.get("profiles/people_ends", ()))
     user, item = data.users.texts[0], rec.recommend(data.users.texts[0])["item"][0]
     rec.update(dislikes=[(user, item)])
