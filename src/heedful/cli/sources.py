@@ -62,6 +62,7 @@ def fitted(
     elif fitting.checkpoint_every is not None:
         raise HeedfulError("--checkpoint-every needs --checkpoint FILE")
     note_compiling()
+    cluster: Any
     with connected(fitting.cluster, threads) as cluster:
         data = fitting.read(ratings, cluster)
         if selection is not None and selection.where:  # A wrong one is refused before the fit.

@@ -6,16 +6,17 @@ from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import TYPE_CHECKING
 
-from heedful.compute.arrays import Array
+import numpy as np
+
 from heedful.compute.sparse import Csr
+from heedful.data.catalogue import Catalogue
+from heedful.data.events.choices import Choices
 from heedful.data.events.fold import fold_history
 from heedful.data.events.history import History
 from heedful.data.feedback import Feedback
 from heedful.data.vocabulary import Vocabulary
 
 if TYPE_CHECKING:
-    from heedful.data.catalogue import Catalogue
-    from heedful.data.events.choices import Choices
     from heedful.data.io.report import Report
 
 
@@ -34,7 +35,7 @@ class Dataset:
     ratings: Csr
     follows: Csr
     feedback: Feedback = field(default_factory=Feedback)
-    times: Array | None = None
+    times: np.ndarray[tuple[int], np.dtype[np.int64]] | None = None
     catalogue: Catalogue | None = None
     choices: Choices | None = None
     report: Report | None = None
@@ -47,7 +48,7 @@ class Dataset:
             return self.history
         return History.of_ratings(self.ratings, self.times, self.items.ties)
 
-    def select(self, keep: Array) -> Dataset:
+    def select(self, keep: np.ndarray[tuple[int], np.dtype[np.bool_]]) -> Dataset:
         """The same users, items and follows, with only the ratings for which `keep` holds."""
         times = None if self.times is None else self.times[keep]
         ratings = self.ratings.select(keep)

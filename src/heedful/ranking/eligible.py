@@ -87,6 +87,7 @@ def _passing(state: State, request: Request) -> Array | None:
     key = request.where
     if key in state.masks:
         return state.masks[key]
+    mask: Array | None
     if key:
         mask = passing(state.catalogue, request, _now(state, request))
         visible = _passing(state, Request())

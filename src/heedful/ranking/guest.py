@@ -107,7 +107,7 @@ def _columns(ratings: Any) -> tuple[list[str], list[object], list[object]]:
             entry, value = entry
         elif type(entry) is not str and isinstance(entry, Mapping):
             value = next((entry[name] for name in _VALUE_NAMES if name in entry), None)
-            entry, word = entry.get("item"), entry.get("event")
+            word, entry = entry.get("event"), entry.get("item")
         items.append(id_text(entry))
         values.append(value)
         words.append(word)

@@ -67,7 +67,9 @@ def fit(
         if workers is not None:
             executor = ClusterExecutor(workers, threads, progress)
         fitted = _fitted(data, model, executor, kept) if data.ratings.nnz else None
-        state = train(data, model, executor, learner and as_learner(learner), fitted)
+        state = train(
+            data, model, executor, None if learner is None else as_learner(learner), fitted
+        )
         state.scale_open = fitted is None and not (reading.get("kind") or reading.get("scale"))
     if kept is not None and kept is not checkpoint:
         kept.discard()

@@ -53,7 +53,7 @@ def reproduction_page(result: Reproduction) -> Page:
                 _sweep_plot(f"Figure 3, {title}: attention against preference", evaluation)
             )
     title = "“Social recommendation based on users' attention and preference”, measured again"
-    sections = [*plots, *result.tables()]
+    sections: list[Plot | Table] = [*plots, *result.tables()]
     return Page(title, result.conclusion, sections, result.method, ", ".join(result.evaluations))
 
 

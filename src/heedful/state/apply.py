@@ -96,8 +96,8 @@ class _Change:
         if pairs is not None:
             self._follow(*pairs, True)
         if batch.unfollows is not None:
-            leaving = batch.unfollows.users, batch.unfollows.targets
-            self._follow(*map(state.users.lookup, leaving), False)
+            find = state.users.lookup
+            self._follow(find(batch.unfollows.users), find(batch.unfollows.targets), False)
         if len(described) or len(state.items) > items:
             added = np.arange(items, len(state.items))
             state.arrivals = with_room(state.arrivals, len(state.items))

@@ -61,8 +61,10 @@ class History:
         indptr = np.zeros(count + 1, np.int64)
         np.cumsum(np.bincount(users, minlength=count), out=indptr[1:])
         dealt = Events(*(np.empty(len(users), column.dtype) for column in NO_EVENTS))
-        given = Events(*(np.require(a, b.dtype, "CW") for a, b in zip(events, dealt, strict=True)))
-        _deal(np.require(users, np.int32, "CW"), given, indptr[:-1].copy(), dealt)
+        given = Events(
+            *(np.require(a, b.dtype, ["C", "W"]) for a, b in zip(events, dealt, strict=True))
+        )
+        _deal(np.require(users, np.int32, ["C", "W"]), given, indptr[:-1].copy(), dealt)
         if order != "none":
             Executor().map(lambda rows: _sort_rows(*rows, indptr, dealt), cut(indptr, 200_000))
         return cls(indptr, dealt, order)

@@ -108,7 +108,7 @@ def ids_of(texts: Sequence[str]) -> Ids:
 
 def actions_of(events: Sequence[Record], feedback: Feedback) -> Actions:
     """Any of `ACTIONS`. Their times count only if all of them have one."""
-    words = [event.get("event", event["type"]) for event in events]
+    words = [event.get("event") or event["type"] for event in events]
     kinds = None
     if any(word != "rating" for word in words):
         feedback, kinds = with_kinds(feedback, words)

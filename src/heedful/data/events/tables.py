@@ -68,7 +68,8 @@ def read_batch(
         known = ", ".join((*TABLES, *UpdateOptions.__annotations__))
         raise HeedfulError(f'update has no argument "{name}"; it takes {known}', field=name)
     Options.of(**given)
-    options, read = given | {"empty_ok": True}, {}
+    options: dict[str, Any] = given | {"empty_ok": True}
+    read: dict[str, Any] = {}
     item_options = options
     if "choices" in sources and "items" not in sources:
         sources["choices"], described = open_log(sources["choices"], **given)
@@ -87,8 +88,8 @@ def read_batch(
     choices = None
     if "choices" in sources:
         like = Catalogue(0)
-        for known in shown_like, read.get("items"), catalogue:
-            like.attributes |= {} if known is None else known.attributes
+        for held in shown_like, read.get("items"), catalogue:
+            like.attributes |= {} if held is None else held.attributes
         with concerning("choices"):
             choices = read_choices(sources["choices"], like, {}, **options)
         read["choices"] = replace(

@@ -187,7 +187,7 @@ class Reproduction(Result):
         ]
 
     def figures(self) -> dict[str, Json]:
-        sets = {
+        sets: dict[str, Json] = {
             title: {
                 "scores": self.scores(title).to_dicts(),
                 "evaluation": result.to_dict(),
