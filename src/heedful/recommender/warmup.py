@@ -15,6 +15,7 @@ from heedful.state.apply import apply
 from heedful.state.check import from_tables
 from heedful.state.state import State
 from heedful.state.training import train
+from heedful.storage import layout
 
 
 def warm(state: State) -> None:
@@ -31,7 +32,7 @@ def warm(state: State) -> None:
     apply(small, from_tables(small, ratings=[("new", "i1", 5)], **added))
     apply(small, from_tables(small, dislikes=[("u2", "i7")], retract=[("u2", "i2")]))
     apply(small, Batch(flags=Flags(removed=("i3",), erased=("u1",))))
-    small.snapshot()
+    layout.export(small)  # A forked child saves snapshots, and must not need the compiler.
 
 
 def _small_state(state: State) -> State:

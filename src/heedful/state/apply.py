@@ -53,6 +53,7 @@ class Updated:
 def apply(state: State, batch: Batch) -> Updated:
     """The caller holds the lock for writing."""
     check(state, batch)  # Another batch may have come since the first check.
+    state.marks["updated"] = True  # A service's replica clears this: its log knows the change.
     change = _Change(state, list(batch.notes))
     change.take_in(batch)
     change.refresh()

@@ -16,7 +16,7 @@ from heedful.models.trending import Trending
 from heedful.state.controls import Controls
 from heedful.state.showings import Showings
 from heedful.state.training import first_times, no_ratings
-from heedful.storage import format1_blend
+from heedful.storage import format1_blend, format1_factors
 from heedful.storage.layout import Contents, export_data, restore_data
 
 
@@ -39,9 +39,10 @@ def upgraded(kind: str, meta: dict[str, Any], arrays: dict[str, Array]) -> Conte
             restore_data(meta | {"order": None}, arrays), times=arrays.get("ratings/times")
         )
         data = replace(data, history=data.actions)
-        model, meta["facts"] = _upgraded_model(
-            meta["model"], section(arrays, "model"), meta["facts"]
-        )
+        model, facts = section(arrays, "model"), meta["facts"]
+        model, meta["facts"] = format1_factors.upgraded(meta["model"], model, facts)
+        if meta["model"] == "blend":
+            model, meta["facts"] = format1_blend.upgraded(model, meta["facts"])
         arrays = {name: a for name, a in arrays.items() if not name.startswith("model/")}
         arrays |= nest("model", model)
     own, stored = export_data(data)
@@ -53,12 +54,5 @@ def upgraded(kind: str, meta: dict[str, Any], arrays: dict[str, Array]) -> Conte
         "trending": trends.facts,
     }
     arrays |= stored | nest("trending", trends.arrays) | {"arrivals": first_times(data)}
-    return meta, arrays | nest("controls", Controls().arrays()) | nest(
-        "showings", Showings().arrays()
-    )
-
-
-def _upgraded_model(
-    name: str, arrays: dict[str, Array], facts: dict[str, Any]
-) -> tuple[dict[str, Array], dict[str, Any]]:
-    return format1_blend.upgraded(arrays, facts) if name == "blend" else (arrays, facts)
+    arrays |= nest("controls", Controls().arrays()) | nest("showings", Showings().arrays())
+    return meta, arrays

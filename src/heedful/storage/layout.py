@@ -18,7 +18,7 @@ from heedful.data.events.history import NO_EVENTS, Events, History, Order
 from heedful.data.feedback import Feedback
 from heedful.data.vocabulary import Vocabulary
 from heedful.errors import HeedfulError
-from heedful.files import PathLike
+from heedful.files import PathLike, is_served
 from heedful.models.base import Fitted
 from heedful.models.registry import configure, settings_of
 from heedful.profiles.people.store import ProfileStore
@@ -38,7 +38,16 @@ def saving(
     """A function that writes the model file. Unless `copied`, it reads the live arrays."""
     meta, arrays = export(state, copied)
     meta |= {"lineage": lineage} if lineage else {}
-    return lambda path: archive.write(path, kind, meta, arrays)
+
+    def save(path: PathLike) -> None:
+        if meta["marks"].get("updated") and is_served(path):
+            raise HeedfulError(
+                f"{path} is served, and its log of events does not know this model's updates or "
+                "erasures; make them with `heedful update` or `heedful forget`, or save elsewhere"
+            )
+        archive.write(path, kind, meta, arrays)
+
+    return save
 
 
 def read(path: PathLike, threads: int) -> tuple[str, State]:

@@ -15,7 +15,8 @@ class Shown(NamedTuple):
     """A list that a person saw, in its order, and the distinct items that they chose from it.
 
     `values` has the attributes that an item was shown with, where they were given. Two with one
-    `list` id are the same showing. `near` is the place that was searched for.
+    `list` id are the same showing. `near` is the place that was searched for. Only a table gives
+    a `time`, in microseconds.
     """
 
     user: str
@@ -24,6 +25,7 @@ class Shown(NamedTuple):
     values: Mapping[str, Mapping[str, object]] = {}
     list: str | None = None
     near: tuple[float, float] | None = None
+    time: int | None = None
 
 
 @dataclass(frozen=True, eq=False, slots=True)

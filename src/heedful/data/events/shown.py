@@ -107,6 +107,7 @@ def lists_of(choices: Choices) -> Iterator[Shown]:
             tuple(texts[rows[at]] for at in span),
             tuple(texts[rows[at]] for at in span if picked[at]),
             values,
+            time=None if choices.times is None else int(choices.times[number]),
         )
 
 
