@@ -24,9 +24,53 @@ def test_each_kind_of_event_shows_in_the_next_read(serve, stays, db):
     assert service.read("recommendations", user="newcomer")["basis"] == "popular"
     service.tell(item("palace", "The Palace", price=5000))
     assert service.listed("ann", where="price>4000") == ["palace"]
-    before = service.read("recommendations", user="ann")
+    before = service.read("recommendations", user="ann")["items"]
     service.tell(choice("ann", ["h1", "h2", "h3"], "h3"))
-    assert service.read("recommendations", user="ann") != before
+    assert service.read("recommendations", user="ann")["items"] != before
+
+
+def test_the_controls_show_in_the_next_read_and_can_be_undone(serve, stays):
+    service = serve(stays)
+    hidden, disliked, removed, liked = service.listed("ann", n=4)
+    service.tell(
+        event("hide", item=hidden),
+        event("dislike", user="ann", item=disliked),
+        event("remove", item=removed),
+        event("action", user="ann", item=liked, event="like"),
+        follow("ann", "bob", "block"),
+    )
+    assert not {hidden, disliked, removed} & set(service.listed("ann", n=1000, repeats=True))
+    assert service.read("hidden") == {"hidden": [hidden], "total": 1}
+    assert [each["item"] for each in service.read("items", item=[removed, hidden])["items"]] == [
+        hidden
+    ]
+    held = service.read("history", user="ann")
+    assert (held["dislikes"], held["blocks"]) == ([disliked], ["bob"])
+    assert "bob" not in held["follows"]
+    assert service.ratings("ann")[liked] == 5
+    service.tell(
+        event("show", item=hidden),
+        event("retract", user="ann", item=disliked),
+        follow("ann", "bob", "unblock"),
+    )
+    assert {hidden, disliked} <= set(service.listed("ann", n=1000))
+    assert service.read("history", user="ann")["totals"]["blocks"] == 0
+
+
+def test_ratings_may_be_on_a_negative_scale(serve, tmp_path):
+    rows = [{"user": "a", "item": f"x{n}", "rating": n} for n in (-10, -3, 4, 10)]
+    hf.fit(hf.read(rows, scale=10, lowest=-10), "popular").save(tmp_path / "site.heedful")
+    service = serve(tmp_path / "site.heedful")
+    service.tell(rating("b", "x4", -10), rating("b", "x10", -1), rating("b", "x-3", None))
+    assert service.ratings("b") == {"x4": -10, "x10": -1, "x-3": None}
+    assert service.post("/v1/events", json=[rating("b", "x4", -11)]).status_code == 422
+
+
+def test_a_check_refuses_what_would_be_refused_and_stores_nothing(shared):
+    for stars, status in (4, 200), (6, 422):
+        sent = shared.post("/v1/events?check=true", json=[rating("checked", "h1", stars)])
+        assert sent.status_code == status
+    assert not shared.read("history", user="checked")["known"]
 
 
 def test_events_do_what_the_library_does(serve, stays, db):
@@ -71,7 +115,7 @@ def test_a_bad_batch_does_not_spoil_those_committed_with_it(serve, stays, db):
     ("bad", "field", "words"),
     [
         (rating("a", "h1", 6), "rating", "scale"),
-        (rating("a", "h1", -5), "rating", "0"),
+        (rating("a", "h1", -5), "rating", "negative"),
         (rating("a", "h1", 1e39), "rating", "less"),
         (rating("a", "h1", float("inf")), "rating", "less"),
         (rating("a", "h1", "four"), "rating", "number"),
@@ -88,11 +132,15 @@ def test_a_bad_batch_does_not_spoil_those_committed_with_it(serve, stays, db):
         (item("h1", price="cheap"), "attributes", "cheap"),
         (item("h1", price=float("nan")), "attributes.price", "finite"),
         (item("h1", price={"eur": 3}), "attributes.price", "number"),
-        (choice("a", ["h1", "nowhere"], "h1"), "shown", "nowhere"),
+        (item("h1", tags=["a", 1]), "attributes.tags", "list of texts"),
+        (event("action", user="a", item="h1"), "event", "required"),
+        (event("action", user="a", item="h1", event="like", value=9), "value", "scale"),
+        (follow("a", "a", "block"), "target", "themselves"),
+        (choice("a", ["h1"], "h1") | {"near": [0, 181]}, "near[1]", "180"),
         (choice("a", ["h1", "h1"], "h1"), "shown", "twice"),
         (choice("a", ["h1", "h2"], "h3"), "chosen", "h3"),
         (choice("a", [{"item": "h1", "price": "low"}], "h1"), "shown", "low"),
-        (choice("a", [{"item": "fresh", "price": "low"}], None), "shown", '"fresh"'),
+        (choice("a", [{"item": "fresh", "price": "low"}], None), "shown", "low"),
         (choice("a", ["h1"] * 1001, None), "shown", "1000"),
     ],
 )

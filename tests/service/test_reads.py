@@ -19,8 +19,69 @@ def test_lists_are_those_of_the_library(shared, rec):
     where = ["price<=200", "breakfast=true"]
     expected = rec.recommend("ann", n=7, offset=2, where=where)
     answer = {"items": records(expected, "item", "score", "title"), "basis": "history"}
-    assert shared.read("recommendations", user="ann", n=7, offset=2, where=where) == answer
-    assert shared.ask("recommendations", user="ann", n=7, offset=2, where=where) == answer
+    asked = {"user": "ann", "n": 7, "offset": 2, "where": where}
+    first = shared.get("/v1/recommendations", params=asked).json()
+    second = shared.post("/v1/recommendations", json=asked).json()
+    assert first.pop("list") != second.pop("list")
+    assert first == second == answer | {"arm": "heedful", "notes": []}
+
+
+@pytest.mark.parametrize(
+    "options",
+    [
+        {"repeats": True},
+        {"repeats": "only"},
+        {"limit": {"type": 1, "area": 2}},
+        {"diversity": 0.9},
+        {"pin": {"h3": 1, "h9": 4}},
+        {"explore": 0.3, "seed": 7},
+        {"among": ["h2", "h3", "h4"], "exclude": ["h3"]},
+    ],
+    ids=str,
+)
+def test_every_list_takes_the_rules_in_the_address_and_as_json(shared, rec, options):
+    spelled = {
+        name: [f"{key}:{n}" for key, n in value.items()] if isinstance(value, dict) else value
+        for name, value in options.items()
+    }
+    for route, call, more in (
+        ("recommendations", rec.plain.recommend, {}),
+        ("trending", rec.plain.trending, {}),
+        ("newest", rec.plain.newest, {}),
+        ("similar-items", rec.plain.similar_items, {"item": ["h1", "h7"]}),
+        ("similar-items", rec.plain.similar_items, {"item": "h1", "together": True}),
+    ):
+        expected = call(user="ann", n=40, **more, **options).records()
+        assert shared.read(route, user="ann", n=40, **more, **spelled)["items"] == expected
+        assert shared.ask(route, user="ann", n=40, **more, **options)["items"] == expected
+    assert shared.listed("ann", n=40, **spelled) != shared.listed("ann", n=40)
+
+
+def test_a_guest_has_an_ordered_history_with_kinds(shared, rec):
+    visit = ["h1", {"item": "h7", "rating": 5}, {"item": "h9", "event": "dislike"}]
+    listed = shared.ask("recommendations", guest={"ratings": visit}, repeats=True, n=1000)["items"]
+    assert listed == rec.plain.recommend(hf.Guest(visit), 1000, repeats=True).records()
+    assert {each["item"] for each in listed} & {"h7", "h9"} == {"h7"}
+
+
+def test_an_unknown_item_is_passed_over_with_a_note(shared):
+    ranked = shared.ask("rank", user="ann", items=["nowhere", "h1"])
+    assert ranked["items"][1:] == [{"item": "nowhere", "score": None, "title": None}]
+    for answer in (
+        ranked,
+        shared.ask("recommendations", user="ann", among=["h1", "nowhere"]),
+        shared.ask("recommendations", guest={"ratings": ["h1", "nowhere"]}),
+        shared.read("similar-items", item=["h1", "nowhere"]),
+    ):
+        assert "nowhere" in answer["notes"][0]
+
+
+def test_a_history_comes_in_pages(shared):
+    whole = shared.read("history", user="ann")
+    pages = [shared.read("history", user="ann", n=2, offset=at) for at in range(0, 40, 2)]
+    for name in ("ratings", "follows"):
+        assert [entry for page in pages for entry in page[name]] == whole[name]
+        assert pages[0]["totals"][name] == len(whole[name]) > len(pages[0][name])
 
 
 def test_the_other_reads_are_those_of_the_library(shared, rec):
@@ -94,6 +155,13 @@ def test_a_list_has_as_many_items_as_are_unseen(serve, plays):
         ("recommendations", "user=ann&wher=price<9", "wher"),
         ("recommendations", "user=ann&where=colour=red", "where"),
         ("recommendations", "user=ann&where=price<cheap", "where"),
+        ("recommendations", "user=ann&limit=type", "limit"),
+        ("recommendations", "user=ann&pin=h1:0", "pin.h1"),
+        ("recommendations", "user=ann&diversity=nan", "diversity"),
+        ("recommendations", "user=ann&explore=0.6", "explore"),
+        ("recommendations", "user=ann&repeats=maybe", "repeats"),
+        ("recommendations", "user=ann&at=soon", "at"),
+        ("trending", "near=91,0", "near[0]"),
         ("explanation", "user=ann&item=nowhere", "item"),
         ("similar-items", "item=nowhere", "item"),
         ("similar-users", "user=nobody", "user"),
@@ -109,12 +177,16 @@ def test_a_bad_query_is_refused_by_its_field(shared, route, query, field):
     [
         ("recommendations", {}, "body", '"user" or "guest"'),
         ("recommendations", {"user": None}, "body", '"user" or "guest"'),
-        ("recommendations", {"user": "ann", "among": ["h1", "nowhere"]}, "among", "nowhere"),
+        ("recommendations", {"user": "ann", "limit": {"colour": 1}}, "limit", "colour"),
+        ("recommendations", {"user": "ann", "pin": {"h1": 1, "h2": 1}}, "pin", "one place"),
+        ("recommendations", {"guest": {"ratings": ["h1", {}]}}, "guest.ratings[1].item", "requ"),
+        ("trending", {"user": "ann", "guest": {}}, "body", '"user" or "guest"'),
+        ("similar-items", {"item": []}, "item", "at least 1"),
         ("recommendations", {"user": "ann", "exclude": ["h1"] * 10_001}, "exclude", "10000"),
         ("recommendations", {"user": "ann", "n": 51, "details": True}, "n", "50"),
         ("recommendations", {"guest": {"ratings": {"h1": 9}}}, "guest.ratings", "scale"),
         ("recommendations", {"guest": {"follows": ["nobody"]}}, "guest.follows", "nobody"),
-        ("rank", {"user": "ann", "items": ["h1", "nowhere"]}, "items", "nowhere"),
+        ("rank", {"user": "ann", "items": [{"item": "h1", "price": "low"}]}, "items", "low"),
         ("rank", {"user": "ann", "items": [{"price": 3}]}, "items[0]", "item"),
         ("profile", {"user": "a", "trying": [{"shown": ["h1"], "chosen": 2}]}, "trying[0]", '"2"'),
     ],

@@ -50,6 +50,12 @@ _fields = {
     "rating": {"user": _ids, "item": _ids, "rating": st.none() | st.floats(0, 6)},
     "follow": {"user": _ids, "target": _ids},
     "unfollow": {"user": _ids, "target": _ids},
+    "block": {"user": _ids, "target": _ids},
+    "action": {"user": _ids, "item": _ids, "event": st.sampled_from(["view", "Add to cart", " "])},
+    "dislike": {"user": _ids, "item": _ids},
+    "retract": {"user": _ids, "item": _ids},
+    "hide": {"item": _ids},
+    "remove": {"item": _ids},
     "item": {"item": _ids, "attributes": _attributes},
     "choice": {"user": _ids, "shown": _shown, "chosen": st.none() | _ids},
 }

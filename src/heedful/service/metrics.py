@@ -36,7 +36,12 @@ class Metrics(Collector):
             registry=own,
         )
         self._series: dict[tuple[str, int], Any] = {}
-        self.events = Counter("heedful_events", "Events acknowledged.", ["outcome"], registry=own)
+        events = Counter("heedful_events", "Events acknowledged.", ["outcome"], registry=own)
+        self._accepted, self._duplicates = map(events.labels, ("accepted", "duplicate"))
+
+    def count_events(self, accepted: int, duplicates: int) -> None:
+        self._accepted.inc(accepted)
+        self._duplicates.inc(duplicates)
 
     def observe(self, route: str, status: int, seconds: float) -> None:
         series = self._series.get((route, status))

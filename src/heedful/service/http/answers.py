@@ -1,5 +1,6 @@
 """What the routes send back."""
 
+import builtins
 from typing import Any, Literal
 
 from pydantic import BaseModel, Field
@@ -24,11 +25,11 @@ class Reason(BaseModel):
 class Item(BaseModel):
     item: AnyId
     title: str | None = None
-    attributes: dict[str, float | bool | str | None] | None = None
+    attributes: dict[str, float | bool | str | list[str | float] | None] | None = None
 
 
 class ScoredItem(Item):
-    score: float
+    score: float | None = Field(description="Null for an item that is not known.")
     reasons: list[Reason] | None = None
 
 
@@ -36,11 +37,19 @@ class Items(BaseModel):
     items: list[Item]
 
 
-class ScoredItems(BaseModel):
-    items: list[ScoredItem]
+class Hidden(BaseModel):
+    hidden: list[str]
+    total: int
 
 
-class Recommendations(ScoredItems):
+class ItemList(BaseModel):
+    items: builtins.list[ScoredItem]
+    list: str = Field(description="This list's id, to give back in a `choice` event.")
+    arm: Literal["heedful", "holdback", "guests"]
+    notes: builtins.list[str] = Field(description="What was passed over, such as unknown items.")
+
+
+class Recommendations(ItemList):
     basis: Literal["history", "follows", "popular"]
 
 
@@ -83,6 +92,9 @@ class Person(BaseModel):
     known: bool
     ratings: list[RatedItem]
     follows: list[AnyId]
+    dislikes: list[AnyId]
+    blocks: list[AnyId]
+    totals: dict[str, int] = Field(description="The whole length of each of those four lists.")
 
 
 class People(BaseModel):
@@ -92,7 +104,7 @@ class People(BaseModel):
 class Receipt(BaseModel):
     accepted: int = Field(description="Events that were new.")
     duplicates: int = Field(description="Events that had been stored before.")
-    notes: list[str] = Field(description="Attributes that were passed over, and why.")
+    notes: list[str] = Field(description="What was passed over, and why.")
 
 
 class Erased(BaseModel):
@@ -111,7 +123,7 @@ class Readiness(BaseModel):
 
 class Attribute(BaseModel):
     name: str
-    kind: Literal["number", "boolean", "category"]
+    kind: str = Field(description="Such as number, boolean or category.")
     low: float | None = None
     high: float | None = None
     levels: list[str] | None = None

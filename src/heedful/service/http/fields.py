@@ -1,19 +1,48 @@
-"""The types that several requests share."""
+"""The types that several requests share. A collection's length is checked before its entries."""
 
+from datetime import UTC, datetime
 from typing import Annotated, Any
 
-from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, PlainValidator, WithJsonSchema
+from pydantic import (
+    AfterValidator,
+    BaseModel,
+    BeforeValidator,
+    ConfigDict,
+    Field,
+    PlainValidator,
+    StringConstraints,
+    WithJsonSchema,
+)
 
+from heedful.data.events.kinds import MAX_NAME
 from heedful.data.tables.limits import MAX_ATTRIBUTES
 from heedful.data.vocabulary import MAX_ID_LENGTH, id_text
 from heedful.errors import HeedfulError
-from heedful.service.limits import MAX_NUMBER
+from heedful.service.limits import MAX_NUMBER, MAX_TAGS, MAX_TEXT_LENGTH, MAX_VECTOR
+
+_FIRST_YEAR = 1975
 
 
 class Strict(BaseModel):
     """A misspelled field is refused, not passed over."""
 
     model_config = ConfigDict(extra="forbid")
+
+
+def at_most(count: int) -> Any:
+    """For a list, which is left at its first fault."""
+    return Field(max_length=count, fail_fast=True)
+
+
+def keys_at_most(count: int) -> BeforeValidator:
+    """For a dict, whose length pydantic would check last."""
+
+    def check(value: Any) -> Any:
+        if isinstance(value, dict) and len(value) > count:
+            raise ValueError(f"it may have at most {count} entries, not {len(value)}")
+        return value
+
+    return BeforeValidator(check)
 
 
 def _id(value: Any) -> str:
@@ -29,11 +58,15 @@ def _id(value: Any) -> str:
 
 
 def _value(value: Any) -> Any:
-    if isinstance(value, list) and all(isinstance(part, str) for part in value):
-        return value
-    if isinstance(value, list | dict):
-        raise ValueError("give a number, a text, true, false, null or a list of texts")
-    if isinstance(value, int | float) and not abs(value) <= MAX_NUMBER:
+    parts, kinds = (value, {*map(type, value)}) if isinstance(value, list) else ([value], set())
+    if isinstance(value, dict) or not (kinds <= {str} or kinds <= {int, float}):
+        raise ValueError("give a number, a text, true, false, null, or a list of texts or numbers")
+    if len(parts) > (MAX_TAGS if str in kinds else MAX_VECTOR):
+        raise ValueError(f"a list holds at most {MAX_TAGS} texts or {MAX_VECTOR} numbers")
+    if parts and isinstance(parts[0], str):
+        if sum(map(len, parts)) > MAX_TEXT_LENGTH:
+            raise ValueError(f"a text has at most {MAX_TEXT_LENGTH:,} characters")
+    elif value is not None and not all(abs(part) <= MAX_NUMBER for part in parts):
         raise ValueError(f"a number must be finite, and within {MAX_NUMBER:g} of 0")
     return value
 
@@ -52,13 +85,20 @@ def _rating(value: Any) -> Any:
     return None if value == "" or value != value else value
 
 
+def _plausible(time: datetime) -> datetime:
+    if time.year < _FIRST_YEAR:
+        raise ValueError(f"the time is before {_FIRST_YEAR}")
+    return time if time.tzinfo else time.replace(tzinfo=UTC)
+
+
 _ID = {
     "anyOf": [{"type": "string", "minLength": 1, "maxLength": MAX_ID_LENGTH}, {"type": "integer"}]
 }
 _VALUE = {
     "anyOf": [
         {"type": ["number", "string", "boolean", "null"]},
-        {"type": "array", "items": {"type": "string"}},
+        {"type": "array", "items": {"type": "string"}, "maxItems": MAX_TAGS},
+        {"type": "array", "items": {"type": "number"}, "maxItems": MAX_VECTOR},
     ]
 }
 _RECORD = {
@@ -72,15 +112,26 @@ _RECORD = {
 Id = Annotated[str, PlainValidator(_id), WithJsonSchema(_ID)]
 Value = Annotated[Any, PlainValidator(_value), WithJsonSchema(_VALUE)]
 Shown = Annotated[Any, PlainValidator(_shown), WithJsonSchema({"anyOf": [_ID, _RECORD]})]
-Rating = Annotated[Annotated[float, Field(ge=0, le=MAX_NUMBER)] | None, BeforeValidator(_rating)]
-Chosen = Annotated[
-    list[Id],
+Rating = Annotated[
+    Annotated[float, Field(ge=-MAX_NUMBER, le=MAX_NUMBER)] | None, BeforeValidator(_rating)
+]
+Kind = Annotated[
+    str,
+    StringConstraints(min_length=1, max_length=MAX_NAME),
+    Field(description="The site's own word for what was done: view, cart, purchase, like."),
+]
+Time = Annotated[datetime, AfterValidator(_plausible)]
+Place = Annotated[
+    tuple[Annotated[float, Field(ge=-90, le=90)], Annotated[float, Field(ge=-180, le=180)]],
+    Field(description="A latitude and a longitude, which give each item a `distance` in km."),
+]
+OneOrMany = (
     BeforeValidator(
         lambda value: value if isinstance(value, list) else [] if value is None else [value]
     ),
     WithJsonSchema({"anyOf": [_ID, {"type": "array", "items": _ID}, {"type": "null"}]}),
-    Field(description="The item or items picked from `shown`, or null for none."),
-]
+)
+"""For a list of ids that may be given as one id, or as null for none."""
 
 
 def shown_id(entry: str | dict[str, Any]) -> str:

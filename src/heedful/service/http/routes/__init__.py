@@ -1,20 +1,97 @@
-"""The routes, and what they share."""
+"""The routes, and how a request reaches one."""
 
-from typing import Annotated
+import asyncio
+import json
+from collections.abc import Callable, Coroutine
+from typing import Annotated, Any, get_type_hints
+from urllib.parse import parse_qsl
 
-from fastapi import Depends, Request
+from fastapi import Depends, Request, Response
+from fastapi.routing import APIRoute
+from pydantic import TypeAdapter, ValidationError
+from pydantic_core import to_json
+from starlette.requests import ClientDisconnect
 
+from heedful.errors import HeedfulError
 from heedful.recommender.recommender import Recommender
+from heedful.service.faults import Refused
+from heedful.service.http.problems import problem_of, refusal
 from heedful.service.worker import Worker
 
+Handler = Callable[[Request], Coroutine[Any, Any, Response]]
 
-async def _worker(request: Request) -> Worker:
-    return request.app.state.worker
+ThisWorker = Annotated[Worker, Depends(lambda: None)]
+Current = Annotated[Recommender, Depends(lambda: None)]
+"""`RawRoute` supplies these two. `Depends` keeps them out of the documentation."""
+
+_REPEATED = frozenset(("where", "among", "exclude", "limit", "pin"))
+_LARGE_BYTES = 64 * 2**10
 
 
-async def _current(request: Request) -> Recommender:
-    return await request.app.state.worker.current()
+class RawRoute(APIRoute):
+    """Hands the raw query or body to pydantic. FastAPI's own handling takes longer than a list.
+
+    An endpoint takes any of `worker`, `rec`, a `query`, and a `body` or `events`. A body is JSON
+    whatever a client such as curl labels it, and a large one is read off the event loop.
+    """
+
+    def get_route_handler(self) -> Handler:
+        endpoint, hints = self.endpoint, get_type_hints(self.endpoint, include_extras=True)
+        sent = next((name for name in ("body", "events") if name in hints), None)
+        body = sent and TypeAdapter(hints[sent])
+        query = get_type_hints(endpoint).get("query")
+        basket = query and query.model_fields.get("item")
+        repeated = _REPEATED | {"item"} if basket and basket.annotation is not str else _REPEATED
+
+        async def answer(request: Request) -> Response:
+            worker = request.scope["worker"]
+            given = {"worker": worker} if "worker" in hints else {}
+            try:
+                if query:
+                    given["query"] = _query(query, request.scope["query_string"], repeated)
+                if sent and body:
+                    raw = await request.body()
+                    if len(raw) > _LARGE_BYTES:
+                        given[sent] = await asyncio.to_thread(_body, body, raw, sent)
+                    else:
+                        given[sent] = _body(body, raw, sent)
+                if "rec" in hints:
+                    given["rec"] = await worker.current()
+                result = await endpoint(**given)
+            except HeedfulError as error:
+                return problem_of(error)
+            except ClientDisconnect:
+                return Response(status_code=400)
+            if isinstance(result, Response):
+                return result
+            encoded = to_json(result, inf_nan_mode="null")
+            return Response(encoded, self.status_code or 200, media_type="application/json")
+
+        return answer
 
 
-ThisWorker = Annotated[Worker, Depends(_worker)]
-Current = Annotated[Recommender, Depends(_current)]
+def _query(model: Any, text: bytes, repeated: frozenset[str]) -> Any:
+    given: dict[str, Any] = {}
+    for name, value in parse_qsl(text.decode("latin-1"), True):
+        if name in repeated:
+            given.setdefault(name, []).append(value)
+        else:
+            given[name] = value
+    try:
+        return model.model_validate(given)
+    except ValidationError as error:
+        raise refusal(error, "query") from None
+
+
+def _body(adapter: TypeAdapter[Any], raw: bytes, source: str) -> Any:
+    try:
+        given = json.loads(raw)
+    except json.JSONDecodeError as error:
+        where = f"{error.msg} at character {error.pos}"
+        raise Refused("body", f"it is not JSON ({where})", 400) from None
+    except (ValueError, RecursionError):
+        raise Refused("body", "it is not JSON in UTF-8", 400) from None
+    try:
+        return adapter.validate_python(given)
+    except ValidationError as error:
+        raise refusal(error, source) from None

@@ -1,147 +1,160 @@
-"""Reads. None of them writes anything."""
+"""Lists of items. Each has an id and an arm, and none writes anything."""
 
-from collections.abc import Iterator
-from contextlib import contextmanager
-from dataclasses import asdict
-from itertools import islice
+import asyncio
+from collections.abc import Callable
 from typing import Annotated, Any
 
-from fastapi import APIRouter, Query
+from fastapi import APIRouter, Body, Query
 
-from heedful.errors import HeedfulError
+from heedful.ranking.guest import Guest
+from heedful.recommender.listing import Listing
 from heedful.recommender.recommender import Recommender
 from heedful.service.faults import Refused
 from heedful.service.http import answers, requests
-from heedful.service.http.routes import Current
+from heedful.service.http.fields import shown_id
+from heedful.service.http.requests import SOME_ITEM, SOME_USER
+from heedful.service.http.routes import Current, RawRoute, ThisWorker
 from heedful.service.limits import MAX_DETAILED
+from heedful.service.outcomes.arms import HOLDBACK, arm_of, new_list_id
+from heedful.service.worker import Worker
 
-router = APIRouter(tags=["Lists"])
-_SPARSE: dict[str, Any] = {"response_model_exclude_unset": True}
-
-
-def list_for(rec: Recommender, query: requests.ListQuery) -> dict[str, Any]:
-    listing = rec.plain.recommend(query.user, query.n, query.where or None, offset=query.offset)
-    return {"items": listing.records(), "basis": listing.basis}
+router = APIRouter(prefix="/v1", tags=["Lists"], route_class=RawRoute)
+_LIST: dict[str, Any] = {"response_model": answers.ItemList}
+_PERSONAL: dict[str, Any] = {"response_model": answers.Recommendations}
 
 
-@router.get("/recommendations", response_model=answers.Recommendations, **_SPARSE)
-async def recommendations(rec: Current, query: Annotated[requests.ListQuery, Query()]) -> Any:
-    """A person's best unseen items. An unknown person gets popular ones."""
-    with _blaming("where"):
-        return list_for(rec, query)
+@router.get("/recommendations", **_PERSONAL)
+async def recommendations(
+    worker: ThisWorker, rec: Current, query: Annotated[requests.ListQuery, Query()]
+) -> Any:
+    """A person's best unseen items. An unknown person gets what is trending."""
+    return _personal(worker, rec, query)
 
 
-@router.post("/recommendations", response_model=answers.Recommendations, **_SPARSE)
-async def recommendations_with_options(rec: Current, body: requests.ListRequest) -> Any:
-    """The same for a guest, or with `among` and `exclude`."""
-    if body.details and body.n > MAX_DETAILED:
-        raise Refused("n", f"with details, the limit is {MAX_DETAILED}")
-    person, trials = body.person, _checked_trials(rec, body)
-    with _blaming("where"):
-        listing = rec.plain.recommend(
-            person, body.n, body.where or None, body.among, body.exclude, body.offset, trials
-        )
-    items = listing.records()
-    for item, record in zip(items, rec.plain.records(listing.ids * body.details), strict=False):
-        reasons = rec.plain.explain(person, item["item"], trials)
-        item |= {"attributes": record["attributes"], "reasons": list(map(asdict, reasons))}
-    return {"items": items, "basis": listing.basis}
+@router.post("/recommendations", **_PERSONAL)
+async def recommendations_from_json(
+    worker: ThisWorker,
+    rec: Current,
+    body: Annotated[
+        requests.ListRequest, Body(examples=[{"guest": {"ratings": [SOME_ITEM]}, "details": True}])
+    ],
+) -> Any:
+    """The same for a user or a guest, with trial choices and reasons."""
+    answer = _detailed(rec, body, _personal(worker, rec, body, body.trials))
+    if body.details and answer["arm"] != HOLDBACK:
+        names = getattr(worker.settings, "public_activity", False)
+        for item in answer["items"]:
+            await asyncio.sleep(0)
+            if rec.plain.has_item(item["item"]):
+                asked = body.person, item["item"], body.trials, names
+                item["reasons"] = rec.plain.explain(*asked, **body.options)
+    return answer
 
 
-@router.post("/rank", response_model=answers.Recommendations, **_SPARSE)
-async def rank(rec: Current, body: requests.RankRequest) -> Any:
-    """Order your own candidates for a person, whether or not they have seen them."""
-    trials = _checked_trials(rec, body)
-    with _blaming("items"):
-        listing = rec.plain.rerank(body.person, body.items, trials)
-    return {"items": listing.records(), "basis": listing.basis}
+@router.get("/trending", **_LIST)
+async def trending(
+    worker: ThisWorker, rec: Current, query: Annotated[requests.PageQuery, Query()]
+) -> Any:
+    """What is popular now and well liked."""
+    return _shared(worker, rec.plain.trending, query)
 
 
-@router.get("/explanation", response_model=answers.Explanation)
-async def explanation(rec: Current, query: Annotated[requests.ExplanationQuery, Query()]) -> Any:
-    """The parts of an item's score, in words."""
-    with _blaming(None):
-        reasons = rec.plain.explain(query.user, query.item)
-    return {"score": sum(r.contribution for r in reasons), "reasons": list(map(asdict, reasons))}
+@router.post("/trending", **_LIST)
+async def trending_from_json(
+    worker: ThisWorker,
+    rec: Current,
+    body: Annotated[requests.PageRequest, Body(examples=[{"details": True}])],
+) -> Any:
+    """The same, less what a user or a guest has seen."""
+    return _detailed(rec, body, _shared(worker, rec.plain.trending, body))
 
 
-@router.get("/profile", response_model=answers.Profile)
-async def profile(rec: Current, query: Annotated[requests.UserQuery, Query()]) -> Any:
-    """What a person's choices say about each attribute."""
-    with _blaming(None):
-        return {"attributes": rec.plain.profile(query.user)}
+@router.get("/newest", **_LIST)
+async def newest(
+    worker: ThisWorker, rec: Current, query: Annotated[requests.PageQuery, Query()]
+) -> Any:
+    """The items that were added last."""
+    return _shared(worker, rec.plain.newest, query)
 
 
-@router.post("/profile", response_model=answers.Profile)
-async def profile_after_trials(rec: Current, body: requests.PersonRequest) -> Any:
-    """The same for a guest, or after choices that are not stored."""
-    trials = _checked_trials(rec, body)
-    with _blaming(None):
-        return {"attributes": rec.plain.profile(body.person, trials)}
+@router.post("/newest", **_LIST)
+async def newest_from_json(
+    worker: ThisWorker,
+    rec: Current,
+    body: Annotated[requests.PageRequest, Body(examples=[{"details": True}])],
+) -> Any:
+    """The same, less what a user or a guest has seen."""
+    return _detailed(rec, body, _shared(worker, rec.plain.newest, body))
 
 
-@router.get("/similar-items", response_model=answers.ScoredItems, **_SPARSE)
-async def similar_items(rec: Current, query: Annotated[requests.SimilarItemsQuery, Query()]) -> Any:
-    """The items that draw the same people as this one."""
-    with _blaming("where" if query.where else None):
-        return {
-            "items": rec.plain.similar_items(query.item, query.n, query.where or None).records()
-        }
+@router.get("/similar-items", **_LIST)
+async def similar_items(
+    worker: ThisWorker, rec: Current, query: Annotated[requests.SimilarItemsQuery, Query()]
+) -> Any:
+    """The items like this one or this basket or, with `together`, those taken with it."""
+    return _shared(worker, rec.plain.similar_items, query, item=query.item, together=query.together)
 
 
-@router.get("/similar-users", response_model=answers.ScoredUsers)
-async def similar_users(rec: Current, query: Annotated[requests.UserListQuery, Query()]) -> Any:
-    """The people whose taste is nearest to this one's."""
-    with _blaming(None):
-        return {"users": rec.plain.similar_users(query.user, query.n).records("user")}
+@router.post("/similar-items", **_LIST)
+async def similar_items_from_json(
+    worker: ThisWorker,
+    rec: Current,
+    body: Annotated[requests.SimilarItemsRequest, Body(examples=[{"item": [SOME_ITEM]}])],
+) -> Any:
+    """The same, for a user or a guest."""
+    answer = _shared(worker, rec.plain.similar_items, body, item=body.item, together=body.together)
+    return _detailed(rec, body, answer)
 
 
-@router.get("/suggested-follows", response_model=answers.ScoredUsers)
-async def suggested_follows(rec: Current, query: Annotated[requests.UserListQuery, Query()]) -> Any:
-    """Whom a person is likeliest to follow, and does not yet."""
-    with _blaming(None):
-        return {"users": rec.plain.suggest_follows(query.user, query.n).records("user")}
+@router.post("/rank", **_PERSONAL)
+async def rank(
+    worker: ThisWorker,
+    rec: Current,
+    body: Annotated[
+        requests.RankRequest, Body(examples=[{"user": SOME_USER, "items": [SOME_ITEM]}])
+    ],
+) -> Any:
+    """Order your own candidates for a person, seen or not. Unknown ones come last."""
+    arm, person, items = _arm(worker, body.user), body.person, body.items
+    if arm == HOLDBACK:  # A newcomer's order, less what they have turned down.
+        barred, person = {*map(str, rec.plain.dislikes(person))}, Guest()
+        items = [each for each in items if shown_id(each) not in barred]
+    listing = rec.plain.rerank(person, items, body.trials, **body.options)
+    return _answer(listing, arm) | {"basis": listing.basis}
 
 
-@router.get("/history", response_model=answers.Person, **_SPARSE)
-async def history(rec: Current, query: Annotated[requests.UserQuery, Query()]) -> Any:
-    """The ratings and follows that are held on a person."""
-    ratings = rec.plain.history(query.user).records()
-    for record in ratings:
-        record["rating"] = None if record["score"] < 0 else float(f"{record['score']:.7g}")
-    follows = rec.plain.follows(query.user)
-    return {"known": rec.knows(query.user), "ratings": ratings, "follows": follows}
+def _arm(worker: Worker, user: str | None) -> str:
+    return arm_of(user, getattr(worker.settings, "holdback", 0))
 
 
-@router.get("/users", response_model=answers.People)
-async def users(rec: Current, query: Annotated[requests.SearchQuery, Query()]) -> Any:
-    """Some ids, for picking a person by hand."""
-    matching = (text for text in rec.plain.people() if text.startswith(query.starting))
-    return {"users": list(islice(matching, query.n))}
+def _answer(listing: Listing, arm: str) -> dict[str, Any]:
+    named = {"list": new_list_id(arm), "arm": arm}
+    return {"items": listing.records(), **named, "notes": listing.notes}
 
 
-@router.get("/random-items", response_model=answers.Items)
-async def random_items(rec: Current, query: Annotated[requests.SampleQuery, Query()]) -> Any:
-    """Items with their attributes, drawn at random: something for a newcomer to choose from."""
-    with _blaming("where"):
-        return {
-            "items": rec.plain.records(rec.plain.sample(query.n, query.seed, query.where or None))
-        }
+def _personal(worker: Worker, rec: Recommender, asked: Any, trials: Any = ()) -> dict[str, Any]:
+    arm = _arm(worker, asked.user)
+    if arm == HOLDBACK:
+        return _shared(worker, rec.plain.trending, asked) | {"basis": "popular"}
+    page = asked.n, asked.where, asked.among, asked.exclude, asked.offset
+    listing = rec.plain.recommend(asked.person, *page, trials, **asked.options)
+    return _answer(listing, arm) | {"basis": listing.basis}
 
 
-def _checked_trials(rec: Recommender, body: requests.PersonRequest) -> list[tuple[Any, Any]]:
-    for place, (shown, chosen) in enumerate(trials := body.trials):
-        with _blaming(f"trying[{place}]"):
-            rec.check_choice("anyone", shown, chosen)
-    return trials
+def _shared(
+    worker: Worker, listing: Callable[..., Listing], asked: Any, **more: Any
+) -> dict[str, Any]:
+    """A list that is made the same way in every arm."""
+    page = {name: getattr(asked, name) for name in ("n", "where", "among", "exclude", "offset")}
+    made = listing(user=asked.person, **page, **more, **asked.options)
+    return _answer(made, _arm(worker, asked.user))
 
 
-@contextmanager
-def _blaming(otherwise: str | None) -> Iterator[None]:
-    """Name the field that a recommender's error is about."""
-    try:
-        yield
-    except HeedfulError as error:
-        raise Refused(
-            otherwise if error.field in (None, "shown", "chosen") else error.field, error.problem
-        ) from None
+def _detailed(rec: Recommender, body: requests.PageRequest, answer: dict[str, Any]) -> Any:
+    if body.details:
+        if body.n > MAX_DETAILED:
+            raise Refused("n", f"with details, the limit is {MAX_DETAILED}")
+        items = answer["items"]
+        for item, record in zip(items, rec.plain.records([i["item"] for i in items]), strict=True):
+            item["attributes"] = record["attributes"]
+    return answer

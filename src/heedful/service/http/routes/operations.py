@@ -4,14 +4,14 @@ from asyncio import to_thread
 from typing import Any
 
 from fastapi import APIRouter, Response
-from fastapi.responses import PlainTextResponse
+from fastapi.responses import JSONResponse, PlainTextResponse
 from prometheus_client import CONTENT_TYPE_LATEST, generate_latest
 
 from heedful.service.http import answers
-from heedful.service.http.routes import Current, ThisWorker
+from heedful.service.http.routes import Current, RawRoute, ThisWorker
 from heedful.service.worker import Worker
 
-probes, router = APIRouter(tags=["Operations"]), APIRouter(tags=["Operations"])
+probes, router = (APIRouter(tags=["Operations"], route_class=RawRoute) for _ in range(2))
 _MOST_LAG = 50_000
 
 
@@ -24,11 +24,11 @@ async def health() -> Any:
 @probes.get(
     "/readyz", response_model=answers.Readiness, responses={503: {"model": answers.Readiness}}
 )
-async def readiness(worker: ThisWorker, response: Response) -> Any:
+async def readiness(worker: ThisWorker) -> Any:
     """Kernels are warm and lists are current. Without its database, a worker still serves lists."""
     behind = worker.follower.head - worker.follower.replica.position > _MOST_LAG
-    response.status_code = 503 if behind else 200
-    return {"status": "behind" if behind else "ready", "database": _database(worker)}
+    state = {"status": "behind" if behind else "ready", "database": _database(worker)}
+    return JSONResponse(state, 503 if behind else 200)
 
 
 @router.get("/metrics", response_class=PlainTextResponse)
@@ -44,7 +44,7 @@ async def model(worker: ThisWorker, rec: Current) -> Any:
         "label": rec.model.label,
         "lineage": worker.follower.replica.lineage,
         "summary": rec.summary(),
-        "attributes": rec.plain.attributes(),
+        "attributes": [answers.Attribute.model_validate(each) for each in rec.plain.attributes()],
     }
 
 
@@ -59,14 +59,15 @@ async def traffic(worker: ThisWorker) -> Any:
 async def evaluation(worker: ThisWorker) -> Any:
     """The latest evaluation of the served model."""
     lineage = worker.follower.replica.lineage
-    return await to_thread(worker.store.evaluation, lineage) or {"state": "none"}
+    held = await to_thread(worker.store.evaluation, lineage)
+    return answers.Evaluation(**held or {"state": "none"})
 
 
 @router.post("/v1/evaluation", response_model=answers.Evaluation, status_code=202)
 async def start_evaluation(worker: ThisWorker) -> Any:
     """Fit the model's settings on most of today's data, in the background, and test on the rest."""
     await to_thread(worker.evaluator.start, worker.follower.replica)
-    return {"state": "running"}
+    return answers.Evaluation(state="running", time=None)
 
 
 def _database(worker: Worker) -> str:

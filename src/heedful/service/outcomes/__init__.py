@@ -1,0 +1,1 @@
+"""Whether the lists work: who is in which arm, what they did, and what that shows."""
