@@ -49,7 +49,6 @@ def test_every_list_takes_the_rules_in_the_address_and_as_json(shared, rec, opti
         ("trending", rec.plain.trending, {}),
         ("newest", rec.plain.newest, {}),
         ("similar-items", rec.plain.similar_items, {"item": ["h1", "h7"]}),
-        ("similar-items", rec.plain.similar_items, {"item": "h1", "together": True}),
     ):
         expected = call(user="ann", n=40, **more, **options).records()
         assert shared.read(route, user="ann", n=40, **more, **spelled)["items"] == expected
@@ -182,6 +181,7 @@ def test_a_bad_query_is_refused_by_its_field(shared, route, query, field):
         ("recommendations", {"guest": {"ratings": ["h1", {}]}}, "guest.ratings[1].item", "requ"),
         ("trending", {"user": "ann", "guest": {}}, "body", '"user" or "guest"'),
         ("similar-items", {"item": []}, "item", "at least 1"),
+        ("similar-items", {"item": "h1", "together": True}, None, "only blend"),
         ("recommendations", {"user": "ann", "exclude": ["h1"] * 10_001}, "exclude", "10000"),
         ("recommendations", {"user": "ann", "n": 51, "details": True}, "n", "50"),
         ("recommendations", {"guest": {"ratings": {"h1": 9}}}, "guest.ratings", "scale"),

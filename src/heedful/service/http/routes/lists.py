@@ -6,6 +6,7 @@ from typing import Annotated, Any
 
 from fastapi import APIRouter, Body, Query
 
+from heedful.errors import HeedfulError
 from heedful.ranking.guest import Guest
 from heedful.recommender.listing import Listing
 from heedful.recommender.recommender import Recommender
@@ -119,7 +120,11 @@ async def rank(
     if arm == HOLDBACK:  # A newcomer's order, less what they have turned down.
         barred, person = {*map(str, rec.plain.dislikes(person))}, Guest()
         items = [each for each in items if shown_id(each) not in barred]
-    listing = rec.plain.rerank(person, items, body.trials, **body.options)
+    try:
+        listing = rec.plain.rerank(person, items, body.trials, **body.options)
+    except HeedfulError as error:
+        error.field = "items" if error.field == "shown" else error.field
+        raise
     return _answer(listing, arm) | {"basis": listing.basis}
 
 
