@@ -56,7 +56,7 @@ def test_usual_words_have_their_usual_worth(worth, words):
 
 
 def test_stars_keep_their_scale_beside_other_events():
-    rows = [("a", "x", "rating", 4), ("a", "x", "view", None), ("a", "y", "dislike", None)]
+    rows = [("a", "x", "rating", 4), ("a", "x", "view", 0), ("a", "y", "dislike", None)]
     rows += [("a", "z", "rating", 5), ("a", "z", "retract", None), ("b", "z", "view", None)]
     data = hf.read(log(rows, "event", "rating"))
     assert ratings_of(data) == {("a", "x"): 4, ("a", "y"): 0, ("b", "z"): NO_VALUE}
@@ -85,8 +85,13 @@ def test_steps_order_a_history_unless_there_are_times():
 
 
 def test_a_return_undoes_its_own_purchase():
-    rows = [("a", "x", "buy", 3), ("a", "x", "buy", -1), ("a", "y", "buy", -2)]
-    assert ratings_of(hf.read(log(rows, "event", "qty"))) == {("a", "x"): 18, ("a", "y"): 0}
+    rows = [
+        ("a", "x", "view", 0),
+        ("a", "x", "buy", 3),
+        ("a", "x", "buy", -1),
+        ("a", "y", "buy", -2),
+    ]
+    assert ratings_of(hf.read(log(rows, "event", "qty"))) == {("a", "x"): 19, ("a", "y"): 0}
 
 
 def test_the_report_names_repeats_only_where_people_come_back():

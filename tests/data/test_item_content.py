@@ -188,3 +188,12 @@ def test_everything_survives_being_written(tmp_path, format):
     ratings, items = write_tables(data, tmp_path, format)
     again = hf.read(ratings, items=items)
     assert contents(again.items, again.catalogue) == contents(data.items, data.catalogue)
+
+
+def test_a_spreadsheets_days_codes_and_minus_signs(write):
+    path = write("item,added,host_id,margin\na,45365,17.0,5-\nb,45366,18.0,3\n")
+    assert read_catalogue(path)[1].record(0) == {
+        "added": "2024-03-14",
+        "host_id": "17",
+        "margin": -5,
+    }

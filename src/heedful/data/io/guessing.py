@@ -13,6 +13,7 @@ from heedful.data.tables.nested import is_bracketed, parts_of, vector_of
 from heedful.data.tables.numbers import reading
 from heedful.data.tables.schemas import plain, words_of
 from heedful.data.tables.times import is_epoch, moments
+from heedful.data.vocabulary import whole_ids
 
 _SAMPLE = 1000
 _MANY_LEVELS = 30
@@ -30,6 +31,7 @@ _PROSE = re.compile(r"desc(ription)?|summary|abstract|overview|synopsis|plot|bod
 _TAGS = re.compile(r"tags?|keywords|genres|categories|amenities|labels|topics|authors|artists")
 _VECTORS = re.compile(r"emb(ed(ding)?)?s?|vec(tor)?s?")
 _DATED = re.compile(r".*\b(date|time|timestamp|at|on|added|created|published|released|updated)")
+_DAY = re.compile(r"[34]\d{4}(\.\d+)?|(19|20)\d\d[01]\d[0-3]\d")
 _INDEX = re.compile(r"unnamed\d*|index|row(id|num|number|no)?|level0|indexlevel0|#")
 _LINK = re.compile(r"(https?:)?//|www\.|\S+\.(jpe?g|png|gif|webp|html?)$|\S+@\S+\.\w+$")
 _ZERO_LED = re.compile(r"0\d+")
@@ -63,11 +65,14 @@ def guess(column: Column, name: str, named: bool) -> str:
     if name.endswith(":token_seq"):
         return "tags"
     coded |= any(map(_ZERO_LED.fullmatch, sample))
-    coded |= not named and bool(_NUMBERED.fullmatch(words)) and all(map(str.isdigit, sample))
+    coded |= (
+        not named and bool(_NUMBERED.fullmatch(words)) and all(map(str.isdigit, whole_ids(sample)))
+    )
     worded = [text for text in sample if not reading(text)]
     rows, word_rows = (sum(filled[text] for text in some) for some in (sample, worded))
     if not coded and 2 * word_rows < rows:
-        if _DATED.fullmatch(words) and all(map(is_epoch, sample)):
+        days = words.endswith(("date", "added")) and all(map(_DAY.fullmatch, sample))
+        if days or (_DATED.fullmatch(words) and all(map(is_epoch, sample))):
             return "date"
         # A few words among numbers are slips to be pointed out. Many are how the column is kept.
         if named or word_rows <= max(_FEW_SLIPS, rows // 10):
@@ -153,7 +158,7 @@ def _is_vector(column: Column, words: str) -> bool:
 def cell_counts(column: Column, enough: int | None = None) -> dict[str, int]:
     """The number of rows that hold each text. Of very many distinct texts, `enough` will do."""
     cells, sizes = column.cells, column.sizes()
-    if isinstance(cells, np.ndarray):
+    if isinstance(cells, np.ndarray) and column.codes is None:
         cells, sizes = np.unique(cells, return_counts=True)
     distinct = column.codes is not None or isinstance(cells, np.ndarray)
     step = max(len(cells) // enough, 1) if enough and distinct else 1

@@ -31,6 +31,7 @@ from heedful.data.tables.records import Records
 from heedful.data.tables.schemas import plain, words_of
 from heedful.data.tables.table import Table
 from heedful.data.tables.times import read_times
+from heedful.data.vocabulary import whole_text
 from heedful.errors import HeedfulError
 
 _KINDS = (*KINDS, "text", "tags", "vector")
@@ -186,6 +187,9 @@ def _attribute(column: Column, name: str, kind: AttributeKind) -> Attribute:
             problem = f"is not a {kind}, which is at most {_DEGREES[kind]} degrees; correct it"
             raise column.fault(int(wrong.argmax()), problem)
         return Attribute(name, kind, column.spread(_as_written(values)))
+    column = column.distinct()
+    if kind == "code" and isinstance(column.cells, list):
+        column = replace(column, cells=[whole_text(t) or t for t in map(cell_text, column.cells)])
     counts = cell_counts(column)
     spellings: dict[str, str] = {}
     for text in sorted(counts, key=lambda text: (-counts[text], text)):
@@ -193,7 +197,6 @@ def _attribute(column: Column, name: str, kind: AttributeKind) -> Attribute:
             spellings.setdefault(level_key(text), text)
     check_levels(name, len(spellings) * (kind == "category"), column.source.label)
     coder = Attribute(name, kind, np.empty(0), sorted(spellings.values()))
-    column = column.distinct()
     values = np.array(list(map(coder.number, column.cells)), np.float64)
     return Attribute(name, kind, column.spread(values), coder.levels)
 

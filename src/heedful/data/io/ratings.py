@@ -14,7 +14,7 @@ from heedful.data.events.actions import Actions, Tally
 from heedful.data.events.kinds import RATING, SUBTRACT, EventKinds, kind_name
 from heedful.data.feedback import Feedback
 from heedful.data.io.survey import review_ratings
-from heedful.data.io.values import Evidence, Stated, infer, named_kind
+from heedful.data.io.values import RATING_WORD, Evidence, Stated, infer, named_kind
 from heedful.data.tables import schemas
 from heedful.data.tables.cells import BLANKS, cell_text, read_ids, thumb
 from heedful.data.tables.column import ABSENT, Column, Source
@@ -156,6 +156,12 @@ class Log:
             values = np.full(len(rows.users), feedback.unstated, np.float32)
         else:
             values = self.value.spread(self._stored(self.value, feedback, stated))
+            if kinds is not None and self.heading != "count" and (self.numbers == 0).any():
+                # Logs write 0 where an event, such as a view, has no stars or quantity.
+                valueless = np.array(
+                    [not RATING_WORD.search(name) for name in feedback.events.names]
+                )
+                values[valueless[kinds] & self.value.spread(self.numbers == 0)] = feedback.unstated
             if feedback.adds and (self.numbers < 0).any():
                 returned = self.value.spread(self.numbers < 0)
                 kinds = _with_returns(kinds, values, returned, feedback.events)
@@ -173,9 +179,7 @@ class Log:
             if isinstance(column.cells, list):
                 # A record with no count is one visit, whatever the records beside it hold.
                 numbers[[cell is ABSENT for cell in column.cells]] = 1
-            if self.event is not None and schemas.bare(self.heading or "") == "value":
-                numbers[~(numbers > 0)] = 1  # Gorse writes 0 where no value was given.
-            elif stated and feedback.kind == "visits":
+            if stated and feedback.kind == "visits":
                 numbers[:] = 1
         elif self.flags:
             numbers = numbers * feedback.scale + feedback.lowest

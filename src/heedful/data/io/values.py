@@ -21,7 +21,7 @@ _USUAL_SCALES = (1, 5, 10, 20, 100)
 _ODD_SCALES = (2, 3, 4, 6, 7)
 _ENOUGH_AT_TOP = 100
 _STRAY_SHARE = 0.01
-_RATING_WORD = re.compile(r"(?<![a-z])(rat(e|ed|ing)|stars?|review(ed)?|score)(?![a-z])", re.I)
+RATING_WORD = re.compile(r"(?<![a-z])(rat(e|ed|ing)|stars?|review(ed)?|score)(?![a-z])", re.I)
 _KIND_OF: dict[str, Kind] = {
     **dict.fromkeys(f"{schemas.STARS} {schemas.WEAK_STARS} {schemas.LIKED}".split(), "stars"),
     **dict.fromkeys(schemas.COUNTS.split(), "counts"),
@@ -142,9 +142,7 @@ def _kind(seen: Evidence) -> Kind:
             f"holds amounts such as {numbers[np.argmax(numbers % 0.5)]:g}, which may be prices; "
             "leave them out with --kind visits, or use them with --kind stars or --kind counts"
         )
-    if numbers.max(initial=0) > 10 or (
-        bare_value and not any(map(_RATING_WORD.search, seen.words))
-    ):
+    if numbers.max(initial=0) > 10 or (bare_value and not any(map(RATING_WORD.search, seen.words))):
         return "counts"
     rows, ones = seen.counts.sum(), seen.rows(numbers == 1)
     falling = seen.rows(numbers == 2) > seen.rows(numbers == 5)

@@ -57,6 +57,8 @@ def reading(cell: Any) -> Reading | None:
     text = text.translate(_TYPOGRAPHY)
     if text[0] == "(" and text[-1] == ")":
         text = "-" + text[1:-1]
+    elif text[-1] == "-" and text[-2:-1].isdigit():
+        text = "-" + text[:-1]
     parts = _NUMBER.fullmatch(text) if len(text) < 400 else None
     if parts is None or (parts["sign"] and parts["inner"]):
         return None
