@@ -22,9 +22,9 @@ from heedful.data.events.fold import Axis, Folded, fold
 from heedful.data.events.history import Events, History
 from heedful.data.events.kinds import RATING
 from heedful.data.feedback import Feedback
+from heedful.data.io.counting import RowCounts, row_facts
 from heedful.data.io.ratings import Log, split_options
 from heedful.data.io.reading import read
-from heedful.data.io.report import RowCounts, row_facts
 from heedful.data.io.values import Evidence, infer
 from heedful.data.tables.options import ValueOptions
 from heedful.data.vocabulary import Ids, Vocabulary

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 from dataclasses import dataclass, field, replace
 from functools import cached_property
-from typing import TYPE_CHECKING
 
 import numpy as np
 
@@ -14,10 +13,8 @@ from heedful.data.events.choices import Choices
 from heedful.data.events.fold import fold_history
 from heedful.data.events.history import History
 from heedful.data.feedback import Feedback
+from heedful.data.report import Report
 from heedful.data.vocabulary import Vocabulary
-
-if TYPE_CHECKING:
-    from heedful.data.io.report import Report
 
 
 @dataclass(frozen=True, eq=False, repr=False)

@@ -13,12 +13,13 @@ from heedful.data.events.actions import Actions
 from heedful.data.events.choices import Choices
 from heedful.data.events.follows import Follows
 from heedful.data.io.choices import read_choices
+from heedful.data.io.counting import RowCounts, row_facts
 from heedful.data.io.follows import read_follows
 from heedful.data.io.items import read_items
 from heedful.data.io.picking import check_found
 from heedful.data.io.ratings import read_ratings, split_options
-from heedful.data.io.report import Report, RowCounts, row_facts
 from heedful.data.io.values import Evidence, infer
+from heedful.data.report import Report
 from heedful.data.tables.column import quoted
 from heedful.data.tables.options import ReadOptions, TableLike, ValueOptions, Wanted
 from heedful.data.vocabulary import Ids, Vocabulary

@@ -32,11 +32,11 @@ _FILLER = re.compile(r"\b(mon|tue|wed|thu|fri|sat|sun)[a-z]*|(?<=\d)(st|nd|rd|th
 
 def read_times(column: Column) -> Array:
     """int64 microseconds for each row, and NO_TIME for an empty cell."""
-    cells = _in_bulk(column.cells)
+    cells, scanned = _in_bulk(column.cells), column.source.separator is not None
     if isinstance(cells, np.ndarray) and cells.dtype.kind == "M":
         return column.spread(cells.astype("datetime64[us]", copy=False).view(np.int64))
     if isinstance(cells, np.ndarray) and cells.dtype.kind == "i":
-        return column.spread(_from_whole(cells.astype(np.int64, copy=False)))
+        return column.spread(_from_whole(cells.astype(np.int64, copy=False), scanned))
     counts = [True] if isinstance(cells, np.ndarray) else list(map(_is_count, cells))
     if all(counts):
         return column.spread(_from_numbers(column))
@@ -112,7 +112,8 @@ def _nanoseconds(largest: float) -> int:
     return 10 ** (9 - 3 * int(np.searchsorted([1e11, 1e14, 1e17], largest, "right")))
 
 
-def _from_whole(counts: Array) -> Array:
+def _from_whole(counts: Array, scratch: bool = False) -> Array:
+    """`scratch` counts are no caller's own, and may be overwritten."""
     low, high = int(counts.min()), int(counts.max())
     if low == NO_TIME:
         known, micros = counts != NO_TIME, counts.copy()
@@ -127,7 +128,9 @@ def _from_whole(counts: Array) -> Array:
     unit = _nanoseconds(max(high, -low))
     if _are_serials(low, high):
         counts = (counts - _SERIAL_OF_EPOCH) * 86_400
-    return counts * (unit // 1000) if unit > 1 else counts // 1000
+    if unit == 1:
+        return counts // 1000
+    return np.multiply(counts, unit // 1000, out=counts if scratch else None)
 
 
 def _order(column: Column, both: list[tuple[int | None, int | None]]) -> int:
