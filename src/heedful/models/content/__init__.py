@@ -1,0 +1,1 @@
+"""How alike two items are, by what the catalogue says of them."""
