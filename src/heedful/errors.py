@@ -66,7 +66,10 @@ def require_extra(extra: str, *modules: str) -> None:
 
 def check_number(name: str, value: object, low: float, high: float, whole: bool = False) -> None:
     """Refuse anything but a number from `low` to `high`."""
-    right_type = isinstance(value, Integral if whole else Real) and not isinstance(value, bool)
+    usual = type(value) is int or (type(value) is float and not whole)
+    right_type = usual or (
+        isinstance(value, Integral if whole else Real) and not isinstance(value, bool)
+    )
     if not (right_type and low <= value <= high):  # type: ignore[operator]
         kind = "a whole number" if whole else "a number"
         raise HeedfulError(

@@ -134,3 +134,18 @@ def test_words_that_repel_are_found_inside_a_name_and_an_option_overrules():
     words = ["basket_remove", "addToCart", "Thumbs down", "removeFromWishlist", "skip", "tipped"]
     kinds, codes = EventKinds.of({"skip": 1, "tipped": -1}).including(words)
     assert np.sign(kinds.worths[codes]).tolist() == [-1, 1, -1, -1, 1, -1]
+
+
+@pytest.mark.parametrize(
+    "rows",
+    [
+        [("u0", "i40", 4), (7, "i41", 2.5)],
+        [("u0", "i40"), ("u0", "i40")],
+        [{"user": "u0", "item": "i40", "event": "like", "time": datetime(2020, 9, 26)}],
+        [{"user": "u0", "item": "i40", "rating": 3}, {"user": "u1", "item": "i40"}],
+    ],
+)
+def test_a_few_rows_give_what_the_same_table_does(rows, tmp_path):
+    few, table = town.fresh("popular"), town.fresh("popular")
+    assert few.update(rows) == table.update(rows, encoding="utf-8")
+    assert few.dataset().ratings.values.tolist() == table.dataset().ratings.values.tolist()

@@ -46,7 +46,7 @@ class Arrangement:
     def options(self) -> ListOptions:
         return {
             "at": self.at,
-            "near": point(self.near),
+            "near": self.near,
             "limit": _numbered("--limit", self.limit, "brand=2"),
             "diversity": self.diversity,
             "pin": _numbered("--pin", self.pin, "h3=1"),
@@ -81,17 +81,6 @@ class Selection(Arrangement):
         }
         Request.of(**chosen, options=options)
         return chosen | options
-
-
-def point(text: str | None) -> tuple[float, float] | None:
-    if text is None:
-        return None
-    try:
-        latitude, longitude = map(float, text.split(","))
-    except ValueError:
-        problem = f'--near takes a latitude and a longitude, as in 42.36,-71.06, not "{text}"'
-        raise HeedfulError(problem, field="near", value=text) from None
-    return latitude, longitude
 
 
 def _numbered(option: str, texts: list[str] | None, example: str) -> dict[str, int]:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import os
 import sys
 from collections.abc import Iterable
 from pathlib import Path
@@ -23,7 +24,12 @@ def check_output(path: Path | None, *inputs: Path | None, table: bool = True) ->
         return
     check_writable(path)
     for source in inputs:
-        if source is not None and source.exists() and path.exists() and path.samefile(source):
+        if (
+            source is not None
+            and os.path.exists(source)
+            and path.exists()
+            and path.samefile(source)
+        ):
             raise HeedfulError(f"cannot write {path}: it is one of the inputs; name another file")
     if table:
         from heedful.data.io.export import check_table_path

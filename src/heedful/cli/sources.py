@@ -12,7 +12,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 from typer import Argument, Option
 
 from heedful.cli.lists import Selection
-from heedful.cli.options import Fitting, choose_model
+from heedful.cli.options import Fitting, choose_model, table_name
 from heedful.cli.printing import note
 from heedful.cli.progress import note_compiling, progress_bar
 from heedful.errors import HeedfulError
@@ -22,7 +22,10 @@ if TYPE_CHECKING:
     from heedful.recommender.recommender import Recommender
 
 Source = Annotated[
-    Path, Argument(metavar="SOURCE", help="A model file, or a ratings table to fit first.")
+    Path,
+    Argument(
+        metavar="SOURCE", parser=table_name, help="A model file, or a ratings table to fit first."
+    ),
 ]
 User = Annotated[str | None, Option("--user", "-u", metavar="ID", help="The person.")]
 GuestRatings = Annotated[
@@ -66,7 +69,7 @@ def fitted(
     with connected(fitting.cluster, threads) as cluster:
         data = fitting.read(ratings, cluster)
         if selection is not None and selection.where:  # A wrong one is refused before the fit.
-            passing(data.catalogue, Request.of(where=selection.where, options=selection.options), 0)
+            passing(data.catalogue, Request.of(where=selection.where, options=selection.options))
         if cluster is not None and not model.fits_on_shards and model.name != "blend":
             note(
                 f"{model.label}'s fit cannot be spread over a cluster, so it runs on this machine."

@@ -212,7 +212,7 @@ class Scorer(ABC):
         raise HeedfulError("only blend knows what goes together; fit it, or ask for similar items")
 
     def item_vectors(self, items: Array) -> Array:
-        """A float32 row for each int32 item, whose cosines say how alike the items are."""
+        """A padded float32 row for each int32 item, whose cosines say how alike they are."""
         return np.zeros((len(items), 0), np.float32)
 
     def similar_users(self, query: Query, n: int) -> Ranked:

@@ -8,13 +8,14 @@ import numpy as np
 
 from heedful.compute.arrays import Array, with_room
 from heedful.compute.executor import Executor
+from heedful.compute.kernel import kernel
 from heedful.compute.rows import pair_keys
+from heedful.compute.sparse import Csr
 from heedful.data.dataset import Dataset
-from heedful.data.events.clock import Clock
+from heedful.data.events.clock import DAY, Clock
 from heedful.data.events.fold import refold
 from heedful.data.events.history import Events
 from heedful.data.events.rule import ABSENT
-from heedful.data.feedback import Feedback
 from heedful.models.base import Fitted, Model, Term
 from heedful.models.community import Community, Query
 from heedful.models.popular import PopularScorer
@@ -24,7 +25,7 @@ _SHARES = 2.0 ** np.arange(-9, 0)
 """The half-lives to try, as shares of the log's span."""
 _USUAL_SHARE = 1 / 16
 _LATEST, _LEAST_TO_LEARN, _SLICES, _DEPTH = 200_000, 2000, 16, 50
-_HOUR = 3_600_000_000
+_NO_TIMES = np.empty(0, np.int64)
 
 
 @dataclass(frozen=True)
@@ -40,16 +41,15 @@ class Trending(Model):
     own_history_only = True
 
     def fit(self, data: Dataset, executor: Executor) -> Fitted:
-        ratings, worths = data.ratings, approval(data.feedback, data.ratings.values)
-        if data.times is None:
-            sums = np.bincount(ratings.indices, worths, ratings.columns)
-            return Fitted({"sums": sums.astype(np.float64)}, {"half_life": None, "origin": 0})
-        dated = data.times if data.history is None else data.history.events.times
-        now = Clock.of(dated).now
-        ages = np.maximum(now - data.times, 0)
-        half_life = _half_life(ratings.indices, worths, ages)
-        sums = np.bincount(ratings.indices, worths * 0.5 ** (ages / half_life), ratings.columns)
-        return Fitted({"sums": sums.astype(np.float64)}, {"half_life": half_life, "origin": now})
+        ratings, sums = data.ratings, np.zeros(data.ratings.columns)
+        scale = 0.0 if data.feedback.adds else float(data.feedback.scale)
+        times, now, half_life = _NO_TIMES, 0, None
+        if data.times is not None:
+            times = np.require(data.times, requirements=["C", "W"])
+            now = Clock.of(times if data.history is None else data.history.events.times).now
+            half_life = _half_life(ratings, times, now, scale)
+        _add(sums, ratings.indices, ratings.values, times, 1.0, scale, now, now, half_life or 1)
+        return Fitted({"sums": sums}, {"half_life": half_life, "origin": now})
 
     def scorer(self, fitted: Fitted, community: Community) -> TrendingScorer:
         return TrendingScorer(fitted, community)
@@ -99,34 +99,55 @@ class TrendingScorer(PopularScorer):
             users, items = users[firsts], items[firsts]
         if self.half_life and community.history is not None:
             values, times = refold(community.history, users, items, community.feedback)
-            moments = np.clip(times, self.origin - 64 * self.half_life, community.clock.now)
-            weights = sign * np.exp2((moments - self.origin) / self.half_life)
         else:
-            values, weights = community.values(users, items), np.float64(sign)
+            values, times = community.values(users, items), _NO_TIMES
         self.sums = with_room(self.sums, len(community.items))
-        np.add.at(self.sums, items, approval(community.feedback, values) * weights)
+        scale = 0.0 if community.feedback.adds else float(community.feedback.scale)
+        moments = self.origin, community.clock.now, self.half_life or 1
+        _add(self.sums, items, values, times, float(sign), scale, *moments)
 
 
-def approval(feedback: Feedback, values: Array) -> Array:
-    """From 1 for a like to −1 for the fewest stars. Seen with no value is ½, and no pair 0."""
-    if feedback.adds:
-        worths = np.where(values > 0, 1.0, _TURNED_DOWN)
-    else:
-        worths = np.clip((values / feedback.scale - 0.5) / 0.3, -1, 1)
-    return np.where(values >= 0, worths, _SEEN * (values != ABSENT))
+@kernel
+def _add(
+    sums: Array,
+    items: Array,
+    values: Array,
+    times: Array,
+    sign: float,
+    scale: float,
+    origin: int,
+    now: int,
+    half_life: int,
+) -> None:
+    """Add each rating's approval: from 1 for a like to −1 for the fewest stars, and ½ if only seen.
+
+    `scale` is 0 for counts.
+    """
+    for at, value in enumerate(values):
+        if value != ABSENT:
+            worth = 1.0 if value > 0 else _TURNED_DOWN
+            if value < 0:
+                worth = _SEEN
+            elif scale:
+                worth = min(max((value / scale - 0.5) / 0.3, -1.0), 1.0)
+            age = origin - min(times[at], now) if len(times) else 0
+            sums[items[at]] += sign * worth * np.exp2(-age / half_life)
 
 
-def _half_life(items: Array, worths: Array, ages: Array) -> int:
+def _half_life(ratings: Csr, times: Array, now: int, scale: float) -> int:
     """Each candidate ranks the items before each of some slices of the latest tenth of the log."""
-    span = max(
-        float(np.quantile(ages[:: len(ages) // 10_000 + 1], 0.95)) if len(ages) else 0, _HOUR
-    )
-    if len(ages) < _LEAST_TO_LEARN:
-        return int(span * _USUAL_SHARE) if len(ages) else 7 * 24 * _HOUR
-    latest = np.argpartition(ages, min(_LATEST, len(ages) - 1))[:_LATEST]
-    latest = latest[np.argsort(-ages[latest], kind="stable")]
-    used, items = np.unique(items[latest], return_inverse=True)
-    worths, ages = worths[latest], ages[latest]
+    if not len(times):
+        return 7 * DAY
+    sample = np.sort(times[:: len(times) // 10_000 + 1])
+    span = max(now - int(sample[len(sample) // 20]), DAY // 24)
+    if len(times) < _LEAST_TO_LEARN:
+        return int(span * _USUAL_SHARE)
+    latest = np.flatnonzero(times >= sample[int(len(sample) * max(1 - _LATEST / len(times), 0))])
+    latest = latest[np.argsort(times[latest], kind="stable")]
+    used, items = np.unique(ratings.indices[latest], return_inverse=True)
+    worths, ages = np.zeros(len(latest)), np.maximum(now - times[latest], 0)
+    each = np.arange(len(latest), dtype=np.int32)
+    _add(worths, each, ratings.values[latest], _NO_TIMES, 1.0, scale, 0, 0, 1)
     marks = np.linspace(0.9 * len(ages), len(ages) - 1, _SLICES + 1).astype(int)
     bounds = np.unique(np.searchsorted(-ages, -ages[marks])).tolist()
     depth, half_lives = min(_DEPTH, len(used)), span * _SHARES

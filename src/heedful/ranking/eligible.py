@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import time
 from typing import NamedTuple
 
 import numpy as np
@@ -11,14 +12,13 @@ from heedful.data import filters
 from heedful.data.catalogue import Catalogue
 from heedful.data.events.kinds import DISLIKE
 from heedful.data.ids import noted_rows
-from heedful.errors import concerning
+from heedful.errors import HeedfulError
 from heedful.models.base import NO_ROWS
 from heedful.models.community import Query
 from heedful.ranking.request import Request
 from heedful.state.state import State
 
-_CACHED_BYTES = 64 << 20
-_CACHED_MASKS = 1024
+_MINUTE = 60_000_000
 
 
 class Eligible(NamedTuple):
@@ -53,6 +53,9 @@ class Eligible(NamedTuple):
 
 def eligible_for(state: State, request: Request, notes: list[str]) -> Eligible:
     """What holds for everyone. An unknown item in `exclude` needs no note: it cannot be listed."""
+    if request.near is not None and state.catalogue.place is None:
+        problem = "near needs a latitude and a longitude in the items table"
+        raise HeedfulError(problem, field="near", value=request.near)
     allowed = _passing(state, request)
     if request.among is not None:
         rows = noted_rows(state.items, request.among, "among", notes)
@@ -70,39 +73,43 @@ def turned_down(query: Query) -> Array:
     return query.history.items[query.history.kinds == DISLIKE]
 
 
-def passing(catalogue: Catalogue | None, request: Request, now: int) -> Array:
+def passing(catalogue: Catalogue | None, request: Request, now: int | None = None) -> Array:
     """Which items pass a request's filters, of which it has some."""
-    described = catalogue is not None and (catalogue.attributes or catalogue.left_out)
-    with concerning("where"):
-        mask = filters.mask(request.where, catalogue if described else None)
+    described = catalogue is not None and (catalogue.kinds or catalogue.left_out)
+    extra = {}
+    if catalogue is not None and catalogue.place and _reads_distance(request):
+        extra["distance"] = catalogue.place.distances(request.near)  # type: ignore[arg-type]
+    mask = filters.mask(request.where, catalogue if described else None, now=now, extra=extra)
     assert mask is not None
     return mask
 
 
-def _now(state: State, request: Request) -> int:
-    return state.community.clock.now if request.at is None else request.at
+def _reads_distance(request: Request) -> bool:
+    return request.near is not None and any("distance" in text.lower() for text in request.where)
 
 
 def _passing(state: State, request: Request) -> Array | None:
-    key = request.where
-    if key in state.masks:
-        return state.masks[key]
-    mask: Array | None
-    if key:
-        mask = passing(state.catalogue, request, _now(state, request))
-        visible = _passing(state, Request())
-        mask = mask if visible is None else mask & visible
-    else:
-        mask = _visible(state)
-    if len(state.masks) >= min(_CACHED_MASKS, _CACHED_BYTES // max(len(state.items), 1)):
-        state.masks = {}
-    state.masks[key] = mask
-    return mask
+    visible = (
+        state.cached("visible", lambda: _visible(state))
+        if state.controls.hidden or state.removed
+        else None
+    )
+    if not request.where:
+        return visible
+
+    def both() -> Array:
+        mask = passing(state.catalogue, request, now)
+        return mask if visible is None else mask & visible
+
+    now = request.at
+    if now is None and state.catalogue.extras:
+        # "The last 30 days" end at the site's present, to the minute so that the mask can be kept.
+        dated = state.community.order == "time" and state.rated
+        now = (state.community.clock.now if dated else time.time_ns() // 1000) // _MINUTE * _MINUTE
+    return both() if _reads_distance(request) else state.cached((request.where, now), both)
 
 
-def _visible(state: State) -> Array | None:
-    if not (state.controls.hidden or state.removed):
-        return None
+def _visible(state: State) -> Array:
     hidden = state.items.rows(state.controls.hidden)
     mask = np.ones(len(state.items), np.bool_)
     mask[hidden[hidden >= 0]] = mask[state.removed] = False

@@ -34,17 +34,24 @@ class Trends(NamedTuple):
 
 
 class Newest:
-    """By when each item was added, less what `query` has seen. The score is minus its age.
+    """By when each item was added, less what `query` has seen. The score is minus its age
+    beside the newest.
 
-    The age is in days. On a site with no dates at all, it counts the updates that added items.
+    That is in days. On a site with no dates at all, it counts the updates that added items.
     """
 
     def __init__(self, state: State, query: Query) -> None:
-        added = state.arrivals[: len(state.items)]
-        unit = DAY if state.community.order == "time" else 1
-        if not (added > NEVER).any() and len(added):
-            raise HeedfulError("newest needs a date in the items table, or times in the ratings")
+        added, unit = state.catalogue.added, DAY
+        if added is None:
+            added, unit = (
+                state.arrivals[: len(state.items)],
+                DAY if state.community.order == "time" else 1,
+            )
+        elif state.community.order == "time":
+            added = np.where(added > NEVER, added, state.arrivals[: len(added)])
         self.state, self.seen, self.known = state, query.items, added > NEVER
+        if len(added) and not self.known.any():
+            raise HeedfulError("newest needs a date in the items table, or times in the ratings")
         latest = added.max(initial=NEVER + 1)
         self.scores = ((np.where(self.known, added, latest) - latest) / unit).astype(np.float32)
 

@@ -17,7 +17,7 @@ from heedful.ranking.guest import Guest, guest_query
 from heedful.ranking.orders import Given, Newest, Order, Trends
 from heedful.ranking.personal import Personal, in_order
 from heedful.ranking.request import NO_RULES, Request
-from heedful.ranking.rules import arranged
+from heedful.ranking.rules import Arrangement
 from heedful.ranking.similar import Similar
 from heedful.state.state import NOBODY, POPULAR, State
 
@@ -69,8 +69,13 @@ def query_for(state: State, who: Who, at: int | None, notes: list[str]) -> Query
 
 
 def personal_for(state: State, who: Who, request: Request, notes: list[str]) -> Personal:
-    user = who if isinstance(who, str) else None
-    return Personal(state, user, query_for(state, who, request.at, notes), request)
+    query = query_for(state, who, request.at, notes)
+    return Personal(state, _user(state, who, query), query, request)
+
+
+def _user(state: State, who: Who, query: Query) -> str | None:
+    """A user's id as it is held, which for a number may be its other spelling."""
+    return state.users.texts[query.row] if query.row >= 0 else who if type(who) is str else None
 
 
 def _list_for(
@@ -89,15 +94,14 @@ def _list_for(
         order = (Trends if request.order == "trending" else Newest)(state, seen)
         if request.repeats == "only":
             eligible = eligible.within(~Eligible(None, person.query.items).mask(len(state.items)))
-    user = who if isinstance(who, str) else None
+    user = _user(state, who, person.query)
     rotates = request.shown is None and user is not None and state.showings.rotates(user)
     if not depth:
         return NO_ROWS, np.empty(0, np.float32), person.basis
     if request.rules is NO_RULES and not rotates:
         return *order.top(depth, eligible), person.basis
-    return *arranged(
-        state, user, rotates, order, depth, eligible, request.rules, notes
-    ), person.basis
+    arrangement = Arrangement(state, user, rotates, order, eligible, request.rules)
+    return *arrangement.top(depth, notes), person.basis
 
 
 def _given(person: Personal, request: Request, notes: list[str]) -> Ranked:

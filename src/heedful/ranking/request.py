@@ -3,13 +3,15 @@
 from __future__ import annotations
 
 from collections.abc import Iterable, Mapping, Sequence
-from datetime import UTC, date, datetime, timedelta
+from datetime import date, datetime
 from numbers import Integral
 from typing import Any, Literal, NamedTuple, TypedDict
 
 from heedful.data.events.batch import Shown
-from heedful.data.events.shown import Entries, place_of, shown_of
+from heedful.data.events.clock import microseconds
+from heedful.data.events.shown import Entries, shown_of
 from heedful.data.ids import ItemList, ManyIds, id_texts
+from heedful.data.place import check_point
 from heedful.data.vocabulary import id_text
 from heedful.errors import HeedfulError, check_number, concerning
 
@@ -21,7 +23,6 @@ Order = Literal["personal", "trending", "newest", "similar", "together"]
 
 MAX_PINS = 100
 MAX_PLACE = 10_000
-_EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
 
 
 class ListOptions(TypedDict, total=False):
@@ -31,7 +32,7 @@ class ListOptions(TypedDict, total=False):
     """Whether items that the person has seen compete too. "only" is "buy it again"."""
     at: datetime | date | str | None
     """The moment that the list is for. By default, the time of the latest event."""
-    near: tuple[float, float] | None
+    near: tuple[float, float] | str | None
     """A latitude and longitude, which give each item a `distance` in km."""
     limit: Mapping[str, int] | None
     """At most this many items for each value of an attribute, before any more of them."""
@@ -117,7 +118,7 @@ def moment(at: object) -> int | None:
     except ValueError:
         problem = f'at must be a datetime, or text such as "2024-05-01T12:00", not {at!r}'
         raise HeedfulError(problem, field="at", value=at) from None
-    return (time.replace(tzinfo=time.tzinfo or UTC) - _EPOCH) // timedelta(microseconds=1)
+    return microseconds(time)
 
 
 def _filters(where: Any) -> tuple[str, ...]:
@@ -172,7 +173,7 @@ def _options(
     return {
         "repeats": repeats if repeats == "only" else bool(repeats),
         "at": moment(at),
-        "near": place_of(near),
+        "near": None if near is None else check_point(near),
         "rules": NO_RULES if rules == NO_RULES else rules,
     }
 

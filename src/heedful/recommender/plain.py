@@ -11,6 +11,7 @@ from heedful.data.events.fold import refold
 from heedful.data.events.history import NEVER
 from heedful.data.events.shown import check_choosable, entries_of
 from heedful.data.ids import ItemList, Json, ManyIds, id_texts, known_row, known_rows
+from heedful.data.place import check_point
 from heedful.data.tables.options import Id
 from heedful.data.vocabulary import id_text
 from heedful.errors import HeedfulError, concerning
@@ -152,10 +153,22 @@ class Plain:
         **options: Unpack[ListOptions],
     ) -> list[Reason]:
         """The parts of an item's score. With `names`, they name the people whom one follows."""
+        return self.explain_all(user, [item], trying, names, **options)[0]
+
+    def explain_all(
+        self,
+        user: Person,
+        items: ManyIds,
+        trying: Trying = (),
+        names: bool = False,
+        **options: Unpack[ListOptions],
+    ) -> list[list[Reason]]:
+        """The same for each of several items."""
         state, request = self._state, Request.of(trying=trying, options=options)
         with state.lock:
             person = personal_for(state, who(_someone(user)), request, [])
-            return reasons_for(person, known_row(state.items, item, "item"), names)
+            rows = known_rows(state.items, items, "item", "").tolist()
+            return [reasons_for(person, row, names) for row in rows]
 
     def similar_users(self, user: Person, n: int = 10) -> Listing:
         """The users whose taste is nearest to this person's."""
@@ -201,19 +214,26 @@ class Plain:
         with self._state.lock:
             return sorted(self._state.controls.hidden)
 
-    def records(self, items: ManyIds) -> list[dict[str, Json]]:
-        """Each item's id, title and attributes."""
+    def records(
+        self, items: ManyIds, near: tuple[float, float] | str | None = None
+    ) -> list[dict[str, Json]]:
+        """Each item's id, title and attributes, which with `near` include its distance in km."""
         state = self._state
         with state.lock:
-            rows = known_rows(state.items, items, "item", "").tolist()
-            titles = state.catalogue.titles
+            rows, catalogue = known_rows(state.items, items, "item", ""), state.catalogue
+            held = [catalogue.record(row) for row in rows.tolist()]
+            if near is not None and catalogue.place is not None:
+                for record, km in zip(
+                    held, catalogue.place.distances(check_point(near), rows).tolist(), strict=True
+                ):
+                    record["distance"] = None if np.isnan(km) else round(km, 2)
             return [
                 {
                     "item": state.items.id(row),
-                    "title": None if titles is None else titles[row],
-                    "attributes": state.catalogue.record(row),
+                    "title": catalogue.titles and catalogue.titles[row],
+                    "attributes": record,
                 }
-                for row in rows
+                for row, record in zip(rows.tolist(), held, strict=True)
             ]
 
     def people(self) -> list[str]:
@@ -235,14 +255,16 @@ class Plain:
             return self._state.items.row(item) >= 0
 
     def attributes(self) -> list[dict[str, Json]]:
-        """Each attribute's name and kind, with a number's range or a category's levels."""
+        """Each column's name and kind, with a number's range, a category's levels or a middle."""
         described = []
         with self._state.lock:
-            for name, attribute in self._state.catalogue.attributes.items():
+            for name, attribute in self._state.catalogue.columns.items():
                 record: dict[str, Json] = {"name": name, "kind": attribute.kind}
                 values = attribute.values[~np.isnan(attribute.values)]
                 if attribute.kind == "category":
                     record["levels"] = sorted({tag for tags in attribute.tags() for tag in tags})
+                elif attribute.kind in ("latitude", "longitude") and len(values):
+                    record["middle"] = float(np.median(values))
                 elif attribute.kind == "number" and len(values):
                     record |= {"low": float(values.min()), "high": float(values.max())}
                 described.append(record)

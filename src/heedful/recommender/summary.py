@@ -24,6 +24,6 @@ def summary(state: State) -> dict[str, Json]:
         "follows": int(community.follows.degrees().sum()),
         "times": community.order == "time",
         "titles": state.catalogue.titles is not None,
-        "attributes": {name: each.kind for name, each in state.catalogue.attributes.items()},
+        "attributes": dict(state.catalogue.kinds),
         "profiles": 0 if state.profiles is None else len(state.profiles),
     }

@@ -7,6 +7,7 @@ from contextlib import suppress
 
 from heedful.compute.executor import SERIAL
 from heedful.data.events.batch import Batch, Flags
+from heedful.data.events.shown import shown_of
 from heedful.data.io.reading import read
 from heedful.errors import HeedfulError
 from heedful.ranking.guest import Guest
@@ -27,10 +28,12 @@ def warm(state: State) -> None:
             each.stand_ins.build()
             users, items = each.everyone()[:1], [*filter(None, each.items.texts[:50])][:2]
         for user in users if items else ():
-            _read_everything(Plain(each), user, items)
+            _read_everything(Plain(each), user, items, each is small)
     added = {"items": [{"item": "new", "size": 1.5}], "follows": [("new", "u1")]}
     apply(small, from_tables(small, ratings=[("new", "i1", 5)], **added))
     apply(small, from_tables(small, dislikes=[("u2", "i7")], retract=[("u2", "i2")]))
+    apply(small, Batch(choices=(shown_of("u3", ["i1", "i2"], "i1", "list"),)))
+    Plain(small).recommend("u3")
     apply(small, Batch(flags=Flags(removed=("i3",), erased=("u1",))))
     layout.export(small)  # A forked child saves snapshots, and must not need the compiler.
 
@@ -48,12 +51,12 @@ def _small_state(state: State) -> State:
     return train(read(ratings, follows, items), state.model, SERIAL, state.learner)
 
 
-def _read_everything(plain: Plain, user: str, items: list[str]) -> None:
+def _read_everything(plain: Plain, user: str, items: list[str], small: bool) -> None:
     for person in (user, Guest(items[:1], [user] if plain.follows(user) else None), Guest()):
         plain.recommend(person, among=items)
         plain.explain(person, items[-1], names=True)
         plain.rerank(person, items)
-    plain.recommend(user, repeats=True, diversity=0.5)
+    plain.recommend(user, repeats=True, diversity=0.5, limit={"size": 1} if small else None)
     trying = [(items, items[0])]
     optional: list[Callable[[], object]] = [
         plain.newest,

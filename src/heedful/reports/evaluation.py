@@ -12,6 +12,7 @@ import polars as pl
 from heedful.reports.page import COLOURS, GREY, Page, Plot
 from heedful.studies.lists.comparison import Evaluation
 from heedful.studies.lists.reproduction import PAPER_SCORES, Reproduction
+from heedful.studies.tables import Table
 from heedful.terminal import printable
 
 if TYPE_CHECKING:

@@ -7,12 +7,13 @@ from typing import NamedTuple
 
 import numpy as np
 
-from heedful.compute.arrays import Array, distinct
+from heedful.compute.arrays import Array
 from heedful.compute.rows import pair_keys
 from heedful.data.events.actions import Actions
 from heedful.data.events.fold import refold, with_kinds
 from heedful.data.events.history import Events, retracted
 from heedful.data.events.kinds import RATING, RETRACT
+from heedful.models.base import NO_ROWS
 from heedful.models.community import Community
 from heedful.state.open_scale import widened
 from heedful.state.state import State
@@ -39,16 +40,13 @@ def take(state: State, actions: Actions, users: Array, items: Array) -> Taken:
     if state.scale_open:
         community.feedback = widened(community.feedback, actions.values)
     events = Events(items, kinds, actions.values, _moments(community, actions, users, items))
-    undone = 0
+    gone = NO_ROWS, NO_ROWS
     if actions.kinds is not None or state.controls.retracted:
         kept = _not_retracted(state, actions, events)
         marks = (kinds == RETRACT) & (users >= 0) & (items >= 0)
         dated = community.order == "time"
         gone = withdraw(state, users[marks], items[marks], events.times[marks] if dated else None)
-        undone, changed = len(gone[0]), gone
         users, events = users[kept], events.take(kept)
-    else:
-        changed = users[:0], items[:0]
     if community.order != "time" and len(users) > 1:
         order = np.argsort(events.times, kind="stable")
         users, events = users[order], events.take(order)
@@ -56,8 +54,10 @@ def take(state: State, actions: Actions, users: Array, items: Array) -> Taken:
     users, events, rated = _less_known(community, users, events)
     if len(users):
         _add(state, users, _in_own_order(community, users, events), actions.times is not None)
-    rows = distinct(users, changed[0]), distinct(events.items, changed[1])
-    return Taken(*rows, rated, pairs - rated, undone)
+    rows = users, events.items
+    if len(gone[0]):
+        rows = np.concatenate((users, gone[0])), np.concatenate((events.items, gone[1]))
+    return Taken(*rows, rated, pairs - rated, len(gone[0]))
 
 
 def withdraw(
@@ -134,6 +134,8 @@ def _less_known(community: Community, users: Array, events: Events) -> tuple[Arr
     if community.feedback.adds or community.order != "time" or community.history is None:
         return users, events, _count_pairs(users, events.items)
     values, times = refold(community.history, users, events.items, community.feedback)
+    if (events.times > times).all():
+        return users, events, _count_pairs(users, events.items)
     current = ~((values >= 0) & (events.values >= 0) & (events.times < times))
     rated = _count_pairs(users[current], events.items[current])
     again = (events.kinds == RATING) & (events.times == times) & (events.values == values)

@@ -15,6 +15,7 @@ from heedful.data.events.history import NEVER
 from heedful.data.events.kinds import RETRACT
 from heedful.data.ids import noted_rows
 from heedful.data.tables.column import counted, listed
+from heedful.data.vocabulary import Vocabulary
 from heedful.models.base import NO_ROWS
 from heedful.state.acting import take, withdraw
 from heedful.state.check import check
@@ -58,12 +59,18 @@ def apply(state: State, batch: Batch) -> Updated:
     change.take_in(batch)
     change.refresh()
     if batch.choices:
-        picked = observe(state, batch.choices, change.notes)
+        lists = [shown._replace(user=_as_held(state.users, shown.user)) for shown in batch.choices]
+        picked = observe(state, lists, change.notes)
         change.counts.update(choices=picked, showings=len(batch.choices) - picked)
     if batch.flags is not NO_FLAGS:
         change.flag(batch.flags)
         change.refresh()
     return Updated(**change.counts, notes=tuple(change.notes))
+
+
+def _as_held(ids: Vocabulary, text: str) -> str:
+    """A number may be held under its other spelling, as `701.0`."""
+    return ids.texts[row] if (row := ids.row(text)) >= 0 else text
 
 
 class _Change:
@@ -112,13 +119,15 @@ class _Change:
     def flag(self, flags: Flags) -> None:
         state, controls = self.state, self.state.controls
         for item, hidden in flags.hidden.items():
+            item = _as_held(state.items, item)
             self.counts["hidden" if hidden else "shown_again"] += hidden != (
                 item in controls.hidden
             )
             (controls.hidden.add if hidden else controls.hidden.discard)(item)
         if early := [i for i, hidden in flags.hidden.items() if hidden and state.items.row(i) < 0]:
             self.notes.append(f"hide: not known yet, and hidden on arrival: {listed(early, 5)}")
-        for (user, target), blocked in flags.blocked.items():
+        for pair_of_ids, blocked in flags.blocked.items():
+            user, target = (_as_held(state.users, each) for each in pair_of_ids)
             changed = blocked != controls.blocks.get(user, {}).get(target, False)
             self.counts["blocks" if blocked else "unblocks"] += changed
             controls.block(user, target, blocked)
@@ -129,9 +138,9 @@ class _Change:
             if row >= 0:
                 self._remove(row)
         for user in flags.erased:
-            self._erase(user)
+            self._erase(_as_held(state.users, user))
         if flags.hidden or flags.removed:
-            state.masks = {}
+            state.derived = {}
 
     def refresh(self) -> None:
         state = self.state
@@ -141,7 +150,7 @@ class _Change:
                 scorer.refresh(users, items)
         state.adopt(self._vacated)
         if len(self._described):
-            state.masks = {}
+            state.derived = {}
             reprofile(state, self._described)
         self._users, self._items, self._described, self._vacated = [], [], NO_ROWS, NO_ROWS
 

@@ -6,7 +6,6 @@ from collections.abc import Sequence
 from dataclasses import replace
 from typing import Any
 
-from heedful.data.catalogue import Catalogue
 from heedful.data.events.batch import Batch
 from heedful.data.events.records import Record, batch_of
 from heedful.data.events.tables import read_batch
@@ -33,8 +32,10 @@ def check(state: State, batch: Batch) -> Batch:
 
 
 def from_tables(state: State, **given: Any) -> Batch:
-    shown_like = Catalogue(0) if state.profiles is None else state.profiles.evidence.shown
-    return check(state, read_batch(_accepted(state), state.catalogue, shown_like, **given))
+    shown_like = state.catalogue if state.profiles is None else state.profiles.evidence.shown
+    return check(
+        state, read_batch(_accepted(state), state.catalogue, state.items, shown_like, **given)
+    )
 
 
 def from_records(state: State, events: Sequence[Record], notes: Sequence[str] = ()) -> Batch:

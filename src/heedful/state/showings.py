@@ -39,15 +39,9 @@ class Showings:
 
     def add(self, user: str, items: Array, chosen: Array, name: str | None) -> bool:
         """Record a list of items' hashes. False if a list of this name was recorded already."""
-        held = np.frombuffer(self._passed.get(user, b""), _ENTRY).copy()
         key = 0 if name is None else (zlib.crc32(name.encode()) | 2) & ~1
-        same = (held["list"] & ~_PICKED == key) & (key > 0)
-        fresh = not same.any()
-        new = np.empty(len(items) * fresh, _ENTRY)
-        new["list"], new["item"] = key | bool(chosen.any()), items[: len(new)]
-        held["list"][same] |= bool(chosen.any())
-        held = np.concatenate((held, new[::-1]))  # The top of a long list is what is kept.
-        held = held[(held["item"][:, None] != items[chosen]).all(1)][-KEPT:]
+        before = np.frombuffer(self._passed.get(user, b""), np.uint32)
+        held, fresh = _recorded(before, items, chosen, key)
         if len(held):
             self._passed[user] = held.tobytes()
         else:
@@ -98,3 +92,22 @@ def _any_sunk(entries: Array) -> bool:
         if halves[slot] >= 2 * PASSES:
             return True
     return False
+
+
+@kernel
+def _recorded(held: Array, items: Array, chosen: Array, key: int) -> tuple[Array, bool]:
+    """The entries with a list added, unless its key is there, and less every item chosen."""
+    fresh, picked = True, chosen.any()
+    for at in range(0, len(held), 2):
+        fresh &= key == 0 or held[at] | 1 != key | 1
+    entries, size = np.empty(len(held) + 2 * len(items), np.uint32), 0
+    for at in range(0, len(held) + 2 * len(items) * fresh, 2):
+        if at < len(held):
+            own, item = held[at] | (picked and key > 0 and held[at] | 1 == key | 1), held[at + 1]
+        else:  # Backwards, so that the top of a long list is what is kept.
+            own, item = key | picked, items[len(items) - 1 - (at - len(held)) // 2]
+        entries[size], entries[size + 1], kept = own, item, True
+        for place in range(len(items) * picked):
+            kept &= not (chosen[place] and items[place] == item)
+        size += 2 * kept
+    return entries[max(size - 2 * KEPT, 0) : size], fresh

@@ -2,9 +2,10 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable, Hashable
 from dataclasses import replace
 from itertools import chain
-from typing import Any
+from typing import Any, TypeVar
 
 import numpy as np
 
@@ -31,6 +32,10 @@ NOBODY = Query(GUEST, NO_ROWS, np.empty(0, np.float32), NO_ROWS)
 BASES = ("history", "follows", "popular")
 HISTORY, FOLLOWS, POPULAR = range(3)
 
+_MOST_DERIVED, _DERIVED_BYTES = 1024, 128 << 20
+
+T = TypeVar("T")
+
 
 class State:
     """A model with its live data. Callers hold `lock`; nothing here takes it.
@@ -38,7 +43,7 @@ class State:
     With nothing to fit yet, `fitted` is None, and everyone gets what is trending. `popular` serves
     those of whom the model knows nothing. `arrivals` has when each item was first met, or `NEVER`.
     `removed` has the rows that deleted items leave until a refit.
-    `masks` caches what requests' filters allow, until the items change.
+    `derived` caches what requests work out from the items, until those change.
     """
 
     def __init__(
@@ -71,12 +76,21 @@ class State:
         self.removed = [row for row, text in enumerate(self.items.texts) if not text]
         self.scale_open = False
         """Whether the kind of feedback and its scale are still to be learned from the events."""
-        self.masks: dict[tuple[object, ...], Array | None] = {}
+        self.derived: dict[Hashable, Any] = {}
         self.marks: dict[str, Any] = {}
 
     @property
     def executor(self) -> Executor:
         return Executor(self.threads)
+
+    def cached(self, key: Hashable, work: Callable[[], T]) -> T:
+        """Readers may race here. Each then does the work, and one result is kept."""
+        derived = self.derived
+        if key not in derived:
+            if len(derived) >= min(_MOST_DERIVED, _DERIVED_BYTES // (4 * len(self.items) + 1)):
+                derived = self.derived = {}
+            derived[key] = work()
+        return derived[key]
 
     def query(self, user: object, at: int | None = None) -> Query:
         """A user, known or not, as a model sees them."""

@@ -92,7 +92,7 @@ def is_archive(path: PathLike) -> bool:
     path = Path(path).expanduser()
     if path.suffix == ".heedful":
         return True
-    if not path.is_file():
+    if not os.path.isfile(path):  # A query can be longer than any file's name.
         return False
     with _opened(path) as file:
         return _has_header(file)

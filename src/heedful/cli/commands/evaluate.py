@@ -6,7 +6,7 @@ from typing import Annotated, Any
 from typer import Option
 
 from heedful.cli import studies
-from heedful.cli.options import Cluster, Json, Ratings, Tables, Threads
+from heedful.cli.options import Cluster, Json, Ratings, Tables, Threads, table_name
 from heedful.cli.progress import progress_bar
 from heedful.errors import HeedfulError
 
@@ -29,7 +29,11 @@ def command(
     ] = None,
     test: Annotated[
         Path | None,
-        Option(metavar="FILE", help="Your own test ratings; RATINGS is all for training."),
+        Option(
+            metavar="FILE",
+            parser=table_name,
+            help="Your own test ratings; RATINGS is all for training.",
+        ),
     ] = None,
     lists: Annotated[
         list[Path] | None,

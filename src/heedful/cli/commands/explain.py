@@ -4,7 +4,7 @@ from typing import Annotated
 
 from typer import Option
 
-from heedful.cli.lists import At, Near, point
+from heedful.cli.lists import At, Near
 from heedful.cli.options import Output
 from heedful.cli.output import check_output, emit
 from heedful.cli.printing import note
@@ -41,11 +41,11 @@ def command(
     recommender = open_source(source)
     note_unknown(recommender, [user] if user else [])
     if item is None:
-        first = recommender.plain.recommend(person, 1, at=at, near=point(near)).ids
+        first = recommender.plain.recommend(person, 1, at=at, near=near).ids
         if not first:
             raise HeedfulError("this person has seen every item; name one with --item")
         item = str(first[0])
-    reasons = recommender.explain(person, item, names, at=at, near=point(near))
+    reasons = recommender.explain(person, item, names, at=at, near=near)
     title = recommender.plain.records([item])[0]["title"]
     name = f"{title} ({item})" if title else item
     note(

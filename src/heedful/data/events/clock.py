@@ -3,12 +3,14 @@
 from __future__ import annotations
 
 from dataclasses import dataclass, field
+from datetime import UTC, datetime, timedelta
 
 import numpy as np
 
 from heedful.compute.arrays import Array
 
 DAY = 86_400_000_000
+_EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
 _LEAST_LEAP = 2 * DAY
 _QUORUM_SHARE, _LEAST_QUORUM, _MOST_QUORUM = 0.02, 3, 2000
 
@@ -51,3 +53,8 @@ class Clock:
                     self.advance(waiting)
             elif time >= self.now:
                 self.now, self.ahead = time, []
+
+
+def microseconds(time: datetime) -> int:
+    """Since 1970. A time with no zone is in UTC."""
+    return (time.replace(tzinfo=time.tzinfo or UTC) - _EPOCH) // timedelta(microseconds=1)

@@ -81,7 +81,7 @@ def type_attributes(events: Sequence[Record], catalogue: Catalogue) -> list[str]
     for row in rows:
         events[row].pop("kinds", None)
     guessed = _items(events, rows, catalogue)
-    kinds = {plain(name): each.kind for name, each in guessed.attributes.items()}
+    kinds = {plain(name): kind for name, kind in guessed.kinds.items()}
     for row in rows:
         for name, value in events[row]["attributes"].items():
             # In a table, a column of 0 and 1 is a boolean. In JSON, those are numbers.

@@ -4,12 +4,12 @@ from __future__ import annotations
 
 import math
 from collections.abc import Iterator, Mapping
-from numbers import Real
 from typing import Any
 
 from heedful.data.events.batch import Shown
 from heedful.data.events.choices import Choices
 from heedful.data.ids import id_list, is_many
+from heedful.data.place import check_point
 from heedful.data.tables.schemas import plain
 from heedful.data.vocabulary import id_text
 from heedful.errors import HeedfulError, concerning
@@ -39,7 +39,7 @@ def shown_of(
         raise HeedfulError(problem, field="chosen", value=stray)
     with concerning("list", "list"):
         name = None if list_id is None else id_text(list_id)
-    return Shown(text, items, picks, values, name, place_of(near))
+    return Shown(text, items, picks, values, name, None if near is None else check_point(near))
 
 
 def entries_of(shown: object, field: str) -> Entries:
@@ -75,21 +75,6 @@ def too_long(field: str, length: int) -> HeedfulError:
     return HeedfulError(problem, field=field, value=length, source=field)
 
 
-def place_of(near: Any) -> tuple[float, float] | None:
-    """A checked latitude and longitude."""
-    if near is None:
-        return None
-    parts = id_list(near, "near") if is_many(near) and not isinstance(near, Mapping) else []
-    if len(parts) == 2 and all(isinstance(x, Real) and not isinstance(x, bool) for x in parts):
-        latitude, longitude = map(float, parts)
-        if abs(latitude) <= 90 and abs(longitude) <= 180:
-            return latitude, longitude
-    problem = (
-        f"near must be a latitude from -90 to 90 and a longitude from -180 to 180, not {near!r}"
-    )
-    raise HeedfulError(problem, field="near", value=near)
-
-
 def lists_of(choices: Choices) -> Iterator[Shown]:
     """A table's lists, in time order."""
     texts, rows, bounds = choices.items.texts, choices.item.tolist(), choices.indptr.tolist()
@@ -107,6 +92,7 @@ def lists_of(choices: Choices) -> Iterator[Shown]:
             tuple(texts[rows[at]] for at in span),
             tuple(texts[rows[at]] for at in span if picked[at]),
             values,
+            None if choices.names is None else choices.names[number],
             time=None if choices.times is None else int(choices.times[number]),
         )
 

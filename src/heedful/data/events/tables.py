@@ -9,7 +9,8 @@ import numpy as np
 
 from heedful.data.catalogue import Catalogue
 from heedful.data.events.actions import Actions
-from heedful.data.events.batch import Batch, Flags
+from heedful.data.events.batch import NO_FLAGS, Batch, Flags
+from heedful.data.events.few_rows import plain_ratings
 from heedful.data.events.kinds import DISLIKE, RETRACT
 from heedful.data.events.records import left_out_notes
 from heedful.data.events.shown import lists_of
@@ -21,6 +22,7 @@ from heedful.data.io.items import read_items
 from heedful.data.io.ratings import read_ratings
 from heedful.data.tables.column import counted
 from heedful.data.tables.options import Options, ReadOptions, TableLike, Wanted
+from heedful.data.vocabulary import Vocabulary
 from heedful.errors import HeedfulError, concerning
 
 TABLES = ("ratings", "follows", "unfollows", "items", "choices")
@@ -52,6 +54,7 @@ class UpdateOptions(ReadOptions, total=False):
 def read_batch(
     feedback: Feedback,
     catalogue: Catalogue,
+    known: Vocabulary,
     shown_like: Catalogue,
     *,
     mutual: bool = False,
@@ -62,11 +65,16 @@ def read_batch(
 
     `shown_like` has the attributes that earlier lists were shown with.
     """
+    given = {
+        name: value for name, value in given.items() if value is not None or name not in TABLES
+    }
+    if given.keys() == {"ratings"} and (few := plain_ratings(given["ratings"], feedback)):
+        return Batch(actions=(few,))
     sources = {name: given.pop(name, None) for name in (*TABLES, *PAIRS, *ITEM_IDS)}
     sources = {name: source for name, source in sources.items() if source is not None}
     for name in given.keys() - UpdateOptions.__annotations__.keys():
-        known = ", ".join((*TABLES, *UpdateOptions.__annotations__))
-        raise HeedfulError(f'update has no argument "{name}"; it takes {known}', field=name)
+        taken = ", ".join((*TABLES, *UpdateOptions.__annotations__))
+        raise HeedfulError(f'update has no argument "{name}"; it takes {taken}', field=name)
     Options.of(**given)
     options: dict[str, Any] = given | {"empty_ok": True}
     read: dict[str, Any] = {}
@@ -84,14 +92,16 @@ def read_batch(
             elif name.endswith(("follows", "blocks")):
                 read[name] = read_follows(source, mutual and name.endswith("follows"), **options)
             elif name == "items":
-                read[name] = read_items(source, catalogue, attributes, **item_options)
+                read[name] = read_items(source, catalogue, attributes, known=known, **item_options)
     choices = None
     if "choices" in sources:
         like = Catalogue(0)
-        for held in shown_like, read.get("items"), catalogue:
-            like.attributes |= {} if held is None else held.attributes
+        for held in shown_like, read.get("items", shown_like), catalogue:
+            like.attributes |= held.attributes
+            like.separators |= held.separators
+            like.texts |= {name: [] for name in held.separators}
         with concerning("choices"):
-            choices = read_choices(sources["choices"], like, {}, **options)
+            choices = read_choices(sources["choices"], like, {}, shown_only=True, **options)
         read["choices"] = replace(
             choices, left_out=dict.fromkeys(choices.left_out, "not an item attribute")
         )
@@ -121,6 +131,8 @@ def _flags(sources: dict[str, Any], read: dict[str, Any]) -> Flags:
         if name in read
         for pair in zip(read[name].users.tolist(), read[name].targets.tolist(), strict=True)
     }
+    if not (hide or show or remove or blocked):
+        return NO_FLAGS
     return Flags(dict.fromkeys(hide, True) | dict.fromkeys(show, False), blocked, remove)
 
 
