@@ -129,7 +129,7 @@ def test_inspect_describes_a_file():
     assert "price: number" in run("inspect", SITE).stdout
     hf.Profiles("items.csv").save("alone.heedful")
     assert "price" in run("inspect", "alone.heedful").stdout
-    assert "profiles alone" in refusal("recommend", "alone.heedful")
+    assert len(rows("recommend", "alone.heedful", "--user", "ann", "-n", 3)) == 3
 
 
 @pytest.mark.parametrize(
@@ -137,7 +137,7 @@ def test_inspect_describes_a_file():
     [
         ("recommend absent.heedful", "No such file"),
         ("recommend absent.csv", "absent.csv"),
-        ("recommend site.heedful --among nope", '"nope"'),
+        ("recommend site.heedful --diversity 3", "diversity must be"),
         ("recommend site.heedful -n -1", "n must be"),
         ("recommend site.heedful --follows follows.csv", "already fitted"),
         ("recommend site.heedful -o lists.txt", ".csv, .parquet or .jsonl"),
