@@ -95,8 +95,13 @@ def _disliked(state: State, query: Query, item: int) -> bool:
 
 
 def _is_ground(state: State, query: Query, item: int, term: Term) -> bool:
-    """What a person disliked is grounds only for a term that is about their dislikes."""
-    return not _disliked(state, query, item) or term.signal.startswith("dislike")
+    """What a person disliked is grounds only against an item, and the rest only for it.
+
+    A term that words itself is centred on 0, so its sign says which way it counts.
+    """
+    if term.signal.startswith("dislike"):
+        return True
+    return not _disliked(state, query, item) and not (term.measure and term.contribution < 0)
 
 
 def _followed_fans(state: State, query: Query, item: int) -> int:
