@@ -27,7 +27,7 @@ def main() -> None:
     users = np.flatnonzero(liked.degrees).astype(np.int32)
     people = [data.users.texts[user] for user in users]
     genres = {str(item): text.split("|") for item, text in films[films.columns[0], "genres"].rows()}
-    for diversity in 0, 0.2, 0.4, 0.6, 0.8:
+    for diversity in 0, 0.3, 0.5, 0.7:
         lists = [rec.plain.recommend(user, diversity=diversity).ids for user in people]
         rows = np.array([data.items.rows(items) for items in lists])
         ndcg = metrics.at_k(rows, users, liked, 10)["NDCG@10"].mean()
@@ -40,7 +40,7 @@ def main() -> None:
         )
     asked = {
         "plain": {},
-        "limit 5, diversity": {"limit": {"genres": 5}, "diversity": 0.3},
+        "limit 3, diversity": {"limit": {"genres": 3}, "diversity": 0.3},
         "limit 2, diversity": {"limit": {"genres": 2}, "diversity": 0.3},
     }
     times: dict[str, list[float]] = {name: [] for name in asked}

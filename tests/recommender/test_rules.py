@@ -72,10 +72,11 @@ def test_diversity_is_maximal_marginal_relevance():
     usual = rec.plain.recommend("u0", 40)
     vectors = rec._state.scorer.item_vectors(rec._state.items.rows(usual.ids)).astype(float)
     vectors /= np.linalg.norm(vectors, axis=1, keepdims=True) + 1e-15
-    relevance = (np.array(usual.scores) - min(usual.scores)) / np.ptp(usual.scores)
+    relevance, cosines = np.array(usual.scores) / np.std(usual.scores), vectors @ vectors.T
+    cosines /= cosines[np.triu_indices(40, 1)].std()
     picked = [0]
     while len(picked) < 10:
-        worth = (1 - weight) * relevance - weight * (vectors @ vectors[picked].T).max(1).clip(0)
+        worth = (1 - weight) * relevance - weight * cosines[picked].max(0)
         worth[picked] = -np.inf
         picked.append(int(worth.argmax()))
     assert picked != list(range(10))

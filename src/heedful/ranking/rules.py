@@ -26,7 +26,7 @@ from heedful.state.state import State
 HEAD = 40
 """Diversity reorders this many places."""
 
-_PLACES_A_PASS, _ROTATED_HEAD = 20, 120
+_PLACES_A_PASS, _ROTATED_HEAD, _LIMITED_HEAD = 20, 120, 100
 _FEW_RATERS, _DRAWS, _EXPLORED_AT_ONCE = 3, 4, 16
 
 
@@ -50,7 +50,7 @@ class Arrangement:
             rules,
         )
         self._limits, self._limited = Limits(state, rules.limit), bool(rules.limit)
-        depth = _ROTATED_HEAD if rotates else HEAD
+        depth = _ROTATED_HEAD if rotates else _LIMITED_HEAD if rules.limit else HEAD
         self._head = self._waiting = self._reordered(depth, rotates)
         self._head_is_all = self._ended = len(self._head[0]) < depth
         self._parts: list[Ranked] = []
@@ -157,23 +157,34 @@ _NOTHING = NO_ROWS, np.empty(0, np.float32)
 
 @kernel
 def _spread_out(relevance: Array, vectors: Array, diversity: float, size: int) -> Array:
-    """Maximal marginal relevance, over falling scores that are scaled to run from 1 to 0."""
+    """Maximal marginal relevance, with scores and cosines each in their own standard deviations."""
     count, width = vectors.shape
-    order = np.arange(size)
+    order, cosines = np.arange(size), np.empty((count, count), np.float32)
     if width == 0:
         return order
-    weight = (1 - diversity) / max(relevance[0] - relevance[-1], 1e-30)
-    nearest, scales = np.zeros(count, np.float32), np.empty(count, np.float32)
-    left, best = np.ones(count, np.bool_), 0
+    mean = square = 0.0
     for item in range(count):
-        scales[item] = 1 / np.sqrt(dot(vectors, item * width, vectors, item * width, width) + 1e-30)
+        own = dot(vectors, item * width, vectors, item * width, width)
+        cosines[item, item] = 1 / np.sqrt(own + 1e-30)  # The diagonal holds the scales.
+        for other in range(item):
+            cosine = dot(vectors, item * width, vectors, other * width, width)
+            cosine *= cosines[item, item] * cosines[other, other]
+            cosines[item, other] = cosines[other, item] = cosine
+            mean, square = mean + cosine, square + cosine**2
+    pairs, centre, spread = count * (count - 1) / 2, 0.0, 0.0
+    for score in relevance:
+        centre += score / count
+    for score in relevance:
+        spread += (score - centre) ** 2 / count
+    gain = (1 - diversity) / np.sqrt(spread + 1e-30)
+    cost = diversity / np.sqrt(max(square / pairs - (mean / pairs) ** 2, 1e-12))
+    nearest, left, best = np.full(count, -1.0), np.ones(count, np.bool_), 0
     for place in range(count):
         last, order[place], left[best], highest = best, best, False, -np.inf
         for item in range(count):
             if left[item]:
-                product = dot(vectors, item * width, vectors, last * width, width)
-                nearest[item] = max(nearest[item], product * scales[item] * scales[last])
-                worth = weight * relevance[item] - diversity * nearest[item]
+                nearest[item] = max(nearest[item], cosines[last, item])
+                worth = gain * (relevance[item] - centre) - cost * nearest[item]
                 if worth > highest:
                     best, highest = item, worth
     return order

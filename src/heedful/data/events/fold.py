@@ -14,7 +14,7 @@ from heedful.data.events.history import NEVER, Events, History, Order
 from heedful.data.events.kinds import RATING
 from heedful.data.events.live_history import LiveHistory
 from heedful.data.events.merging import Axis as Axis
-from heedful.data.events.merging import merge, usual
+from heedful.data.events.merging import merge, merge_rows, usual
 from heedful.data.events.rule import ABSENT, Rule, decides, effect_of, rule_of, step
 from heedful.data.feedback import Feedback
 
@@ -57,12 +57,12 @@ def fold(
 
 def fold_history(history: History, width: int, feedback: Feedback) -> Folded:
     items, kinds, values, times = history.events
-    height = len(history.indptr) - 1
-    rows = Axis(history.entry_rows(), np.arange(height, dtype=np.int32), height)
-    columns = Axis(items, np.arange(width, dtype=np.int32), width)
     dates = times if history.order == "time" else None
-    changes = effects(feedback, kinds, values)
-    return Folded(*merge(rows, columns, changes, dates, feedback.adds), history)
+
+    def changes(span: slice) -> Array:
+        return effects(feedback, kinds[span], values[span])
+
+    return Folded(*merge_rows(history.indptr, items, width, changes, dates, feedback.adds), history)
 
 
 def fold_onto(ratings: Rows, users: Array, events: Events, feedback: Feedback) -> Array:

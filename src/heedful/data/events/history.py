@@ -3,23 +3,25 @@
 from __future__ import annotations
 
 from dataclasses import dataclass, replace
+from itertools import pairwise
 from typing import Literal, NamedTuple
 
 import numpy as np
 
 from heedful.compute.arrays import Array
-from heedful.compute.executor import Executor, cut
+from heedful.compute.executor import Executor
 from heedful.compute.kernel import inline, kernel
 from heedful.compute.rows import contains, pair_keys
+from heedful.compute.simd import prefetch
 from heedful.compute.sparse import Csr
 from heedful.data.events.kinds import RETRACT
+from heedful.data.events.merging import bucket_bounds, usual
+from heedful.data.tables.numbering import count_codes
 
 NEVER = np.iinfo(np.int64).min
 
 Order = Literal["time", "step", "none"]
 """What a history's `times` hold: microseconds since 1970, each person's own steps, or zeros."""
-
-_RUN = 8
 
 
 class Events(NamedTuple):
@@ -58,15 +60,26 @@ class History:
         if (events.kinds == RETRACT).any():
             kept = ~retracted(users, events) & (events.kinds != RETRACT)
             users, events = users[kept], events.take(kept)
-        indptr = np.zeros(count + 1, np.int64)
-        np.cumsum(np.bincount(users, minlength=count), out=indptr[1:])
-        dealt = Events(*(np.empty(len(users), column.dtype) for column in NO_EVENTS))
-        given = Events(
-            *(np.require(a, b.dtype, ["C", "W"]) for a, b in zip(events, dealt, strict=True))
+        users, executor = usual(users, np.int32), Executor(None if len(users) > 2**17 else 1)
+        given = Events(*(usual(a, b.dtype.type) for a, b in zip(events, NO_EVENTS, strict=True)))
+        stretches = list(pairwise(np.linspace(0, len(users), executor.threads + 1, dtype=int)))
+        sizes = np.array(executor.map(lambda at: count_codes(users[slice(*at)], count), stretches))
+        before = np.pad(np.cumsum(sizes, axis=1), ((0, 0), (1, 0)))
+        indptr = before.sum(axis=0)
+        # Rows are dealt into buckets of neighbouring users, each small enough to sort in the cache.
+        bounds = bucket_bounds(indptr)
+        bucket_of = np.repeat(np.arange(len(bounds) - 1, dtype=np.int32), np.diff(bounds))
+        held = np.diff(before[:, bounds])
+        cursors = indptr[bounds[:-1]] + np.cumsum(held, axis=0) - held
+        dealt, owners = Events(*map(np.empty_like, given)), np.empty_like(users)
+        executor.map(
+            lambda n: _deal(
+                *stretches[n], users, given, bucket_of, cursors[n].copy(), dealt, owners
+            ),
+            range(len(stretches)),
         )
-        _deal(np.require(users, np.int32, ["C", "W"]), given, indptr[:-1].copy(), dealt)
-        if order != "none":
-            Executor().map(lambda rows: _sort_rows(*rows, indptr, dealt), cut(indptr, 200_000))
+        spans = [slice(*at) for at in pairwise(indptr[bounds].tolist()) if at[1] > at[0] + 1]
+        executor.map(lambda span: _sort(owners[span], dealt.take(span)), spans)
         return cls(indptr, dealt, order)
 
     @classmethod
@@ -113,52 +126,43 @@ def copy_event(source: Events, at: int, target: Events, to: int) -> None:
 
 
 @kernel
-def _deal(users: Array, events: Events, cursors: Array, dealt: Events) -> None:
-    for row, user in enumerate(users):
-        copy_event(events, row, dealt, cursors[user])
-        cursors[user] += 1
+def _deal(
+    start: int,
+    end: int,
+    users: Array,
+    events: Events,
+    bucket_of: Array,
+    cursors: Array,
+    dealt: Events,
+    owners: Array,
+) -> None:
+    for row in range(np.uint64(start), np.uint64(end)):
+        bucket = np.uint32(bucket_of[np.uint32(users[row])])
+        to = cursors[bucket]
+        cursors[bucket] = to + 1
+        prefetch(dealt.times, to + 16)
+        prefetch(dealt.items, to + 32)
+        prefetch(dealt.values, to + 32)
+        prefetch(dealt.kinds, to + 64)
+        prefetch(owners, to + 32)
+        copy_event(events, row, dealt, np.uint64(to))  # type: ignore[arg-type]
+        owners[np.uint64(to)] = users[row]
 
 
-@kernel
-def _sort_rows(lo: int, hi: int, indptr: Array, events: Events) -> None:
-    """A stable merge sort of each row by time, which passes over a row that is in order."""
-    items, kinds, values, times = events
-    most = 0
-    for user in range(lo, hi):
-        most = max(most, indptr[user + 1] - indptr[user])
-    order, merged = np.empty(most, np.int64), np.empty(most, np.int64)
-    spare = Events(
-        np.empty(most, items.dtype),
-        np.empty(most, kinds.dtype),
-        np.empty(most, values.dtype),
-        np.empty(most, times.dtype),
-    )
-    for user in range(lo, hi):
-        start, size, rising = indptr[user], indptr[user + 1] - indptr[user], True
-        for at in range(start + 1, start + size):
-            rising &= times[at - 1] <= times[at]
-        if rising:
-            continue
-        for at in range(size):
-            copy_event(events, start + at, spare, at)
-            to = at
-            while to % _RUN and spare.times[order[to - 1]] > spare.times[at]:
-                order[to], to = order[to - 1], to - 1
-            order[to] = at
-        width = _RUN
-        while width < size:
-            for first in range(0, size, 2 * width):
-                middle, end = min(first + width, size), min(first + 2 * width, size)
-                _merge(spare.times, order, first, middle, end, merged)
-            order, merged, width = merged, order, 2 * width
-        for at in range(size):
-            copy_event(spare, order[at], events, start + at)
-
-
-@inline
-def _merge(keys: Array, order: Array, first: int, middle: int, end: int, merged: Array) -> None:
-    left, right = first, middle
-    for to in range(first, end):
-        from_right = left == middle or (right < end and keys[order[right]] < keys[order[left]])
-        merged[to] = order[right if from_right else left]
-        right, left = right + from_right, left + 1 - from_right
+def _sort(owners: Array, events: Events) -> None:
+    """Put a bucket in order of user, time and arrival, by one key that holds all three."""
+    rows, times = (owners - owners.min()).astype(np.uint64), events.times
+    place_bits, row_bits = len(rows).bit_length(), int(rows.max()).bit_length()
+    keys = (times - times.min()).view(np.uint64)
+    keys >>= max(int(keys.max()).bit_length() + place_bits + row_bits - 63, 0)
+    keys <<= place_bits
+    keys |= np.arange(len(rows), dtype=np.uint64)
+    keys |= rows << 63 - row_bits
+    keys.sort()
+    order = (keys & (1 << place_bits) - 1).view(np.int64)
+    keys >>= place_bits
+    tied = np.flatnonzero(keys[1:] == keys[:-1])
+    if (times[order[tied]] > times[order[tied + 1]]).any():  # The key dropped bits that matter.
+        order = np.lexsort((times, rows))
+    for column in events:
+        column[:] = column.take(order)

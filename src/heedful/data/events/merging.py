@@ -4,6 +4,7 @@ Entries are dealt into buckets of neighbouring rows, small enough to sort in the
 holds an entry's row within its bucket, its column, and its place, which keeps repeats in order.
 """
 
+from collections.abc import Callable
 from itertools import pairwise
 from typing import NamedTuple
 
@@ -72,11 +73,54 @@ def merge(
     kept = executor.map(settle, range(buckets))
     np.cumsum(indptr, out=indptr)
     keys = _NO_TIMES  # Let the keys go before the copies below.
-    arrays = [indices, *held]
-    if indptr[-1] < count:
+    return _packed(indptr, [indices, *held], bounds, kept, columns.size, times is not None)
+
+
+def bucket_bounds(indptr: Array) -> Array:
+    """The first row of each run of rows that is small enough to sort in the cache, and the end."""
+    firsts = np.searchsorted(indptr, np.arange(0, indptr[-1], _BUCKET_ENTRIES))
+    return np.unique(np.concatenate((firsts, np.arange(0, len(indptr), 2**16), [len(indptr) - 1])))
+
+
+def merge_rows(
+    starts: Array,
+    columns: Array,
+    width: int,
+    effects: Callable[[slice], Array],
+    times: Array | None,
+    adding: bool,
+) -> tuple[Csr, Array | None]:
+    """`merge` for entries that are in rows already. `effects` gives those of a span of entries."""
+    count, firsts = len(columns), bucket_bounds(starts).tolist()
+    stamps = _NO_TIMES if times is None else usual(times, np.int64)
+    indptr = np.zeros_like(starts)
+    arrays = [np.empty(count, np.int32), np.empty(count, np.float32), np.empty_like(stamps)]
+
+    def settle(rows: tuple[int, int]) -> int:
+        (lo, hi), span = rows, slice(*starts[list(rows)].tolist())
+        bits = (0, width.bit_length(), int(span.stop - span.start).bit_length())
+        keys = np.repeat(np.arange(hi - lo) << bits[1], np.diff(starts[lo : hi + 1]))
+        keys |= columns[span]
+        keys <<= bits[2]
+        keys |= np.arange(len(keys))
+        keys.sort()
+        outs = [array[span] for array in arrays]
+        return _collapse(
+            keys, effects(span), stamps[span], 0, bits, adding, indptr[1 + lo :], *outs
+        )
+
+    kept = Executor(None if count > 4 * _BUCKET_ENTRIES else 1).map(settle, list(pairwise(firsts)))
+    return _packed(np.cumsum(indptr), arrays, starts[firsts], kept, width, times is not None)
+
+
+def _packed(
+    indptr: Array, arrays: list[Array], bounds: Array, kept: list[int], width: int, timed: bool
+) -> tuple[Csr, Array | None]:
+    """The matrix, from buckets that each use the first `kept` of their places."""
+    if indptr[-1] < len(arrays[0]):
         spans = [slice(start, start + size) for start, size in zip(bounds, kept, strict=False)]
         arrays = [np.concatenate([array[span] for span in spans]) for array in arrays]
-    return Csr(indptr, arrays[0], arrays[1], columns.size), None if times is None else arrays[2]
+    return Csr(indptr, arrays[0], arrays[1], width), arrays[2] if timed else None
 
 
 def usual(array: Array, dtype: type) -> Array:
