@@ -197,3 +197,13 @@ def test_a_spreadsheets_days_codes_and_minus_signs(write):
         "host_id": "17",
         "margin": -5,
     }
+
+
+@pytest.mark.parametrize(("before", "more"), [(9_999, 5), (3, 10_001), (10_001, 2)])
+def test_an_update_is_never_refused_for_its_sets_of_tags(before, more):
+    rows = [{"item": at, "tags": [f"t{at}", "k"]} for at in range(before + more)]
+    items, catalogue = read_catalogue(rows[:before])
+    assert mask("tags=k", catalogue).sum() == before
+    changes = read_items(rows[before:], catalogue)
+    catalogue.upsert(items.extend(changes.ids), changes)
+    assert mask("tags=k", catalogue).sum() == len(rows)

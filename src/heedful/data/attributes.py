@@ -110,13 +110,12 @@ class Attribute:
 
     def levels_with(self, tag: str) -> list[int]:
         """The numbers of the levels that have `tag` as a part, or whose parts it lists."""
-        indexed, index = self._tagged
-        if indexed < len(self.levels):
-            index = {}
-            for row, tags in enumerate(self.tags()):
-                for part in {*tags, ",".join(tags)}:
-                    index.setdefault(level_key(part), []).append(row)
-            self._tagged = (len(self.levels), index)
+        (indexed, index), count = self._tagged, len(self.levels)
+        for row in range(indexed, count):
+            tags = [part.strip() for part in self.levels[row].split("|")]
+            for part in {*tags, ",".join(tags)}:
+                index.setdefault(level_key(part), []).append(row)
+        self._tagged = (count, index)
         return index.get(level_key(tag)) or index.get(level_key(re.sub(" ?, ?", ",", tag)), [])
 
     def new_levels(self, levels: Iterable[str]) -> list[str]:

@@ -170,7 +170,7 @@ class Catalogue(_Columns):
                     f"{name} is a {held}, not a {new}", field=name, source=items.label
                 )
         for name, attribute in items.attributes.items():
-            if (old := self.attributes.get(name)) is not None:
+            if (old := self.attributes.get(name)) is not None and name not in self.separators:
                 check_levels(
                     name, len(old.levels) + len(old.new_levels(attribute.levels)), items.label
                 )

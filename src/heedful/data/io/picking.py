@@ -55,6 +55,7 @@ def pick(
         heading = cell_text(column.name)
         name = find(known, heading) or re.sub(":(token|float)_seq$", "", heading)
         kind = known.get(name) or (stated and stated.get(plain(name)))
+        kind = kind or ("text" if like.left_out.get(name) == "free text" else None)
         try:
             if not kind and stated is not None and plain(name) not in stated:
                 raise Unusable("not named")
@@ -165,11 +166,13 @@ def _take(
             items.vectors[name] = vectors
         elif kind != "text":
             attribute = _attribute(column, name, cast(AttributeKind, kind))
+            if kind == "category" and name not in items.separators:
+                check_levels(name, len(attribute.levels), items.label)
             (items.attributes if kind in DESCRIPTIVE else items.extras)[name] = attribute
     except HeedfulError as error:
         if guessed and kind == "date":
             raise Unusable(error.problem) from None
-        if guessed:
+        if guessed and error.row is not None:
             error.problem += (
                 ", or list the columns to use with --attributes, where NAME:category takes any text"
             )
@@ -195,7 +198,6 @@ def _attribute(column: Column, name: str, kind: AttributeKind) -> Attribute:
     for text in sorted(counts, key=lambda text: (-counts[text], text)):
         if text.lower() not in BLANKS:
             spellings.setdefault(level_key(text), text)
-    check_levels(name, len(spellings) * (kind == "category"), column.source.label)
     coder = Attribute(name, kind, np.empty(0), sorted(spellings.values()))
     values = np.array(list(map(coder.number, column.cells)), np.float64)
     return Attribute(name, kind, column.spread(values), coder.levels)
