@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import operator
-import tempfile
 from collections import ChainMap
 from dataclasses import dataclass, replace
 from itertools import pairwise
@@ -12,14 +11,14 @@ from typing import Any, cast
 import numpy as np
 
 from heedful.cluster.connection import Cluster
-from heedful.cluster.disk_copy import copy_to_disk
+from heedful.cluster.disk_copy import copy_to_disk, on_disk, stretches
 from heedful.cluster.portions import Portion, portions_of
 from heedful.cluster.shards import Sharded, homes, shard_bounds
 from heedful.compute.arrays import Array
 from heedful.data.dataset import Dataset
 from heedful.data.events.actions import Actions, Tally
 from heedful.data.events.fold import Axis, Folded, fold
-from heedful.data.events.history import Events, History
+from heedful.data.events.history import NO_EVENTS, Events, History
 from heedful.data.events.kinds import RATING
 from heedful.data.feedback import Feedback
 from heedful.data.io.counting import RowCounts, row_facts
@@ -108,7 +107,7 @@ def read_sharded(cluster: Cluster | None, ratings: Any, **options: Any) -> Shard
     undated_time, kinds = min(times) - 1 if times else None, bool(counts.kinds.any())
     shards, shard_times, histories = _deal(cluster, tables, data, undated_time, kinds)
     matrix, entry_times = copy_to_disk(shards, shard_times)
-    history = _joined(cluster, histories, counts.rows)
+    history = _joined(cluster, histories)
     whole = replace(data, ratings=matrix, times=entry_times, history=history)
     assert data.report is not None
     report = replace(data.report, ratings=shards.nnz, **row_facts(whole, counts))
@@ -144,24 +143,23 @@ def _total(found: list[_Outline], timed: bool) -> RowCounts:
     return RowCounts(sum(rows), sum(no_value), by_kind, tally._replace(undated=undated))
 
 
-def _joined(cluster: Cluster, histories: list[Any], most: int) -> History | None:
+def _joined(cluster: Cluster, histories: list[Any]) -> History | None:
     """The shards' histories as one, on the client's disk."""
-    starts, whole = [np.zeros(1, np.int64)], None
-    while histories:
-        if (part := cluster.gather([histories.pop(0)])[0]) is None:
-            return None
-        whole = whole or Events(*(_on_disk(most, column.dtype) for column in part.events))
-        for column, own in zip(whole, part.events, strict=True):
-            column[starts[-1][-1] :][: len(own)] = own
-        if len(part.indptr) > 1:
-            starts.append(part.indptr[1:] + starts[-1][-1])
-    assert whole is not None
-    return History(np.concatenate(starts), whole.take(slice(starts[-1][-1])), part.order)
+    outlines = cluster.gather([cluster.submit(_without_events, one) for one in histories])
+    if outlines[0] is None:
+        return None
+    indptr = np.cumsum(np.concatenate([[0], *(np.diff(one.indptr) for one in outlines)]))
+    blocks = [cluster.submit(getattr, one, "events") for one in histories]
+    sizes = [int(one.indptr[-1]) for one in outlines]
+    columns = (
+        on_disk(stretches(cluster, blocks, sizes, name), empty.dtype)
+        for name, empty in NO_EVENTS._asdict().items()
+    )
+    return History(indptr, Events(*columns), outlines[0].order)
 
 
-def _on_disk(size: int, dtype: np.dtype[Any]) -> Array:
-    with tempfile.TemporaryFile() as file:
-        return np.asarray(np.memmap(file, dtype, "w+", shape=size))
+def _without_events(history: History | None) -> History | None:
+    return None if history is None else replace(history, events=NO_EVENTS)
 
 
 def _deal(
