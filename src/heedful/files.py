@@ -4,8 +4,9 @@ import glob
 import os
 import secrets
 import shutil
+import time
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import BinaryIO
 
@@ -27,15 +28,20 @@ def replacing(path: PathLike) -> Iterator[BinaryIO]:
     """Open a draft that takes the place of `path` only once it is complete and on disk."""
     with explained(path):
         target = _target(path)
+        remove_drafts(target)
         draft = draft_beside(target)
         try:
             with open(draft, "xb") as file:
+                _claim(file)
                 if target.exists():
                     shutil.copymode(target, draft)
                 yield file
                 file.flush()
                 os.fsync(file.fileno())
-            os.replace(draft, target)
+                if os.name == "posix":  # While it is still claimed.
+                    os.replace(draft, target)
+            if os.name != "posix":
+                os.replace(draft, target)
         finally:
             draft.unlink(missing_ok=True)
         if os.name == "posix":
@@ -49,34 +55,56 @@ def replacing(path: PathLike) -> Iterator[BinaryIO]:
 @contextmanager
 def editing(path: Path) -> Iterator[None]:
     """Wait for other processes that are editing this file, so that none undoes another's work."""
-    if os.name != "posix" or not path.is_file():
-        yield
-        return
-    import fcntl
+    from filelock import FileLock
 
-    while True:
-        with open(path, "rb") as file:
-            fcntl.flock(file, fcntl.LOCK_EX)
-            # A save replaces the file, which leaves a waiter holding the lock of the old one.
-            if os.path.samestat(os.fstat(file.fileno()), path.stat()):
-                yield
-                return
+    with explained(path):
+        target = path.expanduser().resolve()
+        lock = FileLock(target.with_name(f".{target.name[:100]}.lock"), thread_local=False)
+        lock.acquire(poll_interval=0.01)
+    try:
+        yield
+    finally:
+        lock.release()
+
+
+def served_as(path: PathLike) -> Path | None:
+    """The name under which a service keeps a log of events for this model file, if one does."""
+    if isinstance(path, str | os.PathLike):
+        for model in Path(path).expanduser(), Path(path).expanduser().resolve():
+            if any(os.path.exists(f"{model}.{end}") for end in ("served", "db", "snapshot")):
+                return model
+    return None
 
 
 def is_served(path: PathLike) -> bool:
-    """Whether a service keeps a log of events that belongs with this model file."""
-    if not isinstance(path, str | os.PathLike):
-        return False
-    model = Path(path).expanduser().resolve()
-    return any(os.path.exists(f"{model}.{end}") for end in ("served", "db", "snapshot"))
+    return served_as(path) is not None
 
 
 def remove_drafts(path: PathLike) -> None:
-    """Delete the drafts of `path` that killed processes left behind."""
+    """Delete the drafts of `path` that killed processes left behind, and none in use."""
     with explained(path):
         target = Path(path).expanduser().resolve()
         for draft in target.parent.glob(f".{glob.escape(target.name[:100])}.{'?' * 8}.part"):
-            draft.unlink(missing_ok=True)
+            # A writer claims its draft before the first byte, so a new and empty one is in use.
+            with suppress(FileNotFoundError, IsADirectoryError, PermissionError):
+                status = draft.stat()
+                if status.st_size or time.time() - status.st_mtime > 60:
+                    with open(draft, "r+b") as file:
+                        abandoned = _claim(file)
+                    if abandoned:
+                        draft.unlink()
+
+
+def _claim(file: BinaryIO) -> bool:
+    """False if another process has this file. Windows itself refuses to delete an open one."""
+    if os.name == "posix":
+        import fcntl
+
+        try:
+            fcntl.flock(file, fcntl.LOCK_EX | fcntl.LOCK_NB)
+        except OSError as error:  # Any other error is that of a file system without locks.
+            return not isinstance(error, BlockingIOError)
+    return True
 
 
 def _target(path: PathLike) -> Path:

@@ -58,9 +58,11 @@ def test_an_erased_person_is_in_no_file_and_stays_gone(serve, site, db):
     events, first = their_events(), serve(site, db)
     first.tell(*events)
     first.stop()
+    service, other = serve(site, db), serve(site, db)
+    for each in service, other:
+        eventually(lambda each=each: each.worker.maintenance._watched)
     for name in (site.name, f"{site.name}.snapshot"):
         shutil.copyfile(site, site.with_name(f".{name}.0badc0de.part"))
-    service, other = serve(site, db), serve(site, db)
     assert len(files_naming(site.parent)) >= 4
 
     assert service.erase(PERSON) == {"erased": True, "events": 4}
@@ -86,7 +88,7 @@ def test_erasing_many_in_turn_leaves_no_copy_in_sqlite(tmp_path):
             store.append([[rating(person, "i" * (turn * 7 % 90 + 1)) for person in people]], 0)
         for person in people:
             assert files_naming(tmp_path, person)
-            store.erase(person)
+            store.erase(store.digest(person))
             store.purge()
             assert files_naming(tmp_path, person) == []
 
@@ -150,7 +152,7 @@ def test_an_erasure_cut_short_is_finished_at_the_next_start(serve, site):
     service.tell(*their_events())
     service.stop()
     with closing(Store(None, site)) as store:
-        store.erase(PERSON)
+        store.erase(store.digest(PERSON))
     assert_gone(serve(site))
     eventually(lambda: not files_naming(site.parent))
 

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import os
 from collections.abc import Iterator
 from contextlib import closing, contextmanager
 from pathlib import Path
@@ -10,9 +11,10 @@ from typing import TYPE_CHECKING, Annotated
 from typer import Option
 
 from heedful.errors import HeedfulError, require_extra
+from heedful.files import served_as
 
 if TYPE_CHECKING:
-    from heedful.service.log.store import Store
+    from heedful.service.snapshots import Snapshots
 
 Database = Annotated[
     str | None,
@@ -20,10 +22,18 @@ Database = Annotated[
         "--db",
         metavar="URL",
         envvar="HEEDFUL_DB",
-        help="postgresql://USER@HOST/NAME. By default, SQLite in FILE.db.",
+        help="postgresql://USER@HOST/NAME. By default, the one last served, or SQLite in FILE.db.",
     ),
 ]
 Port = Annotated[int, Option(metavar="N", min=0, max=65535, help="The port; 0 picks a free one.")]
+Holds = Annotated[
+    bool | None,
+    Option(
+        "--holds-events/--lacks-events",
+        help="Whether the tables include the service's stored events, where they do not show it.",
+    ),
+]
+Force = Annotated[bool, Option("--force", help="Replace what is there.")]
 
 
 def require_service() -> None:
@@ -32,20 +42,23 @@ def require_service() -> None:
 
 
 def is_served(file: Path, db: str | None) -> bool:
-    """Whether a service keeps more on this file's people than the file does."""
-    return bool(db) or any(Path(f"{file}.{end}").exists() for end in ("db", "snapshot"))
+    """Whether changes to this file go through a log. HEEDFUL_DB alone does not make it so."""
+    return served_as(file) is not None or db not in (None, "", os.environ.get("HEEDFUL_DB"))
 
 
 @contextmanager
-def open_store(file: Path, db: str | None, create: bool = False) -> Iterator[Store]:
-    """The event store of a model file. A wrong file leaves no new database behind."""
+def open_served(file: Path, db: str | None, threads: int | None = None) -> Iterator[Snapshots]:
+    """A served model's files and log. A wrong file leaves no new database behind."""
     require_service()
     from heedful.service.log.store import Store
+    from heedful.service.snapshots import Snapshots
     from heedful.storage.archive import peek
 
-    if "model" not in peek(file)[1]:
-        raise HeedfulError(f"{file} holds profiles alone; this needs a file from `heedful fit`")
-    if not (create or db or Path(f"{file}.db").exists()):
-        raise HeedfulError(f"there is no {file}.db; give the --db that `heedful serve` was given")
+    if not served_as(file):
+        peek(file)
+        if not db:
+            raise HeedfulError(
+                f"{file} has not been served here; give the --db that holds its events"
+            )
     with closing(Store(db, file)) as store:
-        yield store
+        yield Snapshots(store, threads)

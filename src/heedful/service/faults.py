@@ -15,5 +15,16 @@ class Unavailable(HeedfulError):
     """The database or the disk is at fault. The same request can be sent again."""
 
 
+class Lost(Unavailable):
+    """The database is not the one that was served, or no longer holds all that it did."""
+
+    def __init__(self, model: object, what: str) -> None:
+        super().__init__(
+            f"the database of {model} {what}. Put it back or name it with --db; or go back to a "
+            "backup with `heedful restore`; or go on from the latest saved model with "
+            "`heedful serve --accept-loss`"
+        )
+
+
 class Broken(HeedfulError):
     """Stored events met an internal error, and may have left their replica half updated."""

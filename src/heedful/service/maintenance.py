@@ -1,20 +1,22 @@
-"""A worker's background duties: snapshots, new model files, and finishing erasures."""
+"""A worker's background duties: snapshots, new model files, pruning and finishing erasures."""
 
 from __future__ import annotations
 
 import asyncio
 import logging
+import sys
 import time
 from asyncio import to_thread
 from collections.abc import AsyncIterator, Awaitable, Callable
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import ExitStack, asynccontextmanager
+from contextlib import ExitStack, asynccontextmanager, suppress
 from functools import partial
 from typing import Any
 
 from heedful.errors import HeedfulError
 from heedful.files import editing
-from heedful.service.faults import Unavailable
+from heedful.service.faults import Lost, Unavailable
+from heedful.service.jobs import Job
 from heedful.service.log.follower import Follower
 from heedful.service.snapshots import Snapshots
 
@@ -23,7 +25,9 @@ logger = logging.getLogger("heedful")
 _POLL_SECONDS = 0.25
 _RETRY_SECONDS = 30.0
 _REPLAY_SECONDS = 2.0
+_PRUNE_SECONDS, _MOST_PRUNED = 3600.0, 50_000
 _SCRUB_TRIES = 3
+_LEVEL_TRIES, _LEVEL_EVENTS = 10, 20
 _REPLAYS_PER_SAVE = 20
 """A slow save waits for this many times its own time in events, so that saving stays cheap."""
 
@@ -36,30 +40,45 @@ class Maintenance:
         """Held for a whole duty. Locks are taken in the order: this, the file's, the turn."""
         # The allocator keeps what a thread has freed, so loads and saves all use the same one.
         self._files = ThreadPoolExecutor(1, "heedful-files")
-        self._last_erasure = self._scrubbed = 0
+        self.head, self.keep_days = self._store.head(), 0.0
+        """The log's head as it was a moment ago, and how long its events are kept."""
+        self._scrubbed, self._save_seconds, self._prune_at, self._lost = 0, 0.0, 0.0, False
+        self._watched: object = None
         self._saved = follower.replica.position
         self._retry_at: dict[object, float] = {}
 
     async def poll(self) -> None:
         """Notice other replicas' events while no request does, and the database's return."""
+        follower = self._follower
         while True:
             try:
-                head = await to_thread(self._store.head)
+                if not follower.readable:  # Other replicas may have written to an older state.
+                    await to_thread(
+                        self._store.require, self._store.log, *follower.replica.bookmark
+                    )
+                self.head = await to_thread(self._store.head)
             except Unavailable as error:
-                self._follower.note_database(error)
+                follower.note_database(error)
+                self._lost = isinstance(error, Lost)
             else:
-                self._follower.note_database(None)
-                self._follower.note_head(head.position)
-                self._last_erasure = head.last_erasure
+                follower.note_database(None)
+                follower.note_head(self.head.position)
+                if not follower.writable:
+                    with suppress(Unavailable):
+                        follower.writable = await to_thread(self._store.try_writing)
             await asyncio.sleep(_POLL_SECONDS)
 
     async def tend(self) -> None:
         while True:
             async with self.busy:
-                if self._follower.database_up:
-                    await self._attempt(self._watch, self._saves.signature())
+                if self._follower.readable:
+                    await self._attempt(self._watch, self._watching())
                     await self._attempt(self._finish_erasures, "erasures")
                     await self._attempt(self._snapshot_if_due, "snapshot")
+                    await self._attempt(self._prune_if_due, "pruning")
+                elif self._lost and self._saved < self._follower.replica.position:
+                    # This may be the last copy of the latest events.
+                    await self._attempt(self.snapshot, "snapshot")
             await asyncio.sleep(_POLL_SECONDS)
 
     async def erase(self, user: str) -> tuple[bool, int]:
@@ -67,7 +86,7 @@ class Maintenance:
         follower = self._follower
         async with self.busy:
             async with follower.turn:
-                events, position = await to_thread(self._store.erase, user)
+                events, position = await to_thread(self._store.erase, self._store.digest(user))
                 await follower.catch_up(position)
                 held = follower.replica.last_found >= position
             try:
@@ -91,11 +110,15 @@ class Maintenance:
                 async with self._follower.turn:
                     if replica is not self._follower.replica:  # It broke meanwhile.
                         return
-                    save = await self._on_files(
-                        partial(replica.rec.saving, lineage=replica.lineage)
-                    )
+                    started, save = time.perf_counter(), partial(self._saves.save_snapshot, replica)
                     saved, covered = replica.position, replica.replay_seconds
-                await self._on_files(self._saves.save_snapshot, save)
+                    # Elsewhere a fork of a process with threads is not safe, and events wait.
+                    job = Job("fork", save) if sys.platform == "linux" else None
+                    if job is None:
+                        await self._on_files(save)
+                if job is not None:
+                    await job.result()
+                self._save_seconds = time.perf_counter() - started
         self._saved = saved
         replica.replay_seconds -= covered
 
@@ -106,10 +129,7 @@ class Maintenance:
     async def _editing(self) -> AsyncIterator[None]:
         """The model file's lock. Events are still taken while another process holds it."""
         with ExitStack() as stack:
-            try:
-                await self._on_files(stack.enter_context, editing(self._saves.model))
-            except OSError as error:
-                raise Unavailable(f"cannot lock {self._saves.model}: {error.strerror}") from None
+            await self._on_files(stack.enter_context, editing(self._saves.model))
             yield
 
     async def _attempt(self, duty: Callable[[], Awaitable[None]], subject: object) -> None:
@@ -124,45 +144,64 @@ class Maintenance:
                 logger.warning(f"Still serving, but {error}")
 
     async def _snapshot_if_due(self) -> None:
-        due = max(_REPLAY_SECONDS, _REPLAYS_PER_SAVE * self._saves.save_seconds)
+        due = max(_REPLAY_SECONDS, _REPLAYS_PER_SAVE * self._save_seconds)
         if self._follower.replica.replay_seconds > due:
             await self.snapshot(lazily=True)
 
+    async def _prune_if_due(self) -> None:
+        if self.keep_days and time.monotonic() >= self._prune_at:
+            async with self._editing():
+                before = int((time.time() - self.keep_days * 86_400) * 1e6)
+                count = await self._on_files(self._saves.prune, before, _MOST_PRUNED)
+            self._prune_at = time.monotonic() + _PRUNE_SECONDS * (count < _MOST_PRUNED)
+
     async def _finish_erasures(self) -> None:
         """The worker that took an erasure may have died, or may have files of its own."""
-        if self._scrubbed < self._last_erasure <= self._follower.replica.position:
-            await self._scrub(self._last_erasure)
+        if self._scrubbed < self.head.last_erasure <= self._follower.replica.position:
+            await self._scrub(self.head.last_erasure)
 
     async def _scrub(self, erasure: int) -> None:
         await to_thread(self._store.purge)
         for _ in range(_SCRUB_TRIES):
-            async with self._editing(), self._follower.turn:
-                if await self._on_files(self._saves.scrub, self._follower.replica, erasure):
+            async with self._editing():
+                async with self._follower.turn:
+                    clean = await self._on_files(self._saves.scrub, self._follower.replica, erasure)
+                if clean and await self._on_files(self._saves.scrub_copy, erasure):
                     self._scrubbed = erasure
                     return
+                await self._on_files(self._saves.tidy)
             await self._swap()
         raise Unavailable(f"{self._saves.model} keeps changing")
 
+    def _watching(self) -> tuple[object, ...]:
+        head = self.head
+        return self._saves.signature(), head.lineage, head.copy, head.shared, head.pruned
+
     async def _watch(self) -> None:
-        signature, replica = self._saves.signature(), self._follower.replica
+        watching, replica = self._watching(), self._follower.replica
+        if watching == self._watched and not replica.missed:
+            return
+        async with self._editing():
+            await self._on_files(self._saves.tidy)
+        signature, stamp = self._saves.signature(), await to_thread(self._saves.stamp)
         # A replica that never saw an erased event differs from those that saw it and forgot it.
-        if signature != self._signature or replica.missed:
-            stamp = await to_thread(self._saves.stamp)
-            if stamp.lineage != replica.lineage or stamp.position >= replica.missed > 0:
-                await self._swap()
-            if signature != self._signature:
-                self._signature, self._scrubbed = signature, 0
-        if self._follower.head < replica.position:
-            position = replica.position
-            if (await to_thread(self._store.head)).position < position:
-                logger.warning("The database has gone back to an earlier state")
-                await self._swap()
+        differs = stamp.lineage != replica.lineage or stamp.position >= replica.missed > 0
+        if differs or replica.position < self.head.pruned:
+            await self._swap()
+        async with self._editing():
+            await self._on_files(self._saves.publish)
+        if signature != self._signature:
+            self._signature, self._scrubbed = signature, 0
+        self._watched = watching
 
     async def _swap(self) -> None:
         """The old replica serves, and takes events, until the new one is warm and level."""
         replica = await self._on_files(self._saves.open)
+        for _ in range(_LEVEL_TRIES):
+            if self._follower.replica.position > replica.position + _LEVEL_EVENTS:
+                await self._on_files(replica.catch_up)
         async with self._follower.turn:
             await to_thread(replica.catch_up)
             self._follower.replica, self._saved = replica, replica.position
             self._follower.announce()
-        logger.info(f"Now serving {replica.rec!r}")
+        logger.info(f"Now serving {await to_thread(repr, replica.rec)}")

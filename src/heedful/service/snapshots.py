@@ -1,43 +1,56 @@
 """The model file and its snapshot: which of them to start from, and when each is written.
 
-The snapshot is a later state of the model file, and can be deleted at any time. The service writes
-the model file itself only to erase someone. Both are written under the model file's lock.
+The snapshot is a later state of the model file. Both record the last event that they hold, and
+both are written only under the model file's lock.
 """
 
 from __future__ import annotations
 
 import logging
-import time
+import math
 from collections import Counter
-from collections.abc import Callable, Iterable
 from contextlib import suppress
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from heedful.data.vocabulary import id_text
 from heedful.errors import HeedfulError
-from heedful.files import editing, remove_drafts
+from heedful.files import editing, explained, remove_drafts
 from heedful.recommender.loading import load_recommender
 from heedful.service.faults import Broken, Unavailable
+from heedful.service.log import copies
+from heedful.service.log.binding import Binding
+from heedful.service.log.overlap import Overlap
+from heedful.service.log.pruning import prune
 from heedful.service.log.replica import Failures, Replica
-from heedful.service.log.store import Store
+from heedful.service.log.store import Head, Store
 from heedful.storage import archive
 
 logger = logging.getLogger("heedful")
 
 
 class Stamp(NamedTuple):
-    """A file's lineage, and the last event that it holds."""
+    """A file's lineage, and the last event that it holds. One from tables has no `bookmark`."""
 
     lineage: str
-    position: int
+    bookmark: tuple[int, int] | None
+    marks: dict[str, Any]
+
+    @property
+    def position(self) -> int:
+        return self.bookmark[0] if self.bookmark else 0
+
+
+def stamp_of(path: Path, log: str) -> Stamp:
+    checksum, meta = archive.peek(path)
+    with archive.refusing_damage(path):
+        marks = meta.get("marks", {})
+        return Stamp(meta.get("lineage", checksum), marks.get("logs", {}).get(log), marks)
 
 
 class Snapshots:
-    def __init__(self, model: Path, store: Store, threads: int | None = None) -> None:
-        self.model, self.snapshot = model, Path(f"{model}.snapshot")
-        self._store, self._threads = store, threads
-        self.save_seconds = 0.0
+    def __init__(self, store: Store, threads: int | None = None) -> None:
+        self.model, self.snapshot = store.model, Path(f"{store.model}.snapshot")
+        self.store, self._threads = store, threads
         self._failures: dict[str, Failures] = {}
 
     def signature(self) -> tuple[int, ...] | None:
@@ -48,20 +61,23 @@ class Snapshots:
             return None
         return status.st_ino, status.st_size, status.st_mtime_ns
 
-    def stamp(self, path: Path | None = None) -> Stamp:
-        checksum, meta = archive.peek(path or self.model)
-        with archive.refusing_damage(path or self.model):
-            return Stamp(meta.get("lineage", checksum), self._reach(meta.get("marks", {})) or 0)
+    def stamp(self) -> Stamp:
+        return stamp_of(self.model, self.store.log)
 
-    def open(self) -> Replica:
-        """The latest saved state, brought up to the head of the log.
+    def snapshot_stamp(self) -> Stamp | None:
+        with suppress(HeedfulError):
+            return stamp_of(self.snapshot, self.store.log)
+        return None
+
+    def open(self, until: int | None = None, holds: bool | None = None) -> Replica:
+        """The latest saved state, brought up to the head of the log, or to `until`.
 
         A failure starts it again from the files, until the events at fault are set aside.
         """
         while True:
             with suppress(Broken):
-                replica = self._replayed()
-                break
+                if replica := self._replayed(until, holds):
+                    break
         if replica.set_aside:
             logger.warning(
                 f"Stored events set aside after internal errors: {len(replica.set_aside):,}, the "
@@ -69,103 +85,143 @@ class Snapshots:
             )
         return replica
 
-    def _replayed(self) -> Replica:
-        stamp, rec = self.stamp(), None
-        if self._snapshot_position(stamp.lineage) > stamp.position:
+    def open_level(self) -> Replica:
+        """`open`, for a command, whose folder may have an older model than the other replicas."""
+        with editing(self.model):
+            self.tidy()
+        return self.open()
+
+    def tidy(self) -> None:
+        """Drop abandoned drafts, and fetch the database's model if this one is out of date."""
+        for path in self.model, self.snapshot:
+            remove_drafts(path)
+        head, binding = self.store.head(), Binding.read(self.model)
+        restored = binding is not None and binding.restored < head.restored
+        if head.copy and (restored or not self.model.exists() or self.is_outdated(head)):
+            logger.info(f"Fetching {self.model} from the database")
+            copies.download(self.store)
+            if restored:
+                self._remove_snapshot()
+            self.store.bind(self.stamp().lineage)
+
+    def is_outdated(self, head: Head) -> bool:
+        """Whether another replica has a newer model, or has pruned events that this one lacks."""
+        stamp = self.stamp()
+        behind = max(stamp.position, self._snapshot_position(stamp.lineage)) < head.pruned
+        if behind and (stamp.bookmark or self.store.arrived(stamp.lineage) == 0):
+            return True
+        return stamp.lineage != head.lineage == head.copy_lineage and not self._is_new(stamp, head)
+
+    def saved_position(self, lineage: str) -> int | None:
+        """How far the files reach, or None if they are no longer this replica's to write."""
+        stamp, binding = self.stamp(), Binding.read(self.model)
+        if stamp.lineage != lineage or (binding and binding.restored > self.store.restored):
+            return None
+        return max(stamp.position, self._snapshot_position(lineage))
+
+    def save_snapshot(self, replica: Replica) -> None:
+        with suppress(OSError):  # The save says why.
+            self.snapshot.touch(0o600)
+        replica.rec.save(self.snapshot, lineage=replica.lineage)
+
+    def save_model(self, replica: Replica) -> None:
+        """A later state of the model file or, from a replica with no lineage, a new model."""
+        replica.rec.save(self.model, lineage=replica.lineage or None)
+        replica.replay_seconds = 0
+        if not replica.lineage:
+            self._adopt(self.stamp().lineage)
+            self.publish()
+
+    def scrub(self, replica: Replica, erasure: int) -> bool:
+        """See that no file predates the erasure at this position. False if the model is another."""
+        stamp, snapshot = self.stamp(), self.snapshot_stamp()
+        if stamp.position < erasure:
+            if stamp.lineage != replica.lineage or replica.position < erasure:
+                return False
+            self.save_model(replica)
+        if snapshot is None or snapshot.position < erasure:
+            self._remove_snapshot()
+        for path in self.model, self.snapshot:
+            remove_drafts(path)
+        return True
+
+    def scrub_copy(self, erasure: int) -> bool:
+        """The same for the database's copy, after `scrub`."""
+        self.publish()
+        head = self.store.head()
+        return not head.copy or head.copy_position >= erasure
+
+    def publish(self, reaching: int = 0) -> None:
+        """Store the model file in the database, if the copy there will not do."""
+        head, stamp = self.store.head(), self.stamp()
+        unerased = head.copy and head.copy_position < min(head.last_erasure, stamp.position)
+        other = head.shared and head.copy_lineage != stamp.lineage
+        if stamp.lineage == head.lineage and (unerased or other or head.copy_position < reaching):
+            with explained(self.model), open(self.model, "rb") as file:
+                copies.upload(self.store, file, stamp.lineage, stamp.position)
+            if unerased:
+                self.store.purge()
+
+    def prune(self, before: int, most: float = math.inf) -> int:
+        """Delete the events that arrived before a time, and that the model file holds."""
+        stamp = self.stamp()
+        kept = set(stamp.marks.get("set_aside", ())), stamp.marks.get("erased", {})
+        return prune(self.store, stamp.position, before, most, *kept, self.publish)
+
+    def _replayed(self, until: int | None, holds: bool | None) -> Replica | None:
+        """None if the model file changed meanwhile."""
+        store, signature, stamp, rec = self.store, self.signature(), self.stamp(), None
+        snapshot = self.snapshot_stamp()
+        if snapshot and not snapshot.bookmark and Binding.read(self.model) is None:
+            store.require("another log", 0, 0)
+        for each in stamp, snapshot:
+            if each and each.bookmark:
+                store.require(store.log, *each.bookmark)
+        saved = self._snapshot_position(stamp.lineage)
+        if stamp.position < saved <= (saved if until is None else until):
             try:
                 rec = load_recommender(self.snapshot, self._threads)
             except HeedfulError as error:
                 logger.warning(f"Starting from the model file, not the snapshot: {error}")
-                with suppress(OSError):
-                    self.snapshot.unlink()
         rec = rec or load_recommender(self.model, self._threads)
-        reach, arrival = self._reach(rec.marks), self._store.arrival(stamp.lineage)
+        if signature is None or signature != self.signature():
+            return None
+        marks: dict[str, Any] = rec.marks
+        bookmark = marks.get("logs", {}).get(store.log)
+        is_new = self._is_new(stamp, store.head())
+        store.arrive(stamp.lineage)
+        arrived = 0 if bookmark else store.arrived(stamp.lineage)
+        overlap = Overlap(rec, store, arrived, holds) if arrived else None
         rec.warm()
-        overlap = arrival if reach is None else 0
         failures = self._failures.setdefault(stamp.lineage, Counter())
-        replica = Replica(rec, self._store, stamp.lineage, reach or 0, overlap, failures)
-        replica.catch_up()
+        replica = Replica(rec, store, stamp.lineage, bookmark[0] if bookmark else 0, failures)
+        if not (bookmark and "fit" in marks):
+            replica.note_fit(signature[2] / 1e9)
+        replica.join(overlap)
+        replica.catch_up(until)
         replica.missed = 0
+        if signature == self.signature():
+            self._adopt(stamp.lineage) if is_new else store.bind(stamp.lineage)
         return replica
 
-    def saved_position(self, lineage: str) -> int | None:
-        """How far the files reach, or None if the model file is now another."""
-        stamp = self.stamp()
-        if stamp.lineage != lineage:
-            return None
-        return max(stamp.position, self._snapshot_position(lineage))
+    def _is_new(self, stamp: Stamp, head: Head) -> bool:
+        """Whether every replica should change to this file, since someone has put it here."""
+        binding = Binding.read(self.model)
+        placed = binding is not None and binding.lineage not in (None, stamp.lineage)
+        unknown = head.lineage is None or self.store.arrived(stamp.lineage) is None
+        return stamp.lineage != head.lineage and (placed or unknown or not head.shared)
 
-    def save_snapshot(self, save: Callable[[Path], None]) -> None:
-        """The caller has held the model file's lock since `save` took its copy."""
-        started = time.perf_counter()
-        remove_drafts(self.snapshot)
-        with suppress(OSError):  # The save says why.
-            self.snapshot.touch(0o600)
-        save(self.snapshot)
-        self.save_seconds = time.perf_counter() - started
+    def _adopt(self, lineage: str) -> None:
+        self.store.arrive(lineage)
+        self.store.set(lineage=lineage)
+        self.store.bind(lineage)
 
-    def scrub(self, replica: Replica, erasure: int) -> bool:
-        """See that no file predates the erasure at this position. False if the model is another.
-
-        The caller holds the model file's lock.
-        """
-        stamp = self.stamp()
-        self._remove_older_snapshots(erasure)
-        if stamp.position >= erasure:
-            return True
-        if stamp.lineage != replica.lineage or replica.position < erasure:
-            return False
-        remove_drafts(self.model)
-        replica.rec.save(self.model, lineage=replica.lineage)
-        replica.replay_seconds = 0
-        return True
-
-    def erase(self, users: Iterable[str]) -> dict[str, bool]:
-        """Erase people from outside a service. Returns whether anything was held on each."""
-        with editing(self.model):
-            replica = self.open()
-            held = {user: replica.rec.knows(user) for user in users}
-            for user in held:
-                events, erasure = self._store.erase(id_text(user))
-                held[user] |= events > 0
-            replica.catch_up()
-            self._store.purge()
-            if not self.scrub(replica, erasure):
-                raise HeedfulError(f"{self.model} was replaced meanwhile; run this again")
-        return held
-
-    def refit(self, **options: Any) -> Replica:
-        """Fit afresh on all the events, and replace the model file. Running services follow."""
-        old = self.open()
-        rec = old.rec.refitted(**options)
-        rec.warm()
-        new = Replica(rec, self._store, "", old.position, 0)
-        with editing(self.model):
-            if self.stamp().lineage != old.lineage:
-                raise HeedfulError(f"{self.model} was replaced during the refit; run it again")
-            # This also drops anyone who was erased while the fit ran.
-            new.catch_up()
-            rec.save(self.model)
-        return new
-
-    def _remove_older_snapshots(self, erasure: int) -> None:
-        remove_drafts(self.snapshot)
-        if self.snapshot.exists() and self._snapshot_position(None) < erasure:
-            try:
-                self.snapshot.unlink(missing_ok=True)
-            except OSError as error:
-                raise Unavailable(f"cannot remove {self.snapshot}: {error.strerror}") from None
-
-    def _snapshot_position(self, lineage: str | None) -> int:
-        """0 if there is none of this lineage. None stands for any."""
+    def _remove_snapshot(self) -> None:
         try:
-            stamp = self.stamp(self.snapshot)
-        except Unavailable:
-            raise
-        except HeedfulError:
-            return 0
-        return stamp.position if lineage in (None, stamp.lineage) else 0
+            self.snapshot.unlink(missing_ok=True)
+        except OSError as error:
+            raise Unavailable(f"cannot remove {self.snapshot}: {error.strerror}") from None
 
-    def _reach(self, marks: dict[str, Any]) -> int | None:
-        bookmark = marks.get("logs", {}).get(self._store.log)
-        return None if bookmark is None else self._store.reached(*bookmark)
+    def _snapshot_position(self, lineage: str) -> int:
+        stamp = self.snapshot_stamp()
+        return stamp.position if stamp and stamp.lineage == lineage else 0

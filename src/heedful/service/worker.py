@@ -11,8 +11,10 @@ from contextlib import asynccontextmanager
 from dataclasses import dataclass, field
 from functools import partial
 from pathlib import Path
+from typing import Any
 
 from heedful.errors import HeedfulError
+from heedful.files import editing
 from heedful.recommender.recommender import Recommender
 from heedful.service.evaluating import Evaluator
 from heedful.service.log.follower import Follower
@@ -21,6 +23,7 @@ from heedful.service.log.store import Store
 from heedful.service.log.writer import Writer
 from heedful.service.maintenance import Maintenance
 from heedful.service.metrics import Metrics
+from heedful.service.refits import Refits
 from heedful.service.snapshots import Snapshots
 
 logger = logging.getLogger("heedful")
@@ -49,9 +52,18 @@ class Worker:
     def __init__(self, settings: Settings) -> None:
         self.settings = settings
         self.store = Store(settings.db, settings.model)
-        snapshots = Snapshots(settings.model, self.store, threads=1)
-        self.follower = Follower(self.store, snapshots.open(), partial(self._rebuilt, snapshots))
+        snapshots = Snapshots(self.store, threads=1)
+        try:
+            with editing(self.store.model):
+                snapshots.tidy()
+            replica = snapshots.open()
+        except HeedfulError:
+            self.store.close()
+            raise
+        self.follower = Follower(self.store, replica, partial(self._rebuilt, snapshots))
         self.writer, self.maintenance = Writer(self.follower), Maintenance(self.follower, snapshots)
+        self.maintenance.keep_days = settings.keep_days
+        self.refits = Refits(self.follower, self.maintenance, settings.db, settings.refit)
         self.metrics, self.evaluator = Metrics(self.follower), Evaluator(self.store)
         self.failed = False
         self.stop: Callable[[], None] = partial(signal.raise_signal, signal.SIGTERM)
@@ -61,10 +73,14 @@ class Worker:
         await self.follower.fresh()
         return self.follower.replica.rec
 
+    def refit_status(self) -> dict[str, Any]:
+        """The model's age and the events since its fit, and how the refits by itself have gone."""
+        return self.refits.status()
+
     @asynccontextmanager
     async def running(self, _: object = None) -> AsyncIterator[None]:
         duties = self.follower.follow, self.writer.run, self.maintenance.poll, self.maintenance.tend
-        tasks = [asyncio.create_task(duty()) for duty in duties]
+        tasks = [asyncio.create_task(duty()) for duty in (*duties, self.refits.run)]
         for task in tasks:
             task.add_done_callback(self._stop_on_failure)
         if self.settings.evaluate:
@@ -80,7 +96,7 @@ class Worker:
                     task.cancel()
                 await asyncio.wait(tasks)
             try:
-                if self.follower.database_up and not self.failed:
+                if not self.failed:
                     await self.maintenance.snapshot()
             except HeedfulError as error:
                 logger.warning(f"The next start will replay more events: {error}")

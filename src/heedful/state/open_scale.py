@@ -8,6 +8,7 @@ import numpy as np
 
 from heedful.compute.arrays import Array
 from heedful.data.dataset import Dataset
+from heedful.data.events.kinds import RATING
 from heedful.data.feedback import Feedback
 from heedful.data.tables.limits import MAX_RATING
 
@@ -34,7 +35,10 @@ def settled(data: Dataset) -> Dataset | None:
         return None
     values = history.events.values
     given = values[values >= 0]
-    if len(given) >= _LEAST_RATED_SHARE * len(values) and given.max() <= _SCALES[1]:
+    # A purchase's quantity is no rating, and neither is a value that is always 1.
+    stars = values[(values >= 0) & (history.events.kinds == RATING)]
+    common = len(stars) >= _LEAST_RATED_SHARE * len(values)
+    if common and given.max() <= _SCALES[1] and (stars != 1).any():
         halves = bool((given % 0.5 == 0).all() and (given % 1 > 0).any())
         feedback = replace(data.feedback, halves=halves)
         return replace(data, feedback=feedback) if len(given) >= _ENOUGH_TO_SETTLE else None

@@ -7,7 +7,7 @@ from typer import Option
 
 from heedful.cli.options import ModelFile
 from heedful.cli.printing import note
-from heedful.cli.service import Database, open_store
+from heedful.cli.service import Database, Force, open_served
 
 
 def command(
@@ -15,13 +15,17 @@ def command(
     output: Annotated[Path, Option("--output", "-o", metavar="DIR", help="Write the tables here.")],
     db: Database = None,
     parquet: Annotated[bool, Option("--parquet", help="Write Parquet, not CSV.")] = False,
-    force: Annotated[bool, Option("--force", help="Replace files that are there.")] = False,
+    force: Force = False,
 ) -> None:
     """Export a service's stored events as tables."""
-    with open_store(file, db) as store:
+    with open_served(file, db) as served:
+        from heedful.data.feedback import Feedback
         from heedful.service.log.export import export
         from heedful.storage.archive import peek
 
-        stars = peek(file)[1]["feedback"]["kind"] == "stars"
-        paths = export(store, stars, output, "parquet" if parquet else "csv", force)
+        feedback = Feedback.from_facts(peek(file)[1].get("feedback", {}))
+        paths = export(served.store, feedback, output, "parquet" if parquet else "csv", force)
+        pruned = served.store.head().pruned
     note("\n".join(f"Wrote {path}" for path in paths) or "No events are stored.")
+    if pruned:
+        note(f"Events up to number {pruned:,} have been pruned. Only the model holds them.")

@@ -7,9 +7,10 @@ from typer import Option
 from heedful.cli.options import ModelFile
 from heedful.cli.output import check_output
 from heedful.cli.printing import note
-from heedful.cli.service import Database, is_served, open_store
+from heedful.cli.service import Database, is_served, open_served
 from heedful.cli.sources import Copy, open_model
-from heedful.files import editing
+from heedful.errors import HeedfulError
+from heedful.files import editing, remove_drafts
 
 
 def command(
@@ -19,19 +20,25 @@ def command(
     db: Database = None,
 ) -> None:
     """Erase people from a model file, and from its service's events."""
-    target = output or file
-    if output is None and is_served(file, db):
-        with open_store(file, db) as store:
-            from heedful.service.snapshots import Snapshots
+    from heedful.data.vocabulary import id_text
 
-            check_output(file, table=False)
-            held = Snapshots(file, store).erase(users)
+    target, users = output or file, list(dict.fromkeys(users))
+    check_output(target, table=False)
+    if is_served(file, db) or (db and output is None):
+        if target.resolve() != file.resolve():
+            raise HeedfulError(
+                f"{file} is served, and a copy would leave them in its events; leave out -o"
+            )
+        with open_served(file, db) as served, editing(file):
+            from heedful.service.changes import erase
+
+            held = erase(served, [served.store.digest(id_text(user)) for user in users])
     else:
-        with editing(file):
-            check_output(target, table=False)
+        with editing(target):
             recommender = open_model(file)
-            held = {user: recommender.forget(user) for user in dict.fromkeys(users)}
-            if output or any(held.values()):
+            held = [recommender.forget(user) for user in users]
+            remove_drafts(target)
+            if output or any(held):
                 recommender.save(target)
-    for user, erased in held.items():
+    for user, erased in zip(users, held, strict=True):
         note(f'Erased "{user}" from {target}' if erased else f'{file} holds nothing on "{user}"')

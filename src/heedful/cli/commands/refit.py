@@ -4,7 +4,7 @@ from heedful.cli.options import ModelFile, ModelName, Settings, Threads, choose_
 from heedful.cli.output import check_output
 from heedful.cli.printing import note
 from heedful.cli.progress import progress_bar
-from heedful.cli.service import Database, open_store
+from heedful.cli.service import Database, open_served
 
 
 def command(
@@ -15,14 +15,14 @@ def command(
     threads: Threads = None,
 ) -> None:
     """Fit a served model afresh, with its stored events. Running services swap it in."""
-    with open_store(file, db) as store:
-        from heedful.service.snapshots import Snapshots
+    with open_served(file, db, threads) as served:
+        from heedful.service.refitting import refit
         from heedful.storage.archive import peek
 
         check_output(file, table=False)
         chosen = None
         if model or settings:
-            chosen = choose_model(model or peek(file)[1]["model"], settings)
+            chosen = choose_model(model or peek(file)[1].get("model"), settings)
         with progress_bar("loading") as progress:
-            replica = Snapshots(file, store, threads).refit(model=chosen, progress=progress)
+            replica = refit(served, model=chosen, progress=progress)
     note(f"Wrote {file}: {replica.rec!r}, up to event {replica.position:,}")

@@ -5,11 +5,20 @@ from collections.abc import Iterable, Iterator, Sequence
 from itertools import groupby
 from typing import NamedTuple
 
-from heedful.service.http.events import Record
+from heedful.data.events.records import Record
 
 ERASURE = "erasure"
 _STEP_EVENTS = 250
 _STEP_CHOICES = 25
+_STEP_COMPARISONS = 5000
+_FAMILIES = {
+    **dict.fromkeys(("action", "dislike", "follow", "unfollow"), "rating"),
+    "unblock": "block",
+    "show": "hide",
+}
+_NEVER_AFTER = {"follow": "unfollow", "unblock": "block"}
+"""Within one step, these would not act as they do one after the other."""
+_ADDED = {"kinds": None, "arm": None}
 
 
 class Entry(NamedTuple):
@@ -36,8 +45,8 @@ def decoded(body: str) -> Record | None:
 
 
 def same(event: Record, other: Record) -> bool:
-    """Whether two events were sent alike. `kinds` is the service's own addition."""
-    return event | {"kinds": None} == other | {"kinds": None}
+    """Whether two events were sent alike. The service may have added `kinds` and `arm`."""
+    return event | _ADDED == other | _ADDED
 
 
 def entries_for(events: Sequence[Record], position: int, received: int) -> list[Entry]:
@@ -60,21 +69,28 @@ def _cut(events: Sequence[Record]) -> Iterator[list[Record]]:
     A model's factors depend on which events are applied together, so the cuts are stored.
     """
     step: list[Record] = []
-    unfollowed = False
+    kinds: set[str] = set()
+    filled = 0
     for event in events:
-        kind = event["type"]
+        kind, size = event["type"], _size(event)
         if step and (
-            _family(kind) != _family(step[0]["type"])
-            or len(step) == (_STEP_CHOICES if kind == "choice" else _STEP_EVENTS)
-            or (kind == "follow" and unfollowed)
+            _FAMILIES.get(kind, kind) != _FAMILIES.get(step[0]["type"], step[0]["type"])
+            or filled + size > _STEP_EVENTS
+            or _NEVER_AFTER.get(kind) in kinds
         ):
             yield step
-            step, unfollowed = [], False
+            step, kinds, filled = [], set(), 0
         step.append(event)
-        unfollowed |= kind == "unfollow"
+        kinds.add(kind)
+        filled += size
     if step:
         yield step
 
 
-def _family(kind: str) -> str:
-    return "rating" if kind in ("follow", "unfollow") else kind
+def _size(event: Record) -> int:
+    """The work of an event, in ratings. Only a choice with a pick teaches a profile."""
+    if event["type"] != "choice":
+        return 1
+    picks = len(event["chosen"] or ())
+    work = len(event["shown"]) * max(picks, 1) * _STEP_EVENTS // _STEP_COMPARISONS
+    return max(work, _STEP_EVENTS // _STEP_CHOICES if picks else 1)

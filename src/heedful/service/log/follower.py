@@ -11,6 +11,7 @@ import logging
 from collections.abc import Callable, Iterable
 from contextlib import suppress
 
+from heedful.data.events.batch import Batch
 from heedful.service.faults import Broken, Unavailable
 from heedful.service.log.entries import ERASURE, Entry, steps
 from heedful.service.log.replica import Replica
@@ -27,12 +28,16 @@ class Follower:
         self.store, self.replica, self._rebuilt = store, replica, rebuilt
         self.turn = asyncio.Lock()
         """Held by whoever changes, copies, saves or swaps the replica."""
-        self.head, self.database_up = replica.position, True
+        self.head, self.readable, self.writable = replica.position, True, True
         self.unanswered = range(0)
         """Positions that this worker is writing. No caller knows of them yet."""
         self._round: asyncio.Task[None] | None = None
         self._probing, self._behind = asyncio.Lock(), asyncio.Event()
         self._advanced = asyncio.Event()
+
+    @property
+    def database_up(self) -> bool:
+        return self.readable and self.writable
 
     def fresh(self) -> asyncio.Task[None]:
         """Done once every event that any replica has acknowledged by now has been applied here.
@@ -63,8 +68,8 @@ class Follower:
                 return
             await self.apply(page)
 
-    async def apply(self, entries: Iterable[Entry]) -> None:
-        """The caller holds the turn."""
+    async def apply(self, entries: Iterable[Entry], checked: Batch | None = None) -> None:
+        """The caller holds the turn. `checked` is the entries' batch, if they are one step."""
         for number, step in enumerate(steps(entries)):
             if number:
                 await asyncio.sleep(0.001)
@@ -73,7 +78,7 @@ class Follower:
                 await asyncio.to_thread(self.replica.apply, step)
             else:
                 try:
-                    self.replica.apply(step)
+                    self.replica.apply(step, checked)
                 except Broken:
                     # On the event loop, so that no read sees the half-updated replica. The new
                     # one is level with the log, so it holds the remaining entries too.
@@ -92,18 +97,18 @@ class Follower:
             self._behind.set()
 
     def note_database(self, error: Exception | None) -> None:
-        if self.database_up and error is not None:
+        if self.readable and error is not None:
             logger.warning(f"Lists are still served, but {error}")
-        elif not self.database_up and error is None:
+        elif not self.readable and error is None:
             logger.info("The database is back")
-        self.database_up = error is None
+        self.readable = error is None
         if error is not None:
             self.announce()
 
     async def _refresh(self) -> None:
         async with self._probing:
             self._round = None
-            if not self.database_up:
+            if not self.readable:
                 return
             try:
                 needed = self.store.position() if self.store.embedded else await self._probe()
@@ -116,7 +121,7 @@ class Follower:
             self.note_head(needed)
             with suppress(TimeoutError):
                 async with asyncio.timeout(_CATCH_UP_SECONDS):
-                    while self.database_up and self.replica.position < needed:
+                    while self.readable and self.replica.position < needed:
                         await self._advanced.wait()
 
     async def _probe(self) -> int:

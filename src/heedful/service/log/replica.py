@@ -6,14 +6,18 @@ import logging
 import time
 from collections import Counter
 from collections.abc import Sequence
+from dataclasses import replace
+from typing import Any
 
-from heedful.compute.rows import places_of
-from heedful.data.events.history import NEVER
+import numpy as np
+
+from heedful.data.events.batch import Batch
+from heedful.data.events.records import ACTIONS, Record
 from heedful.errors import HeedfulError
 from heedful.recommender.recommender import Recommender
-from heedful.service.faults import Broken
-from heedful.service.http.events import Record
+from heedful.service.faults import Broken, Unavailable
 from heedful.service.log.entries import ERASURE, Entry, steps
+from heedful.service.log.overlap import Overlap
 from heedful.service.log.store import Store
 
 logger = logging.getLogger("heedful")
@@ -28,8 +32,7 @@ _MOST_ASIDE_SINGLY = 3
 class Replica:
     """Replicas of one `lineage` that have reached one `position` give the same lists.
 
-    A model that was fitted from tables has no bookmark, and the tables may hold some of the events
-    up to `overlap`. Times tell which.
+    Its record of the log is in the model's `marks`, so that every save holds it.
     """
 
     def __init__(
@@ -38,12 +41,12 @@ class Replica:
         store: Store,
         lineage: str,
         position: int,
-        overlap: int,
         failures: Failures | None = None,
     ) -> None:
         self.rec, self.lineage, self.position = rec, lineage, position
-        self._store, self._overlap = store, overlap
-        self._fitted = rec.dataset() if overlap else None
+        self._store, self._timed = store, bool(rec.summary()["times"])
+        self._marks: dict[str, Any] = rec.marks
+        self._marks.setdefault("logs", {})
         self.passed_over = 0
         self.replay_seconds = 0.0
         """What a restart would spend on the events since the last save."""
@@ -56,49 +59,90 @@ class Replica:
     @property
     def set_aside(self) -> list[int]:
         """The positions of the events that were left out because they kept failing."""
-        return self.rec.marks.get("set_aside", [])
+        return self._marks.get("set_aside", [])
 
-    def catch_up(self) -> None:
-        for step in steps(self._store.entries(self.position, self._store.head().position)):
-            self.apply(step)
+    @property
+    def bookmark(self) -> tuple[int, int]:
+        """The last event's position, and when it arrived."""
+        return self._marks["logs"][self._store.log]
 
-    def apply(self, step: Sequence[Entry]) -> None:
-        """After `Broken`, this replica must not be used again."""
+    @property
+    def fit(self) -> dict[str, Any]:
+        """The fit's `time` in Unix seconds, its `position` in the log, and its data's `size`."""
+        return self._marks["fit"]
+
+    def note_fit(self, when: float) -> None:
+        facts: dict[str, Any] = self.rec.summary()
+        size = (facts["ratings"] + facts["follows"]) * facts["fitted"]
+        self._marks["fit"] = {"time": when, "position": self.position, "size": size}
+
+    def join(self, overlap: Overlap | None) -> None:
+        """Give a model its place in the log. One from tables takes the events that they lack."""
+        if overlap is not None:
+            for step in steps(self._store.entries(0, overlap.until)):
+                lacking = [entry for entry in step if entry.event and not overlap.holds(entry)]
+                self._change(lacking, lifting=False)
+            overlap.finish()
+            self.position = overlap.until
+        received = self._store.received(self.position)
+        self._marks["logs"].setdefault(self._store.log, [self.position, received])
+        self._marks.pop("updated", None)
+
+    def catch_up(self, until: int | None = None) -> None:
+        """Up to the head of the log, or to the last step that ends by `until`."""
+        until = self._store.head().position if until is None else until
+        while self.position < until:
+            if not (page := self._store.page(self.position)):
+                raise Unavailable(f"the database lacks event {self.position + 1:,}")
+            for step in steps(page):
+                if step[-1].position > until:
+                    return
+                self.apply(step)
+
+    def apply(self, step: Sequence[Entry], checked: Batch | None = None) -> None:
+        """`checked` is this step's batch but for its times. After `Broken`, drop this replica."""
         started, last = time.perf_counter(), step[-1]
-        if last.event is not None and last.event["type"] == ERASURE:
-            self._forget(bytes.fromhex(last.event["person"]), last.position)
-        else:
-            if any(entry.event is None for entry in step):
-                self.missed = last.position
-            self._take([entry for entry in step if entry.event is not None])
+        present = [entry for entry in step if entry.event is not None]
+        if len(present) < len(step):
+            self.missed = last.position
+        self._change(present, checked)
         self.position = last.position
-        bookmark = {self._store.log: [last.position, last.received]}
-        self.rec.marks["logs"] = self.rec.marks.get("logs", {}) | bookmark
+        self._marks["logs"][self._store.log] = [last.position, last.received]
+        self._marks.pop("updated", None)
         self.replay_seconds += time.perf_counter() - started
 
-    def _take(self, entries: list[Entry]) -> None:
+    def _change(
+        self, entries: list[Entry], checked: Batch | None = None, lifting: bool = True
+    ) -> None:
         """Together, else one by one, else not at all: every replica comes to the same choice."""
+        if entries and (event := entries[0].event) and event["type"] == ERASURE:
+            return self._forget(event["person"], entries[0])
         if not self._keep_failing(entries):
-            self._attempt(entries)
-            return
+            return self._attempt(entries, lifting, checked)
         aside: list[int] = []
         for entry in entries:
             # Each culprit costs reloads, so after a few the rest of the step goes with them.
             if len(aside) >= _MOST_ASIDE_SINGLY or self._keep_failing([entry]):
                 aside.append(entry.position)
             else:
-                self._attempt([entry])
+                self._attempt([entry], lifting)
         if aside:
-            self.rec.marks["set_aside"] = self.set_aside + aside
+            self._marks["set_aside"] = self.set_aside + aside
 
     def _keep_failing(self, entries: list[Entry]) -> bool:
         return bool(self._failures) and self._failures[_positions(entries)] >= _TRIES
 
-    def _attempt(self, entries: list[Entry]) -> None:
+    def _attempt(self, entries: list[Entry], lifting: bool, checked: Batch | None = None) -> None:
         if not entries:
             return
         try:
-            self._learn(self._due(entries))
+            events = self._dated(entries, lifting)
+            if checked is None:
+                self._learn(events)
+            else:
+                times = np.array([e["time"] for e in events if e["type"] in ACTIONS], np.int64)
+                dated = tuple(replace(actions, times=times) for actions in checked.actions)
+                self.rec.apply(replace(checked, actions=dated))
         except (MemoryError, OSError):  # The machine is at fault, and other replicas may be well.
             raise
         except Exception as error:
@@ -109,39 +153,28 @@ class Replica:
                 logger.error(f"The model is not used further after {problem}", exc_info=error)
             raise Broken(f"{problem}; try again") from error
 
-    def _forget(self, digest: bytes, position: int) -> None:
+    def _forget(self, digest: str, entry: Entry) -> None:
         for person in self.rec.plain.people():
-            if self._store.digest(person) == digest:
+            if self._store.digest(person).hex() == digest:
                 self.rec.forget(person)
-                self.last_found = position
+                self.last_found = entry.position
+        self._marks.setdefault("erased", {})[digest] = entry.received
 
-    def _due(self, entries: list[Entry]) -> list[Record]:
-        """The events that the model lacks, with a time on each rating."""
-        rated = [
-            entry.event for entry in entries if entry.event and entry.event["type"] == "rating"
-        ]
-        users, items = ([event[name] for event in rated] for name in ("user", "item"))
-        latest = iter(self.rec.plain.rated_at(users, items) if rated else ())
-        due = []
+    def _dated(self, entries: list[Entry], lifting: bool) -> list[Record]:
+        """The events, with a time on each action."""
+        events, undated = [], []
         for entry in entries:
-            event, held = entry.event or {}, NEVER
-            if event["type"] == "rating":
-                held, last = self._fitted_time(event), next(latest)
-                # A rating that is sent as new outranks a fitted one whose clock ran ahead.
-                event = event | {"time": entry.time if "time" in event else max(entry.time, last)}
-            elif event["type"] == "choice":
-                held = self.rec.plain.fitted_until(event["user"])
-            if entry.position > self._overlap or entry.time > held:
-                due.append(event)
-        return due
-
-    def _fitted_time(self, event: Record) -> int:
-        data = self._fitted
-        if data is None or data.times is None:
-            return NEVER
-        pair = data.users.rows([event["user"]]), data.items.rows([event["item"]])
-        place = places_of(data.ratings.indptr, data.ratings.indptr[1:], data.ratings.indices, *pair)
-        return int(data.times[place[0]]) if place[0] >= 0 else NEVER
+            event = entry.event or {}
+            if event["type"] in ACTIONS:
+                undated += [len(events)] * ("time" not in event)
+                event = event | {"time": entry.time}
+            events.append(event)
+        if undated and lifting and self._timed:
+            # An action that is sent as new outranks a fitted one whose clock ran ahead.
+            users, items = ([events[at][name] for at in undated] for name in ("user", "item"))
+            for at, last in zip(undated, self.rec.plain.rated_at(users, items), strict=True):
+                events[at]["time"] = max(events[at]["time"], last)
+        return events
 
     def _learn(self, events: list[Record]) -> None:
         """An event fails only under another model than the one that checked it."""
