@@ -4,23 +4,23 @@ from pathlib import Path
 
 import pytest
 
-from heedful.state.state import State
+from heedful.models.community import Community
 from tests.service.running import rating
 
 
 @pytest.fixture
 def failing(monkeypatch):
     """Updates of the listed users fail halfway: after the ratings change, before the model does."""
-    refresh, failures_left = State.refresh, {}
+    add, failures_left = Community.add, {}
 
-    def faulty(site, users, items):
-        for user in (site.users.texts[row] for row in users):
+    def faulty(community, users, events):
+        add(community, users, events)
+        for user in {community.users.texts[row] for row in users}:
             if failures_left.get(user):
                 failures_left[user] -= 1
                 raise IndexError("a fault")
-        refresh(site, users, items)
 
-    monkeypatch.setattr(State, "refresh", faulty)
+    monkeypatch.setattr(Community, "add", faulty)
     return failures_left
 
 
