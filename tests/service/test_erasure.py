@@ -103,12 +103,12 @@ def test_a_person_who_returns_starts_afresh(serve, site, db):
 
 
 @pytest.mark.parametrize("refitted", [False, True])
-def test_an_older_model_file_does_not_bring_them_back(serve, site, db, refitted):
-    old, service = hf.load(site), serve(site, db)
-    content = site.read_bytes()
+def test_an_older_model_file_does_not_bring_them_back(serve, site, db, refitted, tmp_path_factory):
+    old, service = tmp_path_factory.mktemp("old") / site.name, serve(site, db)
+    hf.load(site).refitted("popular").save(old) if refitted else shutil.copyfile(site, old)
     service.tell(*their_events())
     service.erase(PERSON)
-    old.refitted("popular").save(site) if refitted else site.write_bytes(content)
+    shutil.copyfile(old, site)
     eventually(lambda: not files_naming(site.parent))
     assert_gone(service)
 
