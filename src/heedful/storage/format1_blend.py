@@ -56,6 +56,10 @@ def upgraded(
                 weights = np.concatenate((weights, prior), axis=2)
                 names.append(f"{signal.name}/{column.name}/{curve}")
 
+    if not facts["als"]["weighting"]["social"]:
+        used = [at for at, name in enumerate(names) if not name.startswith("follow")]
+        weights, names = weights[:, :, used], [names[at] for at in used]
+
     stats = arrays["standing"].copy()
     stats[:, _TREND] = 0
     own = {new: arrays[old] for old, new in _MOVED.items()} | {

@@ -16,22 +16,22 @@ from heedful.compute.rows import pair_keys, places_of
 from heedful.data.dataset import Dataset
 from heedful.data.events.history import Events, History
 from heedful.models.blend.serving import BlendScorer
-from heedful.models.blend.shortlist import BEYOND, OWN, SHORTLIST
+from heedful.models.blend.shortlist import BEYOND, BLOCK, OWN, SHORTLIST
 from heedful.models.blend.table import SEEN, UNSEEN
 from heedful.models.blend.view import View
 from heedful.models.blend.weights import Examples
 from heedful.models.holdout import hold_out
 
 _HELD_SHARE = 0.1
-_MOST_EXAMPLES = 8000
+_MOST_EXAMPLES = 5000
 _MOST_HELD, _MOST_REPLAYED = 1_000_000, 100_000
-_SLICES, _LEAST_SLICE = 160, 16
-_TARGETS, _LATER, _TIED = 32, 0.0, 0.3
+_SLICES, _LEAST_SLICE = 64, 16
+_TARGETS, _LATER, _TIED = 32, 0.2, 0.3
 _LISTED, _LIKES_BEYOND, _DRAWN, _OWN = 48, 4, 12, 96
+_OPENING = 0.3
 _BEYOND = 0.02
 _SHORT_OF_GOAL = 0.2
 _FEWEST_REPEATS = 30
-_PEOPLE_A_JOB = 240
 
 
 class Held(NamedTuple):
@@ -135,7 +135,7 @@ class Gatherer:
         rows = liked[firsts + np.arange(_TARGETS).clip(max=counts - 1)]
         # A heavy rater's likes count for less each, as they do in a list's precision.
         weights = (np.arange(_TARGETS) < counts) / np.sqrt(counts.clip(max=20))
-        return self._examples(rows, weights, None, 0, executor)
+        return self._examples(rows, weights, np.zeros(len(rows), np.int64), 0, executor)
 
     def _replay(self, executor: Executor) -> list[list[Examples]]:
         """In each slice, each person is asked about one event, once their earlier ones are in."""
@@ -143,7 +143,7 @@ class Gatherer:
         assert slices is not None
         starts = np.flatnonzero(np.r_[True, (np.diff(users) != 0) | (np.diff(slices) != 0)])
         sizes = np.diff(np.r_[starts, len(users)])
-        opening = rng.random(len(starts)) < 0.3
+        opening = rng.random(len(starts)) < _OPENING
         pivots = starts + np.where(opening, 0, rng.integers(sizes))
         turns = slices + (np.arange(len(users)) >= np.repeat(pivots, sizes))
         asked = np.sort(rng.permutation(len(pivots))[:_MOST_EXAMPLES])
@@ -155,6 +155,10 @@ class Gatherer:
         weights *= (users[rows] == users[pivots]) & (ahead == rows)
         weights[:, 0] = 1
         weights *= np.sqrt(sizes.clip(max=9) / weights.sum(1, keepdims=True))
+        # A list may be asked for at its own time, or at that of the site's latest event.
+        at, moments = events.times[pivots[:, 0]], np.sort(events.times)
+        before = moments[(moments.searchsorted(at, "right") - 2).clip(0)]
+        at = np.where(rng.random(len(at)) < 0.5, at, before)
         found, timed = [], self.community.order == "time"
         for turn in np.unique(slices).tolist():
             if len(due := np.flatnonzero((turns <= turn) & (turns >= 0))):
@@ -163,7 +167,7 @@ class Gatherer:
                 turns[due] = -1
             now = np.flatnonzero(slices[pivots[:, 0]] == turn)
             now = now[self._known(users[pivots[now, 0]])]
-            found += self._examples(rows[now], weights[now], None, turn, executor)
+            found += self._examples(rows[now], weights[now], at[now], turn, executor)
         return found
 
     def _apply(self, users: Array, events: Events, timed: bool) -> None:
@@ -177,19 +181,19 @@ class Gatherer:
         return self.community.ratings.degrees(users) + self.community.follows.degrees(users) > 0
 
     def _examples(
-        self, rows: Array, weights: Array, at: int | None, turn: int, executor: Executor
+        self, rows: Array, weights: Array, at: Array, turn: int, executor: Executor
     ) -> list[list[Examples]]:
         """Row p of `rows` holds one person's targets among the held actions."""
 
         def job(part: slice) -> list[list[Examples]]:
             rng, found = np.random.default_rng([self.seed, turn, part.start]), []
-            for block, view in self.scorer.views(self.held.users[rows[part, 0]], at):
+            for block, view in self.scorer.views(self.held.users[rows[part, 0]], at[part]):
                 mine, weight = rows[part][block], weights[part][block]
                 width = int(weight.any(0).nonzero()[0][-1]) + 1
                 found.append(self._block(view, mine[:, :width], weight[:, :width], rng))
             return found
 
-        jobs = executor.in_blocks(job, len(rows), _PEOPLE_A_JOB)
+        jobs = executor.in_blocks(job, len(rows), BLOCK)
         return [pair for found in jobs for pair in found]
 
     def _block(

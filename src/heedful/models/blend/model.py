@@ -20,6 +20,7 @@ from heedful.models.poisson import HTPF
 from heedful.models.poisson.schedule import iterate
 from heedful.models.poisson.validation import NEUTRAL_W
 
+_ORDERED_FACTORS = 64
 _POISSON_ITERATIONS = 40
 _LAST_POISSON_ITERATIONS = 8
 _LAST_ALS_ITERATIONS = 2
@@ -50,22 +51,30 @@ class Blend(Model):
                 )
 
     def fit(self, data: Dataset, executor: Executor) -> Fitted:
+        """With times or steps, the latest events say most, so ALS is narrower and HTPF is fitted
+        only for the sake of follows."""
+        ordered = data.actions is not None and data.actions.order != "none"
         als = replace(self.als, seed=(self.als.seed + self.seed) % (MAX_SEED + 1))
         htpf = replace(self.htpf, seed=(self.htpf.seed + self.seed) % (MAX_SEED + 1))
+        if ordered and als.factors is None:
+            als = replace(als, factors=_ORDERED_FACTORS if min(data.ratings.shape) >= 64 else None)
         with serial_blas():
-            alternation, inference = als.start(data, executor), htpf.start(data, executor)
+            alternation = als.start(data, executor)
+            wanted = data.follows.nnz or not ordered or self.htpf != HTPF()
+            inference = htpf.start(data, executor) if wanted else None
 
             def fit_parts(data: Dataset, rounds: int, steps: int, again: bool) -> dict[str, Fitted]:
-                stage = ", all ratings" if again else ""
+                stage, parts = ", all ratings" if again else "", {}
                 alternation.use(data)
                 alternation.run(rounds, als.label + stage, warm=again)
                 alternation.release()
-                inference.use(data.ratings, data.follows, data.feedback)
-                iterate(inference, steps, htpf.label + stage, executor)
-                inference.release()
-                executor.progress("Related items" + stage, 0, None)
-                poisson = htpf.result(inference, data, w=NEUTRAL_W)
-                return {"als": als.result(alternation, data), "htpf": poisson}
+                if inference is not None:
+                    inference.use(data.ratings, data.follows, data.feedback)
+                    iterate(inference, steps, htpf.label + stage, executor)
+                    inference.release()
+                    parts["htpf"] = htpf.result(inference, data, w=NEUTRAL_W)
+                executor.progress("Signals" + stage, 0, None)
+                return {"als": als.result(alternation, data)} | parts
 
             own = Fitted({}, {"scales": asdict(_scales(data))})
             kept, held = split(data, self.seed)
@@ -95,7 +104,9 @@ class Blend(Model):
         self, fitted: Fitted, community: Community, executor: Executor = SERIAL
     ) -> BlendScorer:
         taste = self.als.scorer(fitted.part("als"), community)
-        poisson = self.htpf.scorer(fitted.part("htpf"), community)
+        poisson = (
+            self.htpf.scorer(fitted.part("htpf"), community) if "htpf" in fitted.facts else None
+        )
         return BlendScorer(fitted.without("als", "htpf"), taste, poisson, community, executor)
 
 

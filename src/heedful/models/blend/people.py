@@ -11,19 +11,20 @@ from heedful.compute.kernel import kernel
 from heedful.compute.rows import RowArrays
 from heedful.compute.sparse import find
 from heedful.data.events.history import Events
-from heedful.models.blend.scales import Weighing, interest
+from heedful.models.blend.scales import Weighing, aversion, interest
 
 RECENT = 20
 CONTEXTS = ("always", "activity", "follows", "idle", "visiting")
 """What a person's weights vary with. The last two say how long ago their last event was."""
 
 _LOOK_BACK = 200
+_AVERSE = 0.4
 
 
 class Recent(NamedTuple):
     """Each person's last `counts` distinct items that they do not dislike, latest first.
 
-    `ages` is the time from each to the moment of the list, in pauses; 0 with no times.
+    `ages` is the time from each to the person's latest event, or with no times 0.
     """
 
     items: Array
@@ -35,10 +36,12 @@ class Recent(NamedTuple):
 class People(NamedTuple):
     """Row p of each table of spans or vectors is for the person whose own row is `rows[p]`.
 
-    `sums` and `reached` are spare room with a place for each user. Leave `sums` all zeros.
+    `at` is the moment that each list is for. `sums` and `reached` are spare room with a place
+    for each user. Leave `sums` all zeros.
     """
 
     rows: Array
+    at: Array
     rated: RowArrays
     follows: tuple[Array, Array]
     history: tuple[Array, Events]
@@ -63,14 +66,17 @@ def find_recent(
     spans: Array,
     events: Events,
     weighing: Weighing,
-    at: int,
+    at: Array,
+    visit: float,
     pause: float,
     recent: Recent,
     contexts: Array,
 ) -> None:
     """Fill in `recent`, and the contexts that depend on time. `pause` is ∞ where there is none."""
+    timed = pause < np.inf
     for person in range(len(spans)):
         start, end, count = spans[person, 0], spans[person, 1], 0
+        latest = min(at[person], events.times[end - 1]) if end > start else 0
         first, last = rated[0][person, 0], rated[0][person, 1]
         for event in range(end - 1, max(start, end - _LOOK_BACK) - 1, -1):
             item, place = events.items[event], 0
@@ -86,18 +92,27 @@ def find_recent(
                 break
             elif strength > 0:
                 recent.items[person, count], recent.strengths[person, count] = item, strength
-                recent.ages[person, count] = max(at - events.times[event], 0) / pause
+                recent.ages[person, count] = max(latest - events.times[event], 0) * timed
                 count += 1
         recent.counts[person] = count
-        if pause < np.inf:
-            idle = max(at - events.times[end - 1], 0) / pause if end > start else 1.0
-            contexts[person, 3] = np.log(min(max(idle, 0.01), 1e4)) / 4
-            contexts[person, 4] = 1 / (1 + 5 * idle) - 0.5
+        if timed:
+            idle = max(at[person] - events.times[end - 1], 0) if end > start else pause
+            contexts[person, 3] = np.log(min(idle / pause, 100) + 0.02) / 3
+            contexts[person, 4] = 1 / (1 + 4 * idle / visit) - 0.5
 
 
 @kernel
-def find_contexts(rated: Array, follows: Array, social: bool, contexts: Array) -> None:
+def find_contexts(
+    ratings: RowArrays, follows: Array, social: bool, weighing: Weighing, contexts: Array
+) -> int:
+    """Returns a bit for each person whose ratings are dislikes for a large part."""
+    rated, averse = ratings[0], 0
     for person in range(len(rated)):
+        start, end, disliked = rated[person, 0], rated[person, 1], 0.0
+        for entry in range(start, min(end, start + _LOOK_BACK)):
+            disliked += aversion(ratings[2][entry], weighing) > 0.5
+        averse |= (disliked > _AVERSE * min(end - start, _LOOK_BACK)) << person
         contexts[person, 0] = 1
         contexts[person, 1] = (np.log(1.0 + rated[person, 1] - rated[person, 0]) - 2.5) / 2
         contexts[person, 2] = np.log(1.0 + follows[person, 1] - follows[person, 0]) / 3 * social
+    return averse

@@ -17,6 +17,7 @@ from heedful.models.als.weighting import COUNT_POWER, NOT_LIKED
 
 HALF_LIVES = 5
 
+POWER = 0.3
 _SAMPLE = 400_000
 _EVENTS_IN_SHORTEST = 200
 _IMAGINED_PAIRS = 20
@@ -56,11 +57,13 @@ def disliked(values: Array, feedback: Feedback) -> Array:
 class Scales:
     """Durations are in microseconds.
 
-    `pause` is the usual gap between one person's events. Trends are counted with half-lives from
-    `shortest`, in which the site sees a couple of hundred events, to `longest`, in which it saw the
-    later half of them. `worths` is what an event of each kind says, where one of `goal` says 1.
+    A gap of over `visit` between one person's events ends a visit, and `pause` is the usual gap
+    between visits. Trends are counted with half-lives from `shortest`, in which the site sees a
+    couple of hundred events, to `longest`, in which it saw the later half of them. `worths` is what
+    an event of each kind says, where one of `goal` says 1.
     """
 
+    visit: float = 1.0
     pause: float = 1.0
     shortest: float = 1.0
     longest: float = 1.0
@@ -83,8 +86,8 @@ class Scales:
         longest = float(now - np.median(times)) or float(now - times.min()) or 1.0
         busy = _EVENTS_IN_SHORTEST * float(now - np.quantile(times, 0.9)) / (len(history) / 10)
         gaps = np.diff(sample.events.times)[np.diff(sample.entry_rows()) == 0]
-        pause = float(np.median(gaps[gaps > 0])) if gaps.any() else longest
-        return cls(pause, min(max(busy, longest / 20_000), longest / 100), longest, goal, worths)
+        shortest = min(max(busy, longest / 20_000), longest / 100)
+        return cls(*_visit_and_pause(gaps, longest), shortest, longest, goal, worths)
 
     @property
     def half_lives(self) -> Array:
@@ -92,10 +95,21 @@ class Scales:
 
     def weighing(self, feedback: Feedback) -> Weighing:
         """A kind that came after the fit is worth what its name suggests."""
-        worths = _by_name(feedback, self.goal)
+        worths = _by_name(feedback, self.goal) * np.float32(self.worths[self.goal])
         worths[: len(self.worths)] = self.worths
         scale, liked_above = float(feedback.scale), float(np.float32(feedback.liked_above))
         return Weighing(feedback.adds, scale, liked_above, worths)
+
+
+def _visit_and_pause(gaps: Array, longest: float) -> tuple[float, float]:
+    """The cut that best parts the logs of the gaps in two (Otsu's), and the median above it."""
+    if not gaps.any():
+        return longest / 100, longest
+    gaps = np.sort(np.r_[0, np.minimum(gaps, 4 * longest)])
+    logs = np.log(np.maximum(gaps, np.quantile(gaps[gaps > 0], 0.01) / 4))
+    below = np.arange(1, len(logs))
+    cut = (np.cumsum(logs - logs.mean())[:-1] ** 2 / below / below[::-1]).argmax() + 1
+    return float(np.exp(logs[cut - 1 : cut + 1].mean())), float(np.median(gaps[cut:]))
 
 
 def _by_name(feedback: Feedback, goal: int) -> Array:
@@ -113,4 +127,6 @@ def _worths(history: History, feedback: Feedback, goal: int) -> list[float]:
         chances = (reached + _IMAGINED_PAIRS * guess**2) / (counts + _IMAGINED_PAIRS)
         # A like says much even on a site where nobody buys what they like.
         guess = np.sqrt(np.maximum(chances, guess**2 / 4)) * (guess > 0)
+        guess = guess**POWER * (guess > 0)
+        guess /= max(guess @ counts / max(counts @ (guess > 0), 1), 1e-3)
     return [float(worth) for worth in guess]

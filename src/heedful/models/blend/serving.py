@@ -18,18 +18,20 @@ from heedful.data.events.history import NO_EVENTS, Events
 from heedful.models.als.serving import ALSScorer
 from heedful.models.base import NO_ROWS, Fitted, Outlook, Ranked, Term
 from heedful.models.blend.people import CONTEXTS, People, find_contexts, find_recent
-from heedful.models.blend.scales import Scales
+from heedful.models.blend.scales import Scales, disliked
 from heedful.models.blend.shortlist import BLOCK, Scratch
 from heedful.models.blend.signal import Parts, Signal
-from heedful.models.blend.signals import SIGNALS
-from heedful.models.blend.signals.related import Related
+from heedful.models.blend.signals import SIGNALS, Sequence
 from heedful.models.blend.table import Table
 from heedful.models.blend.view import View
-from heedful.models.community import Community, Query
+from heedful.models.community import GUEST, Community, Query
 from heedful.models.lists import ListScorer
 from heedful.models.poisson.serving import PoissonScorer
 
-_DAMPING = -0.15
+_DAMPING, _SEQUENCE_DAMPING = -0.15, -0.35
+"""The power of (1 + raters) that scales damped votes."""
+
+_NO_VECTORS = np.empty((0, 0), np.float32)
 
 
 class BlendScorer(ListScorer):
@@ -41,7 +43,7 @@ class BlendScorer(ListScorer):
         self,
         own: Fitted,
         taste: ALSScorer,
-        poisson: PoissonScorer,
+        poisson: PoissonScorer | None,
         community: Community,
         executor: Executor = SERIAL,
     ) -> None:
@@ -56,13 +58,15 @@ class BlendScorer(ListScorer):
         self.signals: dict[str, Signal] = {
             kind.name: kind(parts, section(own.arrays, kind.name), executor)
             for kind in SIGNALS
-            if (kind.name in weighed or not names) and kind.applies(parts)
+            if (kind.name in weighed if names else kind.applies(parts))
         }
         self.table = Table(list(self.signals.values()))
         self.weights = self.table.priors
         if names:
             self.weights = self.table.placed(own.arrays["weights"], own.facts["contexts"], names)
-        self._dampers = _dampers(community.raters.degrees())
+        self._factors = [taste] if poisson is None else [taste, poisson]
+        self._damping = _SEQUENCE_DAMPING if Sequence.name in self.signals else _DAMPING
+        self._dampers = self._damped(community.raters.degrees())
         self._weighing = community.feedback, self.scales.weighing(community.feedback)
         self._spare_scratch: list[Scratch] = []
 
@@ -86,8 +90,8 @@ class BlendScorer(ListScorer):
         rows: Array,
         spans: tuple[Array, Array, Array] | Array,
         held: tuple[Array, Array, Array, Events],
-        vectors: tuple[Array, Array, Array],
-        at: int | None,
+        vectors: tuple[Array, ...],
+        at: Array,
     ) -> View:
         """`spans` are the people's rows of the ratings, the follows and the events in `held`."""
         community, scratch = self.community, self._borrow()
@@ -95,41 +99,59 @@ class BlendScorer(ListScorer):
             self._weighing = community.feedback, self.scales.weighing(community.feedback)
         rated, history, weighing = (spans[0], *held[:2]), (spans[2], held[3]), self._weighing[1]
         recent, contexts = scratch.recent, scratch.contexts
-        find_contexts(rated[0], spans[1], self.reads_follows, contexts)
+        if averse := find_contexts(rated, spans[1], self.reads_follows, weighing, contexts):
+            for person in (p for p, row in enumerate(rows) if averse >> p & 1 and row != GUEST):
+                found = self._vectors(community.query(rows[person])._replace(row=GUEST))
+                vectors = vectors[0].copy(), vectors[1].copy(), vectors[2].copy()
+                for table, vector in zip(vectors, found, strict=True):
+                    table[person : person + 1] = vector
         if community.order != "none":
             pause = self.scales.pause if community.order == "time" else np.inf
-            moment = community.clock.now if at is None else at
-            find_recent(rated, *history, weighing, moment, pause, recent, contexts)
-        rest = *vectors, weighing, scratch.sums, scratch.reached
-        people = People(rows, rated, (spans[1], held[2]), history, recent, contexts, *rest)
+            find_recent(rated, *history, weighing, at, self.scales.visit, pause, recent, contexts)
+        rest = vectors[0], vectors[1], vectors[2], weighing, scratch.sums, scratch.reached
+        people = People(rows, at, rated, (spans[1], held[2]), history, recent, contexts, *rest)
         return View(self.table, self.weights, self._dampers, people, scratch)
+
+    def _vectors(self, query: Query) -> tuple[Array, Array, Array]:
+        """Taste, attention and preference. A guest's are solved without what they dislike.
+
+        The factor models take a dislike for a weaker like. So a known person whose ratings are
+        largely dislikes is solved afresh, as a guest is.
+        """
+        if query.row == GUEST and (hated := disliked(query.values, self.community.feedback)).any():
+            query = query._replace(items=query.items[~hated], values=query.values[~hated])
+        rates = (_NO_VECTORS,) * 2 if self.poisson is None else self.poisson.vectors(query)
+        return self.taste.vectors(query)[0], rates[1], rates[0]
+
+    def _damped(self, raters: Array) -> Array:
+        return ((1.0 + raters) ** self._damping).astype(np.float32)
 
     def _view_of(self, query: Query) -> View:
         spans = np.zeros((3, 1, 3), np.int64)
         spans[:, 0, 1] = len(query.items), len(query.follows), len(query.history.items)
-        preference, attention = self.poisson.vectors(query)
-        vectors = self.taste.vectors(query)[0], attention, preference
         held = query.items, query.values, query.follows, query.history
-        return self._view(np.array([query.row], np.int32), spans, held, vectors, query.at)
+        at = np.array([self.community.clock.now if query.at is None else query.at])
+        return self._view(np.array([query.row], np.int32), spans, held, self._vectors(query), at)
 
-    def views(self, users: Array, at: int | None = None) -> Iterator[tuple[slice, View]]:
+    def views(self, users: Array, at: Array | None = None) -> Iterator[tuple[slice, View]]:
         """A view for each block of known users, which is valid until the next."""
         ratings, follows, history = (
             getattr(self.community, name) for name in ("ratings", "follows", "history")
         )
         events = NO_EVENTS if history is None else history.events
         held = ratings.indices, ratings.values, follows.indices, events
-        tables = (
-            self.taste.arrays["taste"],
-            *map(self.poisson.arrays.get, self.poisson.people[::-1]),
-        )
+        tables = [self.taste.arrays["taste"]]
+        if self.poisson is not None:
+            tables += [self.poisson.arrays[name] for name in ("attention", "preference")]
+        at = np.full(len(users), self.community.clock.now) if at is None else at
         for lo in range(0, len(users), BLOCK):
             rows = users[lo : lo + BLOCK]
             rated = ratings.spans.take(rows, 0)
             acted = 0 * rated if history is None else history.spans.take(rows, 0)
-            taste, attention, preference = (widened(table.take(rows, 0)) for table in tables)
+            taste, *rates = (widened(table.take(rows, 0)) for table in tables)
+            vectors = (taste, *rates) if rates else (taste, _NO_VECTORS, _NO_VECTORS)
             spans = rated, follows.spans.take(rows, 0), acted
-            view = self._view(rows, spans, held, (taste, attention, preference), at)
+            view = self._view(rows, spans, held, vectors, at[lo : lo + BLOCK])
             yield slice(lo, lo + len(rows)), view
             self._spare_scratch.append(view.scratch)
 
@@ -178,28 +200,25 @@ class BlendScorer(ListScorer):
             signal.withdraw(users, items)
 
     def refresh(self, users: Array, items: Array) -> None:
-        self.taste.refresh(users, items)
-        self.poisson.refresh(users, items)
+        for model in self._factors:
+            model.refresh(users, items)
         raters = self.community.raters
         if len(self._dampers) < raters.count:
-            self._dampers = _dampers(with_room(raters.degrees(), raters.count + 1))
-        self._dampers[items] = _dampers(raters.degrees(items))
+            self._dampers = self._damped(with_room(raters.degrees(), raters.count + 1))
+        self._dampers[items] = self._damped(raters.degrees(items))
         for signal in self.table.signals:
             signal.refresh(users, items)
 
     def adopt(self, items: Array, stand_ins: Csr, executor: Executor) -> None:
-        self.taste.adopt(items, stand_ins, executor)
-        self.poisson.adopt(items, stand_ins, executor)
-        for signal in self.table.signals:
-            signal.adopt(items, stand_ins, executor)
+        for part in *self._factors, *self.table.signals:
+            part.adopt(items, stand_ins, executor)
 
     def similar_items(self, items: Array, n: int, allowed: Array | None = None) -> Ranked:
         return self.taste.similar_items(items, n, allowed)
 
     def items_together(self, items: Array, n: int, allowed: Array | None = None) -> Ranked:
-        related = self.signals[Related.name]
-        assert isinstance(related, Related)
-        others, scores = related.together(distinct(items))
+        with self.view(_basket(distinct(items), self.community)) as view:
+            others, scores = view.together()
         kept = slice(None) if allowed is None else allowed[others]
         return best_of(others[kept], scores[kept], self.community.items.ties, n)
 
@@ -210,7 +229,7 @@ class BlendScorer(ListScorer):
         return self.taste.similar_users(query, n)
 
     def suggest_follows(self, query: Query, n: int) -> Ranked:
-        return self.poisson.suggest_follows(query, n)
+        return (self.poisson or super()).suggest_follows(query, n)
 
     def own(self) -> Fitted:
         """`fitted`, less the factor models."""
@@ -221,8 +240,13 @@ class BlendScorer(ListScorer):
         return Fitted(arrays, names | {"scales": asdict(self.scales)})
 
     def fitted(self) -> Fitted:
-        return self.own().joined(als=self.taste.fitted(), htpf=self.poisson.fitted())
+        parts = zip(("als", "htpf"), self._factors, strict=False)
+        return self.own().joined(**{name: model.fitted() for name, model in parts})
 
 
-def _dampers(raters: Array) -> Array:
-    return ((1.0 + raters) ** _DAMPING).astype(np.float32)
+def _basket(items: Array, community: Community) -> Query:
+    """A guest who has just taken these items, and likes them."""
+    value = 1 if community.feedback.adds else community.feedback.scale
+    values, times = np.full(len(items), value, np.float32), np.full(len(items), community.clock.now)
+    history = Events(items, np.zeros(len(items), np.uint8), values, times)
+    return Query(GUEST, items, values, NO_ROWS, history)

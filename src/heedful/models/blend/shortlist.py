@@ -1,7 +1,7 @@
 """Adding up the signals' votes, and picking the couple of hundred items worth scoring in full.
 
-Each voted column is divided by its peak over the person's unseen items, and a fixed mix of them
-picks the shortlist. No filter reaches this step, so an item's score never depends on one.
+Each voted column is divided by its peak over the person's unseen items, and a fixed mix of their
+roots picks the shortlist. No filter reaches this step, so an item's score never depends on one.
 """
 
 from typing import NamedTuple
@@ -11,7 +11,7 @@ import numpy as np
 from heedful.compute.arrays import Array, aligned_zeros
 from heedful.compute.kernel import inline, kernel
 from heedful.compute.rows import RowArrays
-from heedful.compute.simd import fma, larger, load8, prefetch, store, total
+from heedful.compute.simd import fma, larger, load8, prefetch, root, store, total
 from heedful.models.blend.people import CONTEXTS, new_recent
 from heedful.models.blend.signal import Votes
 from heedful.models.blend.table import Table
@@ -116,44 +116,39 @@ def _add_votes(ballot: Ballot, person: int, used: int) -> int:
     for voter in range(len(layout)):
         most, width = layout[voter, 2], layout[voter, 3]
         start, first = layout[voter, 0] + person * most, layout[voter, 1] + person * most * width
-        if width == 1:
-            for vote in range(counts[voter, person]):
-                prefetch(slots, items[np.uint64(start + vote + _AHEAD)])
-                slot, used = _slot(slots, reached, used, items[np.uint64(start + vote)])
-                sums[slot, np.uint64(column)] += values[np.uint64(first + vote)]
-        else:
-            for vote in range(counts[voter, person]):
-                slot, used = _slot(slots, reached, used, items[np.uint64(start + vote)])
-                lane = 0
-                while lane < width:
-                    value = values[np.uint64(first + vote * width + lane)]
-                    sums[slot, np.uint64(column + lane)] += value
-                    lane += 1
+        for vote in range(counts[voter, person] if width == 1 else 0):
+            prefetch(slots, items[np.uint64(start + vote + _AHEAD)])
+            slot, used = _slot(slots, reached, used, items[np.uint64(start + vote)])
+            sums[slot, np.uint64(column)] += values[np.uint64(first + vote)]
+        for vote in range(counts[voter, person] if width == 8 else 0):
+            slot, used = _slot(slots, reached, used, items[np.uint64(start + vote)])
+            at = np.int64(slot) * sums.shape[1] + column
+            store(sums, at, load8(sums, at) + load8(values, first + vote * 8))
         column += width
     return used
 
 
 @inline
 def _weigh(ballot: Ballot, first: int, used: int, dampers: Array, mixes: Array, mix: Array) -> None:
-    """Damp the sums, and give each unseen item its key."""
+    """Give each unseen item its key, from 0 to `_BINS`."""
     reached, sums, keys = ballot.reached, ballot.sums, ballot.keys
     width = sums.shape[1]
-    for slot in range(1, used):
-        prefetch(dampers, reached[slot + _AHEAD])
+    for slot in range(np.uint64(first), np.uint64(used)):
         keys[slot] = dampers[np.uint32(reached[slot])] - np.float32(1)
     for lane in range(0, width, 8):
         damped, peak = load8(mixes, width + lane), load8(sums, 0) + 1e-20
-        for slot in range(1, used):
-            row = load8(sums, slot * width + lane) * fma(damped, keys[slot], 1)
-            store(sums, slot * width + lane, row)
-            if slot >= first:
-                peak = larger(peak, row)
-        store(mix, lane, load8(mixes, lane) / peak)
-    for slot in range(first, used):
-        row = load8(sums, slot * width) * load8(mix, 0)
-        for lane in range(8, width, 8):
-            row = fma(load8(sums, slot * width + lane), load8(mix, lane), row)
-        keys[slot] = total(row) - np.float32(_POPULARITY_MIX) * keys[slot]
+        for row in range(first, used):
+            less = keys[np.uint64(row)]
+            peak = larger(peak, load8(sums, row * width + lane) * fma(damped, less, 1))
+        store(mix, lane, load8(mixes, lane) * load8(mixes, lane) / peak)
+        store(mix, width + lane, load8(mix, lane) * damped)
+    for row in range(first, used):
+        less, lane, key = keys[np.uint64(row)], 0, load8(sums, 0)
+        while lane < width:
+            shares = fma(load8(mix, width + lane), less, load8(mix, lane))
+            key, lane = key + root(larger(load8(sums, row * width + lane) * shares, 0)), lane + 8
+        level = (total(key) - np.float32(_POPULARITY_MIX) * less) * np.float32(_BINS / 2)
+        keys[np.uint64(row)] = min(max(level, np.float32(0)), np.float32(_BINS))
 
 
 @inline
@@ -165,8 +160,7 @@ def _pick(ballot: Ballot, first: int, used: int, best: Array) -> int:
     reached, keys, bins = ballot.reached, ballot.keys, ballot.bins
     for level in range(_BINS + 1):
         bins[level] = 0
-    for slot in range(first, used):
-        keys[slot] = min(max(keys[slot] * np.float32(_BINS), np.float32(0)), np.float32(_BINS))
+    for slot in range(np.uint64(first), np.uint64(used)):
         bins[np.uint32(keys[slot])] += 1
     edge, chosen = _BINS, 0
     while edge >= 0 and chosen + bins[edge] <= SHORTLIST:
@@ -174,8 +168,9 @@ def _pick(ballot: Ballot, first: int, used: int, best: Array) -> int:
         edge -= 1
     count, room = 0, SHORTLIST - chosen if edge >= 0 and chosen < SHORTLIST // 2 else 0
     share = room / max(bins[max(edge, 0)], 1)
-    for slot in range(first, used):
-        if keys[slot] >= edge:
+    least = np.float32(edge + (room == 0))
+    for slot in range(np.uint64(first), np.uint64(used)):
+        if keys[slot] >= least:
             tied = keys[slot] < edge + 1
             if not tied or (room > 0 and uniform(reached[slot], 0, 0) < share):
                 room -= tied
@@ -198,7 +193,7 @@ def tally(
     spans, own, _ = rated
     slots, reached, sums, keys = ballot.slots, ballot.reached, ballot.sums, ballot.keys
     (listed, lengths), width = shortlists, sums.shape[1]
-    mix, voted = np.empty(width, np.float32), 0
+    mix, voted = np.empty(2 * width, np.float32), 0
     for voter in range(len(ballot.layout)):
         voted += ballot.layout[voter, 3]
     for person in range(len(spans)):
@@ -208,18 +203,20 @@ def tally(
         for entry in range(spans[person, 0], spans[person, 1]):
             _, first = _slot(slots, reached, first, own[entry])
         used = _add_votes(ballot, person, first)
-        _weigh(ballot, first, used, dampers, mixes, mix)
         if picking:
+            _weigh(ballot, first, used, dampers, mixes, mix)
             lengths[person] = _pick(ballot, first, used, listed[person])
         for place in range(lengths[person]):
-            keys[slots[listed[person, place]]] = -np.inf
-        for place in range(sheet.counts[person]):
-            slot = slots[np.uint32(sheet.items[person, place])]
+            keys[np.uint32(slots[listed[person, place]])] = -np.inf
+        for place in range(np.uint64(sheet.counts[person])):
+            item = np.uint32(sheet.items[person, place])
+            slot, less = np.uint32(slots[item]), dampers[item] - np.float32(1)
             unseen = LISTED if keys[slot] == -np.inf else BEYOND
             sheet.status[person, place] = OWN if 0 < slot < first else unseen
-            for column in range(voted):
-                sheet.values[column, person, place] = sums[np.uint32(slot), column]
-        for slot in range(1, used):
-            slots[np.uint32(reached[slot])] = 0
+            for column in range(np.uint64(voted)):
+                damper = np.float32(1) + less * mixes[1, column]
+                sheet.values[column, person, place] = sums[slot, column] * damper
+        for slot in range(np.uint64(1), np.uint64(used)):
+            slots[np.uint32(reached[slot])], keys[slot] = 0, 0
         for at in range(width, used * width, 8):
             store(sums, at, load8(sums, 0))

@@ -29,15 +29,18 @@ class Column:
     """`priors` has a weight for each curve in use, which learning starts from and shrinks towards.
 
     A column with a `mix` is filled by votes, and that is its say in picking the shortlist. `damped`
-    votes are scaled by (1 + the item's raters)^−0.15. `seen` is `priors` for the person's own
-    items, which have weights of their own.
+    votes count for less the more raters their item has, and `together` marks the votes for "bought
+    with this". `seen` is `priors` for the person's own items, which have weights of their own.
+    `fixed` priors are a rule, which no data changes.
     """
 
     name: str
     priors: Mapping[str, float] = field(default_factory=dict)
     mix: float | None = None
     damped: bool = False
+    together: bool = False
     seen: Mapping[str, float] = field(default_factory=dict)
+    fixed: bool = False
 
 
 def shares(root: float) -> dict[str, float]:
@@ -50,7 +53,7 @@ class Parts(NamedTuple):
 
     community: Community
     taste: ALSScorer
-    poisson: PoissonScorer
+    poisson: PoissonScorer | None
     scales: Scales
 
 
@@ -64,16 +67,15 @@ class Votes(NamedTuple):
 
 
 class Signal:
-    """The columns that are filled by votes come first. Reads may run on many threads at once.
+    """The columns that are filled by votes come first, and number 0, 1 or 8.
 
-    The upkeep methods are those of a `Scorer`, and run after the factor models' own.
+    Reads may run on many threads at once. The upkeep methods are those of a `Scorer`, and run
+    after the factor models' own.
     """
 
     name: ClassVar[str]
     columns: ClassVar[tuple[Column, ...]]
     most_votes: ClassVar[int] = 0
-    learned: ClassVar[bool] = True
-    """False if the priors are a rule that no data changes."""
 
     def __init__(self, parts: Parts, saved: Mapping[str, Array], executor: Executor) -> None:
         """Take over what `arrays` gave, or if `saved` is empty, work it out from the community."""

@@ -47,10 +47,10 @@ class Table:
         self.names = [f"{signal.name}/{column.name}/{curve}" for _, signal, column, curve in rows]
         self.priors = np.zeros((2, len(CONTEXTS), len(rows)), np.float32)
         self.learned = np.zeros((2, len(rows)), np.bool_)
-        for feature, (_, signal, column, curve) in enumerate(rows):
+        for feature, (_, _, column, curve) in enumerate(rows):
             for side, priors in enumerate((column.priors, column.seen)):
                 self.priors[side, 0, feature] = priors.get(curve, 0)
-                self.learned[side, feature] = signal.learned and curve in priors
+                self.learned[side, feature] = curve in priors and not column.fixed
 
     def placed(self, weights: Array, contexts: Sequence[str], names: Sequence[str]) -> Array:
         """Saved weights in this table's order. A feature or context that they lack weighs 0."""

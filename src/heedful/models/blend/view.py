@@ -4,7 +4,7 @@ import numpy as np
 
 from heedful.compute.arrays import Array
 from heedful.compute.simd import padded
-from heedful.models.base import Term
+from heedful.models.base import NO_ROWS, Ranked, Term
 from heedful.models.blend.people import People
 from heedful.models.blend.scoring import NO_FEATURES, keep_best, score
 from heedful.models.blend.shortlist import BEYOND, LISTED, OWN, Scratch, Sheet, tally
@@ -94,6 +94,18 @@ class View:
             sheet = self.sheet(some, len(some) * unsettled)
             self._score(sheet, UNSEEN, False, NO_FEATURES)
             keep_best(sheet, BEYOND, *request)
+
+    def together(self) -> Ranked:
+        """The unseen items that go with the first person's own, and how strongly."""
+        for signal, votes in zip(self.table.voters, self.scratch.votes, strict=True):
+            for lane in (at for at, column in enumerate(signal.columns) if column.together):
+                cast = slice(votes.counts[0])
+                items, places = np.unique(votes.items[0, cast], return_inverse=True)
+                sums = np.bincount(places, votes.values[0, cast, lane]) * self.dampers[items] ** 2
+                kept = (sums > 0) & ~np.isin(items, self.people.rated[1])
+                kept &= signal.community.raters.degrees(items) > 0
+                return items[kept], sums[kept].astype(np.float32)
+        return NO_ROWS, np.empty(0, np.float32)
 
     def explain(self, query: Query, item: int) -> list[Term]:
         """The first person's score, with each signal's part measured from an ordinary item's."""

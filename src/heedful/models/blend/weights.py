@@ -9,7 +9,7 @@ import numpy as np
 from heedful.compute.arrays import Array
 from heedful.compute.executor import Executor
 
-PENALTY = 3.0
+PENALTY = 10.0
 _NEWTON_STEPS = 12
 _CONVERGED = 2.0
 _EXAMPLES_A_JOB = 250

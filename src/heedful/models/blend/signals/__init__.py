@@ -1,6 +1,7 @@
 """Blend's signals. A new one is a file here and a line in `SIGNALS`."""
 
 from heedful.models.blend.signal import Signal
+from heedful.models.blend.signals.attributes import Attributes
 from heedful.models.blend.signals.dislikes import Dislikes
 from heedful.models.blend.signals.endings import Endings
 from heedful.models.blend.signals.graph import Followees, Followers
@@ -23,6 +24,7 @@ SIGNALS: tuple[type[Signal], ...] = (
     Followees,
     Followers,
     Sequence,
+    Attributes,
     Popularity,
     Trend,
     Endings,

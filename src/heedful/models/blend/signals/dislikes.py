@@ -25,8 +25,7 @@ _MOST_READ = 128
 
 class Dislikes(Signal):
     name = "dislikes"
-    columns = (Column("nearness", {"plain": -1.0}),)
-    learned = False
+    columns = (Column("nearness", {"plain": -1.0}, fixed=True),)
 
     def fill(self, people: People, items: Array, counts: Array, out: Array) -> None:
         als = self.parts.taste.arrays
@@ -73,7 +72,8 @@ def _nearness(
                 at = own[entry] * width
                 weight *= strides[liked] / np.sqrt(dot(vectors, at, vectors, at, depth) + 1e-20)
                 add_scaled(sums, liked * depth, vectors, at, depth, np.float32(weight))
-        steep = (1 + 30 * (hated / (end - start)) ** 2) / np.sqrt(max(hated, 1.0))
+        sums[0, 0] = sums[1, 0] = 0  # The leading factor is little but popularity.
+        steep = (1 + 10 * (hated / (end - start)) ** 2) / np.sqrt(max(hated, 1.0))
         for place in range(counts[person]):
             at = items[person, place] * width
             if placed[items[person, place]]:

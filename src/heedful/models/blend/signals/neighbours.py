@@ -13,7 +13,7 @@ from heedful.compute.sparse import CsrArrays
 from heedful.models.base import NO_ROWS, Term
 from heedful.models.blend.people import People
 from heedful.models.blend.scales import Weighing, disliked, interest
-from heedful.models.blend.signal import Column, Signal, Votes, among, shares
+from heedful.models.blend.signal import Column, Parts, Signal, Votes, among, shares
 from heedful.models.blend.walks import MOST_RATINGS, two_steps, vote_ratings_of
 from heedful.models.community import Query
 from heedful.models.factors.scorer import EVIDENCE
@@ -27,6 +27,11 @@ class Neighbours(Signal):
     name = "neighbours"
     columns = (Column("votes", shares(0.8), mix=0.3, damped=True),)
     most_votes = MOST_RATINGS
+
+    @classmethod
+    def applies(cls, parts: Parts) -> bool:
+        """Where there is an order, the walk through histories does better."""
+        return parts.community.order == "none"
 
     def nearest(self, people: People) -> CsrArrays:
         """Each person's span of neighbours, and their likeness."""

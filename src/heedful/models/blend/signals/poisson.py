@@ -3,12 +3,13 @@
 from collections.abc import Mapping
 
 from heedful.compute.arrays import Array
+from heedful.compute.executor import Executor
 from heedful.compute.kernel import kernel
 from heedful.compute.vectors import dot, prefetch_row
 from heedful.models.base import NO_ROWS, Term
 from heedful.models.blend.people import People
 from heedful.models.blend.scales import disliked
-from heedful.models.blend.signal import Column, Signal, shares
+from heedful.models.blend.signal import Column, Parts, Signal, shares
 from heedful.models.community import Query
 
 
@@ -16,14 +17,23 @@ class Poisson(Signal):
     name = "poisson"
     columns = (Column("attention", shares(0.3)), Column("preference", shares(0.3)))
 
+    def __init__(self, parts: Parts, saved: Mapping[str, Array], executor: Executor) -> None:
+        super().__init__(parts, saved, executor)
+        assert parts.poisson is not None
+        self.poisson = parts.poisson
+
+    @classmethod
+    def applies(cls, parts: Parts) -> bool:
+        return parts.poisson is not None
+
     def fill(self, people: People, items: Array, counts: Array, out: Array) -> None:
-        traits = self.parts.poisson.arrays["traits"]
+        traits = self.poisson.arrays["traits"]
         _rates(people.attention, people.preference, traits, items, counts, out)
 
     def terms(
         self, people: People, query: Query, item: int, sums: Mapping[str, float]
     ) -> list[Term]:
-        poisson, feedback = self.parts.poisson, self.community.feedback
+        poisson, feedback = self.poisson, self.community.feedback
         noticed = poisson.akin(query.items[~disliked(query.values, feedback)], item)
         liked = poisson.akin(query.items[feedback.liked(query.values)], item)
         return [

@@ -20,7 +20,7 @@ RATERS, LIKES, STRENGTH, ACTIVITY, FAME, GOALS, DAMPER, RATERS_SQUARED = range(8
 NAMES = ("raters", "likes", "strength", "activity", "fame", "goals", "damper", "raters_squared")
 """The columns, each of about unit size. `goals` counts raters with a goal event's worth or more."""
 
-_PRIORS = {"likes": 1.0, "strength": 0.5}
+_PRIORS = {"likes": 0.7, "strength": 0.5, "activity": -0.3}
 _BLOCK = 4096
 _IMAGINED_RATINGS = 3
 _BORROWED = 0.5
@@ -30,7 +30,7 @@ class Popularity(Signal):
     name = "popularity"
     columns = (
         Column("leading", mix=0.02),
-        *(Column(name, {"plain": _PRIORS.get(name, 0)}) for name in NAMES),
+        *(Column(name, {"plain": _PRIORS.get(name, 0)}, seen={"plain": 0.0}) for name in NAMES),
     )
     most_votes = SHORTLIST
 

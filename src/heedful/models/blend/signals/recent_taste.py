@@ -31,8 +31,9 @@ class RecentTaste(Signal):
         return parts.community.order != "none"
 
     def fill(self, people: People, items: Array, counts: Array, out: Array) -> None:
-        vectors, timed = self.parts.taste.arrays["traits"], self.community.order == "time"
-        _cosines(len(people.rows), people.recent, timed, vectors, items, counts, out)
+        vectors = self.parts.taste.arrays["traits"]
+        pause = self.parts.scales.pause if self.community.order == "time" else 0.0
+        _cosines(len(people.rows), people.recent, pause, vectors, items, counts, out)
 
     def terms(
         self, people: People, query: Query, item: int, sums: Mapping[str, float]
@@ -46,7 +47,7 @@ class RecentTaste(Signal):
 def _cosines(
     people: int,
     recent: Recent,
-    timed: bool,
+    pause: float,
     vectors: Array,
     items: Array,
     counts: Array,
@@ -57,12 +58,12 @@ def _cosines(
     for person in range(people):
         for k in range(0, 2 * width, LANES):
             store(means, k, splat(0))
-        faded, first, second = 1.0, 1e-20, 1e-20
+        faded = 1.0
         for back in range(recent.counts[person] * (counts[person] > 0)):
             at, strength = recent.items[person, back] * width, recent.strengths[person, back]
             scale = strength / np.sqrt(dot(vectors, at, vectors, at, width) + 1e-20)
-            since = recent.ages[person, back] - recent.ages[person, 0]
-            current = 1 / (1 + 2 * since) if timed else 1.0 * (back == 0)
+            since = recent.ages[person, back]
+            current = 1 / (1 + 2 * since / pause) if pause else 1.0 * (back == 0)
             add_scaled(means, 0, vectors, at, width, np.float32(scale * faded))
             add_scaled(means, width, vectors, at, width, np.float32(scale * current))
             faded *= _FADING

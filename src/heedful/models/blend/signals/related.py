@@ -11,7 +11,7 @@ from heedful.compute.rows import RowArrays, Rows
 from heedful.compute.selection import drain, floor, new_top_n, offer
 from heedful.compute.simd import prefetch
 from heedful.compute.sparse import Csr
-from heedful.models.base import Ranked, Term
+from heedful.models.base import Term
 from heedful.models.blend.people import People
 from heedful.models.blend.scales import Weighing, disliked, interest
 from heedful.models.blend.signal import Column, Parts, Signal, Votes, shares
@@ -29,8 +29,13 @@ _SAVED = ("indptr", "items", "weights")
 
 class Related(Signal):
     name = "related"
-    columns = (Column("votes", shares(1.0), mix=0.6, damped=True),)
+    columns = (Column("votes", shares(1.0), mix=0.6, damped=True, together=True),)
     most_votes = _MOST_HISTORY * RELATED
+
+    @classmethod
+    def applies(cls, parts: Parts) -> bool:
+        """Where there is an order, the walk through histories does better."""
+        return parts.community.order == "none"
 
     def __init__(self, parts: Parts, saved: Mapping[str, Array], executor: Executor) -> None:
         super().__init__(parts, saved, executor)
@@ -64,14 +69,6 @@ class Related(Signal):
         self.settled = with_room(self.settled, self.rows.count)
         if len(stale := drifted(self.community.raters, self.settled, items)):
             self.rows.replace(stale, self._work_out(stale, SERIAL))
-
-    def together(self, basket: Array) -> Ranked:
-        """The items outside a rising basket that it votes for, and their votes."""
-        votes = self.rows.take(basket, 0)
-        others, places = np.unique(votes.indices, return_inverse=True)
-        sums = np.bincount(places, votes.values, len(others)).astype(np.float32)
-        kept = ~np.isin(others, basket) & (self.community.raters.degrees(others) > 0)
-        return others[kept], sums[kept]
 
     def terms(
         self, people: People, query: Query, item: int, sums: Mapping[str, float]

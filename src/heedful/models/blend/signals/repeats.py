@@ -24,11 +24,11 @@ class Repeats(Signal):
 
     name = "repeats"
     columns = (
-        Column("seen", seen={"plain": -4.0}),
+        Column("seen", seen={"plain": -4.2}),
         Column("amount", seen={"log": 0.3}),
-        Column("aversion", seen={"plain": -6.0}),
+        Column("aversion", seen={"plain": -6.0}, fixed=True),
         Column("events", seen={"log": 0.5}),
-        Column("faded", seen={"log": 0.2}),
+        Column("faded", seen={"log": 0.3}),
         Column("latest", seen={"plain": 0.0}),
         Column("places", seen={"log": -0.1}),
         Column("age", seen={"log": 0.0}),
@@ -41,8 +41,8 @@ class Repeats(Signal):
     def fill(self, people: People, items: Array, counts: Array, out: Array) -> None:
         community, scales = self.community, self.parts.scales
         pause = scales.pause if community.order == "time" else np.inf
-        ordered, now = community.order != "none", community.clock.now
-        past = people.rated, *people.history, people.weighing, scales.goal, ordered, now, pause
+        ordered, times = community.order != "none", (people.at, scales.visit, pause)
+        past = people.rated, *people.history, people.weighing, scales.goal, ordered, *times
         _repeats(*past, items, counts, out)
 
     def terms(
@@ -60,13 +60,13 @@ def _repeats(
     weighing: Weighing,
     goal: int,
     ordered: bool,
-    now: int,
+    at: Array,
+    visit: float,
     pause: float,
     items: Array,
     counts: Array,
     out: Array,
 ) -> None:
-    """A visit is a run of events with gaps of under a fifth of a pause."""
     own_spans, own, values = rated
     for person in range(len(spans)):
         first, last = own_spans[person, 0], own_spans[person, 1]
@@ -74,15 +74,19 @@ def _repeats(
         rows, visits = np.zeros((last - first + 1, len(out)), np.float32), 1
         for event in range(end - 1, start - 1, -1):
             entry, back = find(own, first, last, events.items[event]) - first, end - 1 - event
-            age = max(now - events.times[event], 0) / pause
-            visits += back > 0 and 5 * (events.times[event + 1] - events.times[event]) > pause
+            age = max(at[person] - events.times[event], 0) / pause
+            visits += (
+                back > 0
+                and pause < np.inf
+                and events.times[event + 1] - events.times[event] > visit
+            )
             if ordered and rows[entry, EVENTS] == 0:
                 rows[entry, LATEST], rows[entry, PLACES], rows[entry, AGE] = (
                     back == 0,
                     back,
                     20 * age,
                 )
-                rows[entry, LASTING] = visits == 1
+                rows[entry, LASTING] = visits == 1 and age * pause < visit
             if rows[entry, EVENTS] == 0:
                 rows[entry, WORTH] = weighing.worths[events.kinds[event]]
             rows[entry, EVENTS] += 1

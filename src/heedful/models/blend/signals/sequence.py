@@ -6,6 +6,7 @@ moves with every event, and nothing that was taken out of them can vote.
 """
 
 from collections.abc import Mapping
+from typing import NamedTuple
 
 import numpy as np
 
@@ -13,11 +14,11 @@ from heedful.compute.arrays import Array, distinct, with_room
 from heedful.compute.executor import Executor
 from heedful.compute.kernel import inline, kernel
 from heedful.compute.rows import RowArrays, pair_keys
-from heedful.compute.simd import prefetch
+from heedful.compute.simd import fma, load8, prefetch, store
 from heedful.data.events.history import Events
 from heedful.models.base import NO_ROWS, Term
 from heedful.models.blend.people import RECENT, People, Recent
-from heedful.models.blend.scales import Weighing
+from heedful.models.blend.scales import Scales
 from heedful.models.blend.signal import Column, Parts, Signal, Votes
 from heedful.models.community import Query
 from heedful.models.factors.scorer import EVIDENCE
@@ -28,16 +29,68 @@ KEPT = 192
 REACH = 8
 """How many places the walk reads on either side."""
 
-NEXT, FOLLOWS, TOGETHER, VISIT, LATELY, ALIKE, CLOSE = range(7)
 _VISITS = 512
-_FADING = 0.7
-_BACKWARDS = 0.3
 _GAIN = 20.0
+_FEWEST_TO_CITE = 2
 _ROWS_AT_ONCE = 4_000_000
 
 
-def _voted(name: str, prior: float, mix: float) -> Column:
-    return Column(name, {"log": prior, "root": prior}, mix, True, {"log": 0.0})
+class Lane(NamedTuple):
+    """How one column weighs a vote, which goes from one of the person's items, through another
+    person's event with that item, to an event near it.
+
+    The vote fades by `fading` for each of the person's later items. It falls as distance^−`falling`
+    in the other history, and by `backwards` if it goes back. It is divided by 1 + age/`age`, and by
+    1 + gap/`gap` + ago/`ago`: the age of the person's item, the time between the other's two
+    events, and the age of the second. Those three name a time scale; with steps, places stand in.
+    `alike` is the power of what else the two people share.
+    """
+
+    reason: str
+    prior: float
+    mix: float
+    fading: float = 1.0
+    falling: float = 0.0
+    backwards: float = 1.0
+    age: str = "ever"
+    gap: str = "ever"
+    ago: str = "ever"
+    alike: bool = False
+
+
+LANES = {
+    "next": Lane("next", 0.0, 0.2, fading=0.0, falling=0.5, backwards=0.3),
+    "follows": Lane("next", 0.2, 0.4, fading=0.7, falling=0.5, backwards=0.3),
+    "straight": Lane("next", 0.1, 0.1, fading=0.5, falling=2.0, backwards=0.0),
+    "visit": Lane("visit", 0.12, 0.3, age="visit", gap="visit"),
+    "together": Lane("together", 0.1, 0.3, gap="pause"),
+    "lately": Lane("together", 0.15, 0.5, fading=0.85, ago="lately"),
+    "just_now": Lane("together", 0.05, 0.3, age="pause", ago="just_now"),
+    "alike": Lane("together", 0.05, 0.3, fading=0.85, ago="pause", alike=True),
+}
+_MEASURES = {
+    "next": "How often it comes next after your latest items",
+    "visit": "How well it goes with your latest visit",
+    "together": "How often it has lately been picked along with your recent items",
+}
+
+
+def lane_tables(scales: Scales, timed: bool) -> tuple[Array, Array, Array]:
+    """The lanes' factors by the person's place and by distance, and their four rates."""
+    spans = {"visit": 1.0, "pause": 4.0, "lately": 2.0, "just_now": 0.3}
+    if timed:
+        spans = {"visit": scales.visit, "pause": scales.pause / 2}
+        spans |= {"lately": 20 * scales.shortest, "just_now": 2 * scales.shortest}
+    steps = np.arange(-REACH, REACH + 1)
+    fades, falls, rates = [], [], []
+    for lane in LANES.values():
+        fades.append(_GAIN * lane.fading ** np.arange(RECENT))
+        ways = np.where(steps < 0, lane.backwards, steps > 0)
+        falls.append(ways * np.maximum(abs(steps), 1.0) ** -lane.falling)
+        per = [1 / spans.get(span, np.inf) for span in (lane.age, lane.gap, lane.ago)]
+        rates.append([*per, lane.alike])
+    fade, fall, rate = (np.array(table, np.float32).T.copy() for table in (fades, falls, rates))
+    return fade, fall, rate
 
 
 class Sequence(Signal):
@@ -48,21 +101,18 @@ class Sequence(Signal):
     """
 
     name = "sequence"
-    columns = (
-        _voted("next", 0.1, 0.2),
-        _voted("follows", 0.2, 0.4),
-        _voted("together", 0.1, 0.3),
-        _voted("visit", 0.2, 0.3),
-        _voted("lately", 0.1, 0.5),
-        _voted("alike", 0.1, 0.3),
-        _voted("close", 0.1, 0.1),
+    columns = tuple(
+        Column(name, priors, lane.mix, True, name == "visit", {"log": 0.05})
+        for name, lane in LANES.items()
+        for priors in [dict.fromkeys(("log", "root"), lane.prior)]
     )
-    most_votes = (_VISITS + RECENT) * 2 * REACH
+    most_votes = (_VISITS + RECENT) * 2 * REACH + 1
 
     def __init__(self, parts: Parts, saved: Mapping[str, Array], executor: Executor) -> None:
         super().__init__(parts, saved, executor)
         assert self.community.history is not None
-        self.history = self.community.history
+        self.history, self.timed = self.community.history, self.community.order == "time"
+        self.tables = lane_tables(parts.scales, self.timed)
         if saved:
             indptr, self.users, self.places = saved["indptr"], saved["users"], saved["places"]
             self.spans = np.column_stack((indptr[:-1], indptr[1:], indptr[1:]))
@@ -137,54 +187,30 @@ class Sequence(Signal):
         self.spans = with_room(self.spans, len(self.community.items))
 
     def propose(self, people: People, votes: Votes) -> None:
-        self._walk(people, people.recent, votes)
-
-    def _walk(self, people: People, recent: Recent, votes: Votes) -> None:
-        community, scales, history = self.community, self.parts.scales, self.history
-        timed = community.order == "time"
-        times = community.clock.now, scales.pause if timed else np.inf, 20 * scales.shortest
-        links = (self.spans, self.users, self.places), history.spans, history.events
-        _walk(people.rows, recent, *links, people.weighing, *times, people.sums, votes)
+        links = (self.spans, self.users, self.places), self.history.spans, self.history.events
+        weighing = people.weighing.worths, self.tables, self.timed, self.community.clock.now
+        _walk(people.rows, people.recent, *links, *weighing, people.sums, votes)
 
     def terms(
         self, people: People, query: Query, item: int, sums: Mapping[str, float]
     ) -> list[Term]:
-        count = people.recent.counts[0]
-        own, most = people.recent.items[0, :count], KEPT * 2 * REACH
-        room = np.empty((count, most), np.int32), np.empty((count, most, 7), np.float32)
-        votes, cells = Votes(*room, np.zeros(count, np.int64)), (slice(count), None)
-        each = Recent(*(a[0][cells].copy() for a in people.recent[:3]), np.ones(count, np.int64))
-        self._walk(people._replace(rows=people.rows.repeat(count)), each, votes)
-        cast = (votes.items == item) & (np.arange(most) < votes.counts[:, None])
-        pulls = np.where(cast[..., None], votes.values, 0).sum(1)
-
-        def term(name: str, columns: tuple[str, ...], pull: Array, measure: str) -> Term:
-            cited = own[np.argsort(-pull, kind="stable")[: min(EVIDENCE, np.count_nonzero(pull))]]
-            return Term(
-                name, "notice", sum(map(sums.__getitem__, columns)), NO_ROWS, cited, measure
-            )
-
-        fading = _FADING ** np.arange(count)
-        return [
-            term(
-                "next",
-                ("next", "follows"),
-                pulls[:, FOLLOWS] * fading,
-                "How often it comes next after your latest items",
-            ),
-            term(
-                "visit",
-                ("visit", "close"),
-                pulls[:, VISIT] * fading,
-                "How well it goes with your latest visit",
-            ),
-            term(
-                "together",
-                ("together", "lately", "alike"),
-                pulls[:, LATELY],
-                "How often it has lately been picked along with your recent items",
-            ),
-        ]
+        """It walks from each recent item alone, to see which of them lead to `item`."""
+        count, most = people.recent.counts[0], KEPT * 2 * REACH + 1
+        room = np.empty((count, most), np.int32), np.empty((count, most, 8), np.float32)
+        votes = Votes(*room, np.zeros(count, np.int64))
+        each = Recent(*(a[0, :count, None].copy() for a in people.recent[:3]), votes.counts + 1)
+        self.propose(people._replace(rows=people.rows.repeat(count), recent=each), votes)
+        walks, cast = np.nonzero((votes.items == item) & (np.arange(most) < votes.counts[:, None]))
+        pulls = votes.values[walks, cast] * self.tables[0][walks]
+        terms = []
+        for reason, measure in _MEASURES.items():
+            lanes = np.array([lane.reason == reason for lane in LANES.values()])
+            pull = np.bincount(walks, pulls[:, lanes].sum(1), count)
+            pull *= np.bincount(walks, minlength=count) >= _FEWEST_TO_CITE
+            cited = np.argsort(-pull, kind="stable")[: min(EVIDENCE, np.count_nonzero(pull))]
+            gain = sum(sums[name] for name, lane in LANES.items() if lane.reason == reason)
+            terms.append(Term(reason, "notice", gain, NO_ROWS, each.items[cited, 0], measure))
+        return terms
 
 
 @kernel
@@ -251,10 +277,10 @@ def _walk(
     visits: RowArrays,
     spans: Array,
     events: Events,
-    weighing: Weighing,
+    worths: Array,
+    tables: tuple[Array, Array, Array],
+    timed: bool,
     now: int,
-    pause: float,
-    lately: float,
     likeness: Array,
     votes: Votes,
 ) -> None:
@@ -262,7 +288,13 @@ def _walk(
     item_spans, users, places = visits
     found = np.empty((3, _VISITS + RECENT), np.int64)
     weights = np.empty(_VISITS + RECENT, np.float32)
-    one, per_pause, per_lately = np.float32(1), np.float32(3 / pause), np.float32(1 / lately)
+    fades, falls, rates = tables
+    per_age, per_gap, per_ago, alike = (
+        load8(rates, 0),
+        load8(rates, 8),
+        load8(rates, 16),
+        load8(rates, 24),
+    )
     for person in range(len(rows)):
         count = cast = 0
         for back in range(recent.counts[person]):
@@ -290,33 +322,20 @@ def _walk(
             at = _located(events.items, start, end, found[1, visit], item)
             if at < 0:
                 continue
-            weight = np.float32(_GAIN) * weights[visit]
-            faded, age = np.float32(_FADING**back), recent.ages[person, back]
-            current = one / (one + 5 * age) if pause < np.inf else np.float32(0.85**back)
-            alike = np.float32(4) * max(likeness[user] - weights[visit], np.float32(0))
+            age = recent.ages[person, back] if timed else np.float32(back)
+            shared = 4 * max(likeness[user] - weights[visit], np.float32(0))
+            lanes = load8(fades, back * 8) * weights[visit] / fma(per_age, age, 1)
+            lanes = lanes * fma(alike, shared - 1, 1)
+            moment, first = events.times[at], person * votes.items.shape[1]
             for other in range(max(start, at - REACH), min(end, at + REACH + 1)):
-                vote = weight * weighing.worths[events.kinds[other]]
-                if other == at or vote == 0:
-                    continue
-                near = one / np.sqrt(np.float32(abs(other - at)))
-                onward = vote * near * (one if other > at else np.float32(_BACKWARDS))
-                if pause < np.inf:
-                    gap = np.float32(abs(events.times[other] - events.times[at]))
-                    joint = vote / (one + gap * per_pause)
-                    ago = np.float32(max(now - events.times[other], 0))
-                    fresh = one / (one + ago * per_lately)
-                else:
-                    joint, fresh = vote * near, one / np.float32(end - other)
-                to = np.uint64(cast)
-                votes.items[person, to] = events.items[other]
-                votes.values[person, to, NEXT] = onward if back == 0 else 0
-                votes.values[person, to, FOLLOWS] = onward * faded
-                votes.values[person, to, TOGETHER] = joint
-                votes.values[person, to, VISIT] = joint * current
-                votes.values[person, to, LATELY] = vote * fresh * (faded + np.float32(0.3))
-                votes.values[person, to, ALIKE] = vote * alike * np.sqrt(fresh * faded)
-                votes.values[person, to, CLOSE] = vote * faded if other == at + 1 else 0
-                cast += 1
+                time, worth = events.times[np.uint64(other)], worths[events.kinds[np.uint64(other)]]
+                gap = abs(time - moment) if timed else abs(other - at) - 1
+                ago = max(now - time, 0) if timed else end - 1 - other
+                vote = lanes * load8(falls, (other - at + REACH) * 8) * worth
+                vote = vote / fma(per_gap, max(gap, 0), fma(per_ago, ago, 1))
+                store(votes.values, (first + cast) * 8, vote)
+                votes.items[person, np.uint64(cast)] = events.items[np.uint64(other)]
+                cast += (other != at) & (worth > 0)
         for visit in range(count):
             likeness[found[0, visit]] = 0
         votes.counts[person] = cast

@@ -40,7 +40,11 @@ class Taste(Signal):
     """`places[item]` is one more than the item's place in `head`, or 0 outside it."""
 
     name = "taste"
-    columns = (Column("screen", mix=0.55), Column("fine", shares(2.5)), Column("broad", shares(0)))
+    columns = (
+        Column("screen", mix=0.55),
+        Column("fine", shares(2.3) | {"share": -0.5}, seen={"plain": 0.5}),
+        Column("broad", shares(0.3)),
+    )
     most_votes = HEAD
 
     def __init__(self, parts: Parts, saved: Mapping[str, Array], executor: Executor) -> None:
@@ -71,7 +75,7 @@ class Taste(Signal):
         raters, places = self.community.raters.degrees(items), self.places[items]
         self.raters[places[places > 0] - 1] = raters[places > 0]
         rising = np.flatnonzero((places == 0) & (raters > self.raters.min()))
-        changed = getattr(self.parts.taste, "solved_items", items)
+        changed = self.parts.taste.solved_items
         for at in rising[np.argsort(-raters[rising], kind="stable")[:HEAD]].tolist():
             place = len(self.head)
             if place < HEAD:

@@ -25,6 +25,7 @@ COUNT, TIMES = HALF_LIVES, HALF_LIVES + 1
 """The columns of the table after the decayed counts: the events, and the sum of their times."""
 
 LEADERS = 96
+_PRIORS = 0.03, 0.07, 0.2, 0.15, -0.35
 _GAIN = 5.0
 _MOST_DOUBLINGS = 500
 _LEADING_MIX = np.array([0.2, 1.0, 0.5, 0.1, 0.02])
@@ -34,8 +35,8 @@ class Trend(Signal):
     name = "trend"
     columns = (
         Column("leading", mix=0.3),
-        *(Column(f"count_{k}", {"log": 0.1}) for k in range(HALF_LIVES)),
-        Column("age", {"log": -0.05}),
+        *(Column(f"count_{k}", {"log": w}, seen={"log": w}) for k, w in enumerate(_PRIORS)),
+        Column("age", {"log": -0.2}, seen={"log": 0.0}),
     )
     most_votes = LEADERS
 
