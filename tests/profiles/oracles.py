@@ -53,17 +53,21 @@ class PlainBayes:
         n = catalogue.shape[1]
         self.a, self.drift = 12 / np.sqrt(n), drift
         levels = np.r_[(np.arange(20) + 0.5) / 20, 0, 1]
-        self.mass = np.tile(np.r_[np.full(20, 0.02), 0.05, 0.05], 2)
+        flats = [((n + 0.5) / 8, half) for half in (0.08, 0.18) for n in range(8)]
+        middles, halves = np.array([*((level, 0) for level in levels), *flats]).T
+        ends = np.clip([middles - halves, middles + halves], 0, 1)[:, :, None]
+        self.mass = np.tile(np.r_[np.full(20, 0.014), 0.035, 0.035, np.full(16, 0.15 / 16)], 2)
         self.knots, self.shapes, self.blocks, self.R, self.T, self.nu = [], [], [], [], [], []
         means, covariances = [], []
         for column in catalogue.T:
             points = np.unique(column)
             if len(points) > knots:
                 points = np.unique(np.quantile(column, np.linspace(0, 1, knots)))
-            by_value = np.abs(points - np.quantile(column, levels)[:, None]) / (
-                12**0.5 * column.std()
+            ranks = np.linspace(0, 1, len(points))
+            by_value = np.abs(
+                points - points.clip(*np.quantile(column, ends.ravel()).reshape(ends.shape))
             )
-            f = -np.vstack((by_value, np.abs(np.linspace(0, 1, len(points)) - levels[:, None])))
+            f = -np.vstack((by_value / (12**0.5 * column.std()), np.abs(ranks - ranks.clip(*ends))))
             f -= f.mean(axis=1, keepdims=True)
             m0 = np.sqrt(2 / np.pi) * 0.88 * self.a * self.mass @ f
             M = 1.12 * self.a**2 * (f.T * self.mass) @ f

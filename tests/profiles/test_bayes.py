@@ -14,7 +14,7 @@ UNIT = NOISES[1]
 class Reference(hf.Bayes):
     """The worked example's prior, whose utilities are in units of the one noise level."""
 
-    beliefs = Beliefs(scale=12 * UNIT, roughness=0.05, position=1.2 * UNIT)
+    beliefs = Beliefs(scale=12 * UNIT, roughness=0.05, position=1.2 * UNIT, ranges=0)
 
 
 def test_the_worked_example():

@@ -141,7 +141,6 @@ def test_a_list_that_it_made_can_be_shown_although_an_attribute_is_called_score(
         (["h1", "h2"], "h3", '"h3" was chosen, but is not among'),
         (["h1", "h2"], ["h1", "nope"], '"nope" was chosen'),
         ([], "h1", '"h1" was chosen'),
-        (["h1", "nope"], "h1", 'no item "nope"'),
         (["h1", "h2", "h1"], "h2", '"h1" is listed twice'),
         (["h1", None], "h1", "None is not an id"),
         (None, "h1", "None is not an id"),
@@ -183,8 +182,9 @@ def test_extreme_values_and_uninformative_logs_leave_finite_scores(scale):
 
 def test_with_no_attribute_it_says_so_until_an_update_brings_one():
     profiles = hf.Profiles([{"item": item, "price": 5} for item in IDS])
+    profiles.observe("ann", IDS[:3], "h1")
     with pytest.raises(hf.HeedfulError, match="an attribute that varies"):
-        profiles.observe("ann", IDS[:3], "h1")
+        profiles.profile("ann")
     profiles.update(ITEMS)
     teach(profiles, "ann", near_140, ITEMS)
     assert trait(profiles, "price")["ideal"] == pytest.approx(140, abs=30)
@@ -330,3 +330,60 @@ def test_a_mistyped_attribute_is_refused_and_other_fields_are_passed_over(bayes,
         bayes.observe("ann", [{"item": IDS[0], slip: 20}, IDS[1]], IDS[0])
     others = {"item": IDS[0], "url": "/h", "old_price": 20, "prices": [20], "prize": 1, "rice": 2}
     assert (bayes.probabilities("ann", [others, IDS[1]]) == plainly).all()
+
+
+def test_the_ideal_follows_a_newcomers_pick_and_tops_the_order_served():
+    rec, random = hf.fit(hf.example(), "popular"), np.random.default_rng(0)
+    prices = {r["item"]: r["attributes"]["price"] for r in rec.plain.records(rec.plain.sample(600))}
+    before = rec.plain.profile("guest")[0]["ideal"]
+    for sign in (1, -1) * 20:
+        shown = random.choice(sorted(prices), 8, replace=False).tolist()
+        trying = [(shown, max(shown, key=lambda item: sign * prices[item]))]
+        ideal = rec.plain.profile("guest", trying)[0]["ideal"]
+        assert sign * (ideal - before) > 0
+        at_ideal, *others = (
+            rec.plain.rerank("guest", [{"item": "h1", "price": price}], trying).scores[0]
+            for price in (ideal, 30, 60, 100, 150, 220, 500)
+        )
+        assert at_ideal > max(others) - 0.1 * np.ptp(others)
+
+
+def test_reasons_do_not_credit_the_population_to_a_person():
+    profiles = hf.Profiles(ITEMS).fit(log_rows({f"u{n}": near_140 for n in range(40)}, ITEMS, 5))
+    profiles.observe("ann", [{"item": item, "price": 200} for item in IDS[:3]], "h1")
+    for user in ("ann", "stranger"):
+        reason = profiles.explain(user, "h5").filter(signal="price")["reason"][0]
+        assert ("other people's choices" in reason, "your choices" in reason) == (True, False)
+    teach(profiles, "bob", lambda item: item["price"], ITEMS)
+    reason = profiles.explain("bob", "h5").filter(signal="price")["reason"][0]
+    assert "by your choices, the ideal is as high as possible" in reason
+
+
+def test_a_range_and_an_end_are_told_as_such():
+    profiles = hf.Profiles(ITEMS)
+
+    def content(item):
+        return -max(100 - item["price"], item["price"] - 220, 0) / 540 - item["distance"] / 100
+
+    teach(profiles, "ann", content, ITEMS, 40)
+    price = trait(profiles, "price")
+    assert [price["fine_from"], price["fine_to"]] == pytest.approx([100, 220], abs=25)
+    assert price["fine_from"] <= price["ideal"] <= price["fine_to"]
+    assert f"from {price['fine_from']:.3g} to {price['fine_to']:.3g} is fine" in price["summary"]
+    teach(profiles, "bob", lambda item: -item["price"], ITEMS)
+    assert trait(profiles, "price", "bob")["summary"].startswith("price: as low as possible,")
+
+
+@pytest.mark.parametrize("agreed", [True, False])
+def test_a_wide_table_keeps_what_predicts_choices_and_never_a_code(agreed):
+    random = np.random.default_rng(0)
+    items = [
+        {"item": f"h{n}", "host_id": int(random.integers(10**6, 10**6 + 90))}
+        | {f"n{k}": int(random.integers(3)) for k in range(40)}
+        | {"vibe": random.random() if n % 4 else None}
+        for n in range(200)
+    ]
+    signs = {f"u{n}": 1 if agreed or n % 2 else -1 for n in range(6)}
+    tastes = {u: lambda item, s=s: s * (item["vibe"] or 0.5) for u, s in signs.items()}
+    used = hf.Profiles(items).fit(log_rows(tastes, items, 10)).summary()["attributes"]
+    assert (len(used), "vibe" in used, "host_id" in used) == (32, True, False)

@@ -8,19 +8,22 @@ from __future__ import annotations
 
 import math
 from dataclasses import dataclass
-from typing import Any, ClassVar
+from typing import ClassVar
 
 import numpy as np
 
 from heedful.compute.arrays import Array
 from heedful.compute.kernel import inline, kernel, routine
+from heedful.data.ids import Json
 from heedful.errors import HeedfulError, check_number
-from heedful.profiles.learner import CHOICES, Engine, Learner, Trait, shares
+from heedful.profiles.learner import CHOICES, Engine, Floats, Learner, Rows, Saved, Trait, shares
 from heedful.profiles.space import Axis, Space
 
 METHODS = ("baseline", "weighted", "dynamic", "dynamic weighted")
 
 _TIE = 1e-12
+_STRIDES = (301, 132, 57, 23, 10, 4, 1)
+"""Shell's sort, which compiles far sooner than NumPy's."""
 _TYPICAL_SPREAD = 0.1
 """About the standard deviation of the distance over a catalogue."""
 
@@ -37,6 +40,7 @@ class Forces(Learner):
 
     name: ClassVar[str] = "forces"
     label: ClassVar[str] = "Forces"
+    takes_clicks: ClassVar[bool] = False
 
     def __post_init__(self) -> None:
         method = str(self.method).lower().replace("_", " ").replace("-", " ")
@@ -50,7 +54,7 @@ class Forces(Learner):
         check_number("Forces: theta", self.theta, 0, 100)
         check_number("Forces: omega", self.omega, 0, 4)
 
-    def engine(self, space: Space, values: Array) -> ForcesEngine:
+    def engine(self, space: Space, values: Floats) -> ForcesEngine:
         middles = []
         for axis, column in zip(space, values.T, strict=True):
             if axis.numeric:
@@ -61,8 +65,13 @@ class Forces(Learner):
                 middles += axis.frequencies(column).tolist()
         return ForcesEngine(self, space, np.array(middles, np.float64))
 
-    def restore(self, space: Space, facts: dict[str, Any], arrays: dict[str, Array]) -> Engine:
+    def restore(self, space: Space, facts: dict[str, Json], arrays: Saved) -> Engine:
         return ForcesEngine(self, space, arrays["middle"])
+
+    def carried(self, old: Engine, new: Engine, states: list[Floats], moved: Rows) -> list[Floats]:
+        assert isinstance(old, ForcesEngine)
+        assert isinstance(new, ForcesEngine)
+        return new.carried(old, states)
 
 
 class ForcesEngine(Engine):
@@ -87,10 +96,12 @@ class ForcesEngine(Engine):
         ).reshape(-1, 4)
         self._size = size = len(self._layout)
         window = max(settings.window, 1)
-        self._settings: tuple[Any, ...] = (
+        self._settings = (
             "dynamic" in settings.method,
             "weighted" in settings.method,
-            *map(float, (settings.step, settings.theta, settings.omega)),
+            float(settings.step),
+            float(settings.theta),
+            float(settings.omega),
         )
         self.start = np.concatenate(([0], middle, shares(np.ones(size)), np.zeros(window * size)))
 
@@ -138,7 +149,7 @@ class ForcesEngine(Engine):
             traits.append(Trait(axis, float(ideal), float(self.weights(state)[own].sum())))
         return traits
 
-    def carried(self, old: ForcesEngine, states: list[Array], new_rows: Array) -> list[Array]:
+    def carried(self, old: ForcesEngine, states: list[Array]) -> list[Array]:
         if old.space == self.space and len(old.start) == len(self.start):
             return states
         was = {key: place for place, key in enumerate(old._keys)}
@@ -199,11 +210,14 @@ def _repulsion_shares(points: Array, pick: int, above: Array) -> Array:
     for place in range(size):
         for rival in range(count):
             gaps[rival] = abs(points[above[rival], place] - points[pick, place])
-            slot = rival
-            while slot and gaps[order[slot - 1]] > gaps[rival]:
-                order[slot] = order[slot - 1]
-                slot -= 1
-            order[slot] = rival
+            order[rival] = rival
+        for stride in _STRIDES:
+            for start in range(stride, count):
+                slot, rival = start, order[start]
+                while slot >= stride and gaps[order[slot - stride]] > gaps[rival]:
+                    order[slot] = order[slot - stride]
+                    slot -= stride
+                order[slot] = rival
         rank = 1.0
         for slot in range(count):
             rank += slot > 0 and gaps[order[slot]] - gaps[order[slot - 1]] > _TIE

@@ -3,18 +3,27 @@
 from __future__ import annotations
 
 from abc import ABC, abstractmethod
+from collections.abc import Mapping
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any, ClassVar
+from typing import ClassVar
 
 import numpy as np
 
 from heedful.compute.arrays import Array
 from heedful.compute.executor import Executor
+from heedful.data.ids import Json
 from heedful.profiles.space import Axis, Space
+
+Floats = np.ndarray[tuple[int, ...], np.dtype[np.float64]]
+Rows = np.ndarray[tuple[int, ...], np.dtype[np.int32 | np.int64]]
+Saved = Mapping[str, np.ndarray[tuple[int, ...], np.dtype[np.generic]]]
 
 CHOICES = 0
 """Where a state holds the number of lists that it has learned from."""
+
+UNKNOWN = -2
+"""The row of an item that the catalogue lacks, which is known only by what it was shown with."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -66,7 +75,9 @@ class Trait:
     """What a person wants of one attribute. `ideal` is a value on the axis.
 
     `low` and `high` bound an 80% interval for a number's ideal. `confidence` is the chance that
-    the ideal is about right. A learner that keeps no uncertainty leaves all three None.
+    the ideal is about right. `fine` spans the values that do about as well as the ideal, and is
+    `flat` if it is clearly a range and not the top of a peak. A learner may leave these None.
+    `own` is false while the trait owes more to where people start than to this person's choices.
     """
 
     axis: Axis
@@ -75,6 +86,9 @@ class Trait:
     low: float | None = None
     high: float | None = None
     confidence: float | None = None
+    fine: tuple[float, float] | None = None
+    flat: bool = False
+    own: bool = True
 
 
 class Learner(ABC):
@@ -82,22 +96,28 @@ class Learner(ABC):
 
     name: ClassVar[str]
     label: ClassVar[str]
+    takes_clicks: ClassVar[bool] = True
+    """False if, with no batch model, items rank by the learner's utility alone."""
 
     @abstractmethod
-    def engine(self, space: Space, values: Array) -> Engine:
+    def engine(self, space: Space, values: Floats) -> Engine:
         """An engine laid out for a catalogue, whose `values` have a column for each axis."""
 
     @abstractmethod
-    def restore(self, space: Space, facts: dict[str, Any], arrays: dict[str, Array]) -> Engine:
+    def restore(self, space: Space, facts: dict[str, Json], arrays: Saved) -> Engine:
         """The engine that gave these `facts` and `arrays`."""
 
+    @abstractmethod
+    def carried(self, old: Engine, new: Engine, states: list[Floats], moved: Rows) -> list[Floats]:
+        """The states of one of this learner's engines for another, where row r is `moved[r]`."""
+
     def fit(
-        self, space: Space, values: Array, log: Log, executor: Executor, people: Array | None = None
+        self, space: Space, values: Floats, log: Log, executor: Executor, people: Rows | None = None
     ) -> Engine:
         """An engine that starts newcomers from what `people` in the log (or all) have in common."""
         return self.engine(space, values)
 
-    def relaid(self, old: Engine, space: Space, values: Array) -> Engine:
+    def relaid(self, old: Engine, space: Space, values: Floats) -> Engine:
         """An engine for a changed catalogue, which keeps what `old` learned of the population."""
         return self.engine(space, values)
 
@@ -112,7 +132,7 @@ class Engine(ABC):
 
     space: Space
     start: Array
-    facts: dict[str, Any]
+    facts: dict[str, Json]
     informed: bool = False
 
     @abstractmethod
@@ -140,12 +160,23 @@ class Engine(ABC):
         """One for each axis, with how sure it is if `doubt` is asked for. The weights sum to 1."""
 
     @abstractmethod
-    def carried(self, old: Any, states: list[Array], new_rows: Array) -> list[Array]:
-        """The states of an `old` engine of this class, where item row r is now `new_rows[r]`."""
-
-    @abstractmethod
     def arrays(self) -> dict[str, Array]:
         """Finite arrays that, with `facts`, restore this engine."""
+
+    def cells(self, values: Array) -> Array:
+        """A row for each item, in the form that `ceilings` reads quickest."""
+        return values
+
+    def ceilings(self, state: Array, cells: Array, axis: int, column: Array) -> Array:
+        """float32 bounds, from above, on the utilities of all the items.
+
+        Unless `axis` is -1, its values are those of the float32 `column`.
+        """
+        if axis >= 0:
+            cells = cells.copy()
+            cells[:, axis] = column
+        rows = np.arange(len(cells), dtype=np.int32)
+        return self.utilities(state, cells, rows).astype(np.float32)
 
     def learn_history(self, log: Log, person: int) -> Array:
         """A person's state after all of their lists."""

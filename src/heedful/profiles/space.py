@@ -14,8 +14,7 @@ import numpy as np
 from heedful.compute.arrays import Array
 from heedful.data.attributes import Attribute, level_key
 
-MAX_AXES = 32
-"""A state grows with the square of its features, so only the best-filled attributes are used."""
+DISTANCE = "distance"
 
 MAX_LEVELS = 24
 """The commonest levels of one category that a profile tells apart."""
@@ -31,6 +30,7 @@ class Axis:
     them, as bits: a film has several genres, and a rare genre sets no bit.
 
     The kind `item` is the item's own id, for a few products that are compared again and again.
+    A `searched` number is the distance from the place searched for, which no item has by itself.
     """
 
     name: str
@@ -38,6 +38,7 @@ class Axis:
     low: float = 0.0
     high: float = 1.0
     levels: tuple[str, ...] = ()
+    searched: bool = False
 
     @property
     def numeric(self) -> bool:
@@ -65,6 +66,16 @@ class Axis:
         counts = [np.count_nonzero(known >> level & 1) for level in range(len(self.levels))]
         return np.array(counts) / max(len(known), 1)
 
+    def indicators(self, column: Array) -> Array:
+        """A float32 column for each level, or for each quarter of these numbers."""
+        if not self.numeric:
+            bits = np.nan_to_num(column).astype(np.int64)[:, None] >> np.arange(len(self.levels))
+            return (bits & 1).astype(np.float32)
+        known = ~np.isnan(column)
+        cuts = np.quantile(column[known] if known.any() else [0.0], [0.25, 0.5, 0.75])
+        quarters = np.where(known, np.searchsorted(cuts, column), -1)
+        return (quarters[:, None] == np.arange(4)).astype(np.float32)
+
     def said(self, value: float) -> str:
         """A value in words."""
         if math.isnan(value):
@@ -86,13 +97,7 @@ def space_of(columns: Mapping[str, Sequence[Attribute]]) -> Space:
     """An axis for each attribute that varies. An attribute may come in several pieces."""
     categories = sum(pieces[0].kind == "category" for pieces in columns.values())
     most = max(min(MAX_LEVELS, _ALL_LEVELS // max(categories, 1)), 4)
-    axes = [axis for name, pieces in columns.items() if (axis := _axis(name, pieces, most))]
-    filled = {
-        name: max(np.mean(~np.isnan(piece.values)) for piece in pieces if len(piece.values))
-        for name, pieces in columns.items()
-    }
-    kept = sorted(axes, key=lambda axis: -filled[axis.name])[:MAX_AXES]
-    return tuple(axis for axis in axes if axis in kept)
+    return tuple(axis for name, pieces in columns.items() if (axis := _axis(name, pieces, most)))
 
 
 def space_facts(space: Space) -> list[dict[str, Any]]:

@@ -93,11 +93,10 @@ class Profiles:
         near: tuple[float, float] | None = None,
     ) -> None:
         """Learn from a list that was shown, and the item or items chosen from it, or None."""
-        self._state.require_profiles().require_attributes()
         self._whole.observe(user, shown, chosen, list=list, near=near)
 
     def rerank(self, user: Id, items: ItemList, **options: Unpack[ListOptions]) -> pl.DataFrame:
-        """These items, best first. With nothing known of the person, they keep their order."""
+        """These items, best first. With nothing to go on, they keep their order."""
         return _frame_for(user, self._whole.plain.rerank(user, items, **options))
 
     def recommend(

@@ -5,8 +5,11 @@ from __future__ import annotations
 from functools import partial
 from typing import TYPE_CHECKING
 
+import numpy as np
+
 from heedful.reports.page import Page, Plot
 from heedful.studies.choices.replay import Replay
+from heedful.studies.tables import Table
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -20,13 +23,14 @@ def replay_page(result: Replay) -> Page:
         "A method that learns about each person rises from left to right. The people also differ "
         "from point to point, since only some have a long history.",
     )
-    return Page("Choice replay", result.conclusion, [summary, learning, *others], result.method)
+    sections: list[Plot | Table] = [summary, learning, *others]
+    return Page("Choice replay", result.conclusion, sections, result.method, result.about)
 
 
 def _by_history(result: Replay, figure: Figure) -> None:
     rows, panel = result.by_history(), figure.subplots()
-    stages = [row["earlier choices"].replace(" to ", "–") for row in rows]
+    stages = [str(row["earlier choices"]).replace(" to ", "–") for row in rows]
     for name in result.scores:
-        panel.plot(stages, [row[name] for row in rows], marker="o", label=name)
+        panel.plot(stages, np.array([row[name] for row in rows]), marker="o", label=name)
     panel.set(xlabel="choices made before", ylabel="nDCG")
     figure.legend(loc="outside right center", reverse=True)

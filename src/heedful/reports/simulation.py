@@ -58,7 +58,8 @@ def simulation_page(result: Simulation) -> Page:
             (8, 8),
         ),
     ]
-    return Page("Profile simulation", result.conclusion, sections, result.method)
+    about = "generated hotels and simulated people"
+    return Page("Profile simulation", result.conclusion, sections, result.method, about)
 
 
 def _by_round(

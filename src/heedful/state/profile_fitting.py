@@ -12,7 +12,7 @@ from heedful.compute.executor import Executor
 from heedful.data.dataset import Dataset
 from heedful.models.community import Community
 from heedful.profiles.learner import Learner
-from heedful.profiles.people.layout import item_rows
+from heedful.profiles.people.layout import check_sizes, item_rows
 from heedful.profiles.people.scale import reference_items, standardised
 from heedful.profiles.people.store import ProfileStore
 from heedful.profiles.registry import as_learner
@@ -23,11 +23,9 @@ _WORTH_REFITTING = 0.2
 """If fewer lists than this had a choice rated, those lists just go without a batch score."""
 
 
-def empty_store(learner: Learner | None, community: Community) -> ProfileStore | None:
-    """A store with nobody in it, or None if no attribute varies."""
+def empty_store(learner: Learner | None, community: Community) -> ProfileStore:
     reference = reference_items(community.raters.degrees())
-    store = ProfileStore.of(as_learner(learner), community.items, community.catalogue, reference)
-    return store if store.table.space else None
+    return ProfileStore.of(as_learner(learner), community.items, community.catalogue, reference)
 
 
 def fit_store(
@@ -46,13 +44,13 @@ def fit_store(
     learner = as_learner(state.learner or (None if previous is None else previous.learner))
     items, catalogue = state.items, state.catalogue
     reference = reference_items(data.ratings.column_counts())
-    store = ProfileStore.of(learner, items, catalogue, reference, previous)
-    if data.choices is not None and (store.table.space or data.choices.attributes):
+    if data.choices is not None and len(check_sizes(data.choices)):
         batch = _honest_scores(data, state, refit, reference) if state.rated else None
-        store = ProfileStore.fitted(
+        return ProfileStore.fitted(
             learner, items, catalogue, data.choices, executor, batch, reference, previous
         )
-    return store if store.table.space or len(store) else None
+    store = ProfileStore.of(learner, items, catalogue, reference, previous)
+    return store if store.table.space or previous is not None else None
 
 
 def _honest_scores(

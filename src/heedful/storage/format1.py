@@ -16,7 +16,7 @@ from heedful.models.trending import Trending
 from heedful.state.controls import Controls
 from heedful.state.showings import Showings
 from heedful.state.training import first_times, no_ratings
-from heedful.storage import format1_blend, format1_factors
+from heedful.storage import format1_blend, format1_factors, format1_profiles
 from heedful.storage.layout import Contents, export_data, restore_data
 
 
@@ -45,6 +45,9 @@ def upgraded(kind: str, meta: dict[str, Any], arrays: dict[str, Array]) -> Conte
             model, meta["facts"] = format1_blend.upgraded(model, meta["facts"])
         arrays = {name: a for name, a in arrays.items() if not name.startswith("model/")}
         arrays |= nest("model", model)
+    if "profiles" in meta:
+        meta["profiles"], added = format1_profiles.upgraded(meta["profiles"], arrays)
+        arrays = arrays | added
     own, stored = export_data(data)
     trends = Trending().fit(data, SERIAL)
     clock = Clock() if data.times is None else Clock.of(data.times)

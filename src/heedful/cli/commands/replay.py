@@ -25,7 +25,7 @@ def command(
     as_json: Json = False,
     report: studies.Report = None,
 ) -> None:
-    """Predict each choice in a log before learning from it, beside three baselines."""
+    """Predict each choice in a log before learning from it, beside four baselines."""
     from heedful.profiles.bayes import Bayes
     from heedful.reports.replay import replay_page
     from heedful.studies.choices.replay import replay

@@ -1,12 +1,9 @@
 """Moving states to an engine whose knots, levels or attributes differ."""
 
-from __future__ import annotations
-
-from typing import TYPE_CHECKING
-
 import numpy as np
 
 from heedful.compute.arrays import Array
+from heedful.profiles.bayes.engine import BayesEngine
 from heedful.profiles.bayes.state import (
     EXTRAS,
     MEAN,
@@ -16,9 +13,6 @@ from heedful.profiles.bayes.state import (
     UPDATES,
     pack,
 )
-
-if TYPE_CHECKING:
-    from heedful.profiles.bayes.engine import BayesEngine
 
 _DOUBT = 0.001
 """The share of the prior's covariance that a state regains, because moving its knots is lossy."""

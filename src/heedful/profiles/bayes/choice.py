@@ -44,6 +44,20 @@ def _rivals(scores: Array, pick: int) -> Array:
 
 
 @routine
+def _narrowed(features: Array, scores: Array, pick: int, rivals: Array) -> tuple[Array, Array]:
+    """The rivals and then the pick, as a list of their own. `rivals` is renumbered to suit."""
+    kept, own = np.empty((len(features), len(rivals) + 1)), np.empty(len(rivals) + 1)
+    for place in range(len(own)):
+        item = pick
+        if place < len(rivals):
+            item, rivals[place] = rivals[place], place
+        own[place] = scores[item]
+        for feature in range(len(features)):
+            kept[feature, place] = features[feature, item]
+    return kept, own
+
+
+@routine
 def _margins(scores: Array, joint: Array, pick: int, rivals: Array) -> tuple[Array, Array]:
     """The mean z = Aμ and covariance AΣAᵀ of the pick's lead over each rival."""
     count = len(rivals)
@@ -117,6 +131,9 @@ def absorb(
     scores = combine(mean, features)
     rivals = _rivals(scores, pick)
     count, options = len(rivals), len(scores)
+    if options > count + 1:
+        features, scores = _narrowed(features, scores, pick, rivals)
+        pick = count
     spread = product(covariance, features)
     lead, lead_spread = _margins(scores, product(features, spread), pick, rivals)
     shift, shrink = np.zeros(count), np.zeros((count, count))

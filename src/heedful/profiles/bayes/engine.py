@@ -3,14 +3,13 @@
 from __future__ import annotations
 
 from dataclasses import replace
-from typing import Any
 
 import numpy as np
 
 from heedful.compute.arrays import Array
-from heedful.profiles.bayes import features, update
-from heedful.profiles.bayes.carrying import carry
-from heedful.profiles.bayes.reading import read_trait
+from heedful.data.ids import Json
+from heedful.profiles.bayes import bounds, features, update
+from heedful.profiles.bayes.reading import is_own, read_trait
 from heedful.profiles.bayes.state import (
     BATCH,
     COUNT,
@@ -33,7 +32,7 @@ stay above 0."""
 
 
 class BayesEngine(Engine):
-    def __init__(self, space: Space, rules: update.Rules, facts: dict[str, Any]) -> None:
+    def __init__(self, space: Space, rules: update.Rules, facts: dict[str, Json]) -> None:
         self.space, self.rules, self.facts = space, rules, facts
         self.start, self.layout, self.grid, self.settings, _ = rules
         self.informed = facts.get("prior") == "population"
@@ -53,7 +52,7 @@ class BayesEngine(Engine):
     def covariance(self, state: Array) -> Array:
         return unpack(state, self.size)
 
-    def starting_from(self, start: Array, drift: float, facts: dict[str, Any]) -> BayesEngine:
+    def starting_from(self, start: Array, drift: float, facts: dict[str, Json]) -> BayesEngine:
         """The same features under a population's prior, which needs no pulls and so no sites."""
         start = start[: MEAN + self.size * (self.size + 3) // 2].copy()
         start[:HABITS] = 0
@@ -71,6 +70,12 @@ class BayesEngine(Engine):
     def utilities(self, state: Array, values: Array, rows: Array) -> Array:
         return features.utilities(state, self.layout, self.grid, values, rows)
 
+    def cells(self, values: Array) -> Array:
+        return bounds.cells(self.layout, self.grid, values)
+
+    def ceilings(self, state: Array, cells: Array, axis: int, column: Array) -> Array:
+        return bounds.ceilings(state, self.layout, self.grid, cells, axis, column)
+
     def parts(self, state: Array, values: Array, row: int) -> Array:
         listed = values[None], np.array([row], np.int32), np.zeros(1)
         terms = features.encode(state, self.layout, self.grid, *listed, 0.0)[:, 0] * self.mean(
@@ -87,16 +92,14 @@ class BayesEngine(Engine):
         return chances / chances.sum()
 
     def traits(self, state: Array, doubt: bool = False) -> list[Trait]:
-        mean, covariance, found = self.mean(state), self.covariance(state), []
+        both, found = [(self.mean(each), self.covariance(each)) for each in (state, self.start)], []
         for number, axis in enumerate(self.space):
             block = self.block(number)
-            spread = covariance[block, block] if doubt else None
-            found.append(read_trait(axis, self.grid[0, block], mean[block], spread))
+            now, start = ((mean[block], covariance[block, block]) for mean, covariance in both)
+            trait = read_trait(axis, self.grid[0, block], *now, doubt)
+            found.append(replace(trait, own=is_own(*now, *start)))
         weights = shares(np.array([trait.weight for trait in found])).tolist()
         return [replace(each, weight=weight) for each, weight in zip(found, weights, strict=True)]
-
-    def carried(self, old: BayesEngine, states: list[Array], new_rows: Array) -> list[Array]:
-        return carry(old, self, states, new_rows)
 
     def arrays(self) -> dict[str, Array]:
         return dict(zip(ARRAYS, self.rules, strict=True))

@@ -25,7 +25,7 @@ from heedful.profiles.bayes.state import (
 )
 
 _FADE = 0.7
-_BLOCK = 512
+BLOCK = 512
 
 
 @inline
@@ -39,7 +39,7 @@ def _between(grid: Array, first: int, count: int, value: float) -> tuple[int, fl
 
 
 @inline
-def _repeats(state: Array, row: int) -> tuple[float, float]:
+def repeats(state: Array, row: int) -> tuple[float, float]:
     """Whether an item was the last chosen, and its fading share of the choices before that."""
     lately, weight = 0.0, 1 - _FADE
     for slot in range(RECENT + 1, RECENT + RECENT_COUNT):
@@ -68,19 +68,19 @@ def encode(
                 for level in range(count):
                     out[first + level] = int(value) >> level & 1
         out[BATCH], out[POSITION] = batch[item], -slope * math.log(1 + item)
-        out[LAST], out[LATELY] = _repeats(state, rows[item])
+        out[LAST], out[LATELY] = repeats(state, rows[item])
     return features
 
 
 @inline
-def _add_curve(knots: Array, heights: Array, values: Array, scores: Array) -> None:
+def add_curve(knots: Array, heights: Array, values: Array, scores: Array) -> None:
     """Segment by segment, with no search, so that each loop runs on vectors. NaN adds nothing."""
     for knot in range(len(knots) - 1):
         low, width = knots[knot], knots[knot + 1] - knots[knot]
         slope = (heights[knot + 1] - heights[knot]) / width
         for item in range(len(values)):
             along = values[item] - low
-            along = along if along > 0 else 0.0
+            along = along if along > 0 else low - low
             scores[item] += slope * (along if along < width else width)
 
 
@@ -88,9 +88,9 @@ def _add_curve(knots: Array, heights: Array, values: Array, scores: Array) -> No
 def utilities(state: Array, layout: Array, grid: Array, values: Array, rows: Array) -> Array:
     """features · μ, without the batch score and the position."""
     mean = state[MEAN : MEAN + grid.shape[1]]
-    everything, column = np.zeros(len(values)), np.empty(min(len(values), _BLOCK))
-    for start in range(0, len(values), _BLOCK):
-        block, scores = values[start : start + _BLOCK], everything[start : start + _BLOCK]
+    everything, column = np.zeros(len(values)), np.empty(min(len(values), BLOCK))
+    for start in range(0, len(values), BLOCK):
+        block, scores = values[start : start + BLOCK], everything[start : start + BLOCK]
         for axis in range(len(layout)):
             first, end = layout[axis, FIRST], layout[axis, FIRST] + layout[axis, COUNT]
             missing = 0.0
@@ -100,7 +100,7 @@ def utilities(state: Array, layout: Array, grid: Array, values: Array, rows: Arr
                 for item in range(len(block)):
                     column[item] = block[item, axis]
                     scores[item] += missing if math.isnan(column[item]) else mean[first]
-                _add_curve(grid[0][first:end], mean[first:end], column[: len(block)], scores)
+                add_curve(grid[0][first:end], mean[first:end], column[: len(block)], scores)
                 continue
             for item in range(len(block)):
                 if math.isnan(block[item, axis]):
@@ -110,7 +110,7 @@ def utilities(state: Array, layout: Array, grid: Array, values: Array, rows: Arr
                 while bits:
                     scores[item] += mean[first + lowest_bit(bits)]
                     bits &= bits - 1
-        listed, weight = rows[start : start + _BLOCK], mean[LAST]
+        listed, weight = rows[start : start + BLOCK], mean[LAST]
         for slot in range(RECENT_COUNT):
             chosen = np.int32(state[RECENT + slot])
             for item in range(len(listed)):

@@ -3,16 +3,18 @@
 from __future__ import annotations
 
 from dataclasses import dataclass, replace
-from typing import Any, ClassVar
+from typing import ClassVar
 
 import numpy as np
 
 from heedful.compute.arrays import Array
 from heedful.compute.executor import Executor
+from heedful.data.ids import Json
 from heedful.errors import HeedfulError, check_number
+from heedful.profiles.bayes.carrying import carry
 from heedful.profiles.bayes.engine import ARRAYS, BayesEngine
 from heedful.profiles.bayes.population import fit_population
-from heedful.profiles.bayes.prior import SHAPES, Beliefs, Curve
+from heedful.profiles.bayes.prior import Beliefs, Curve
 from heedful.profiles.bayes.state import (
     BATCH,
     DRIFT,
@@ -26,7 +28,7 @@ from heedful.profiles.bayes.state import (
     SITE,
     USE_POSITION,
 )
-from heedful.profiles.learner import Engine, Learner, Log
+from heedful.profiles.learner import Engine, Floats, Learner, Log, Rows, Saved
 from heedful.profiles.space import Space
 
 _SPREAD = 1.2
@@ -67,17 +69,22 @@ class Bayes(Learner):
                     f"Bayes: {setting} must be true or false, not {getattr(self, setting)!r}"
                 )
 
-    def engine(self, space: Space, values: Array) -> BayesEngine:
+    def engine(self, space: Space, values: Floats) -> BayesEngine:
         numbers = sum(axis.numeric for axis in space)
         knots = self.knots or min(max(80 // max(numbers, 1), 7), 13)
         return self._cold(space, values, knots, self.position)
 
-    def restore(self, space: Space, facts: dict[str, Any], arrays: dict[str, Array]) -> Engine:
+    def restore(self, space: Space, facts: dict[str, Json], arrays: Saved) -> Engine:
         start, layout, grid, settings, curves = (arrays[name] for name in ARRAYS)
         return BayesEngine(space, (start, layout, grid, settings, curves), facts)
 
+    def carried(self, old: Engine, new: Engine, states: list[Floats], moved: Rows) -> list[Floats]:
+        assert isinstance(old, BayesEngine)
+        assert isinstance(new, BayesEngine)
+        return carry(old, new, states, moved)
+
     def fit(
-        self, space: Space, values: Array, log: Log, executor: Executor, people: Array | None = None
+        self, space: Space, values: Floats, log: Log, executor: Executor, people: Rows | None = None
     ) -> Engine:
         settings = replace(self, position=self.position and log.items_move)
         cold = settings.engine(space, values)
@@ -87,18 +94,18 @@ class Bayes(Learner):
         people = np.arange(len(log)) if people is None else people
         return fit_population(cold, coarse, log, people, executor)
 
-    def relaid(self, old: Engine, space: Space, values: Array) -> Engine:
+    def relaid(self, old: Engine, space: Space, values: Floats) -> Engine:
         assert isinstance(old, BayesEngine)
         position = self.position and bool(old.settings[USE_POSITION])
         if not (old.informed and self.population):
             return replace(self, position=position).engine(space, values)
         coarse = self._cold(space, values, self.knots or _POPULATION_KNOTS, position)
-        start = coarse.carried(old, [old.start], np.empty(1))[0]
+        start = carry(old, coarse, [old.start], np.empty(1))[0]
         return coarse.starting_from(start, float(old.settings[DRIFT]), old.facts)
 
     def _cold(self, space: Space, values: Array, knots: int, position: bool) -> BayesEngine:
         curves = {
-            number: Curve.of(axis, values[:, number], knots)
+            number: Curve.of(axis, values[:, number], knots, self.beliefs)
             for number, axis in enumerate(space)
             if axis.numeric
         }
@@ -111,7 +118,8 @@ class Bayes(Learner):
         mean[BATCH] = _SPREAD
         covariance[POSITION, POSITION] = beliefs.position**2
         covariance[LAST, LAST] = covariance[LATELY, LATELY] = _REPEAT_SPREAD**2
-        grid, tables = np.zeros((2, size)), np.zeros((len(space), 1 + 2 * knots, SHAPES))
+        shapes = max((len(curve.masses) for curve in curves.values()), default=0)
+        grid, tables = np.zeros((2, size)), np.zeros((len(space), 1 + 2 * knots, shapes))
         sites: list[Array] = []
         site_start = MEAN + size + size * (size + 1) // 2
         for number, (first, count, _) in enumerate(layout.tolist()):

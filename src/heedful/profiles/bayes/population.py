@@ -12,12 +12,13 @@ import numpy as np
 
 from heedful.compute.arrays import Array
 from heedful.compute.executor import Executor, serial_blas
+from heedful.data.ids import Json
 from heedful.profiles.bayes.engine import BayesEngine
 from heedful.profiles.bayes.state import COUNT, DRIFT, EXTRAS, HABITS, RECENT, pack
 from heedful.profiles.bayes.update import run_people
+from heedful.profiles.clicks import LEAST_PEOPLE
 from heedful.profiles.learner import Log
 
-LEAST_PEOPLE = 8
 _HELD_SHARE = 4
 _SCALING_ROUNDS, _TRIAL_ROUNDS, _ROUNDS = 8, 12, 16
 _ROUND_CLICKS = 8_000
@@ -46,7 +47,7 @@ def fit_population(
         best = int(np.argmax(np.sum(gains, axis=1)))
         leads = gains[best] - fit.run(cold, held)[1]
         gain = leads.sum() / fit.clicks[held].sum()
-        facts = {"held_out_gain": float(gain), "held_out_people": len(held)}
+        facts: dict[str, Json] = {"held_out_gain": float(gain), "held_out_people": len(held)}
         if not leads.mean() > leads.std(ddof=1) / np.sqrt(len(leads)):
             executor.progress("Profiles", _ROUNDS, _ROUNDS)
             return BayesEngine(cold.space, cold.rules, cold.facts | facts)

@@ -10,19 +10,26 @@ from heedful.compute.arrays import Array
 from heedful.profiles.space import Axis
 
 _PEAKS = np.concatenate(((np.arange(20) + 0.5) / 20, [0.0, 1.0]))
-_MASSES = np.tile(np.concatenate((np.full(20, 0.02), [0.05, 0.05])), 2)
+_PEAK_MASSES = np.concatenate((np.full(20, 0.02), [0.05, 0.05]))
+_MIDDLES, _HALF_WIDTHS = np.tile((np.arange(8) + 0.5) / 8, 2), np.repeat([0.08, 0.18], 8)
+_FROM = np.concatenate((_PEAKS, (_MIDDLES - _HALF_WIDTHS).clip(0, 1)))
+_TO = np.concatenate((_PEAKS, (_MIDDLES + _HALF_WIDTHS).clip(0, 1)))
+"""Each shape is flat between two quantiles, which are the same for a peak, and falls outside."""
+_NEARER = 0.8
+"""The chance that, of two items, a searcher simply prefers the nearer."""
 _ATTENDED = 7
-SHAPES = len(_MASSES)
 
 
 @dataclass(frozen=True)
 class Beliefs:
     """The size of all the numeric attributes' weights together, how far a curve may stray from a
-    single peak, and the standard deviation of the position's effect."""
+    single peak, the standard deviation of the position's effect, and the chance that a person is
+    content with a range of values."""
 
     scale: float = 12.0
     roughness: float = 0.02
     position: float = 0.35
+    ranges: float = 0.3
 
     def weights(self, numbers: int) -> Array:
         """The two half-normal scales of a curve's weight, over their chances.
@@ -41,14 +48,16 @@ class Beliefs:
 
 @dataclass(frozen=True, eq=False)
 class Curve:
-    """One numeric attribute: its knots, its mean features, and its shapes, a column for each."""
+    """One numeric attribute: its knots, its mean features, and its shapes, a column for each,
+    with their chances."""
 
     knots: Array
     typical: Array
     shapes: Array
+    masses: Array
 
     @classmethod
-    def of(cls, axis: Axis, column: Array, most_knots: int) -> Curve:
+    def of(cls, axis: Axis, column: Array, most_knots: int, beliefs: Beliefs) -> Curve:
         known = column[~np.isnan(column)]
         knots = np.unique(known)
         if len(knots) > most_knots:
@@ -60,16 +69,20 @@ class Curve:
         )
         span = axis.high - axis.low
         spread = np.sqrt(12) * np.std((known - axis.low) / span)
-        by_value = np.abs(knots[:, None] - np.quantile(known, _PEAKS)) / span / spread
-        by_rank = np.abs(np.linspace(0, 1, len(knots))[:, None] - _PEAKS)
-        shapes = -np.hstack((by_value, by_rank))
-        return cls(knots, typical / len(known), shapes - shapes.mean(axis=0))
+        by_value = _outside(knots, *np.quantile(known, [_FROM, _TO])) / span / spread
+        shapes = -np.hstack((by_value, _outside(np.linspace(0, 1, len(knots)), _FROM, _TO)))
+        flat = np.full(len(_MIDDLES), beliefs.ranges / 2 / len(_MIDDLES))
+        masses = np.concatenate((_PEAK_MASSES * (1 - beliefs.ranges), flat))
+        if axis.searched:
+            # With no search, an item's distance adds nothing.
+            masses, typical = (1 - _NEARER) * masses + _NEARER / 2 * (_TO == 0), 0 * typical
+        return cls(knots, typical / len(known), shapes - shapes.mean(axis=0), np.tile(masses, 2))
 
     def moments(self, beliefs: Beliefs, numbers: int) -> tuple[Array, Array, Array]:
         """The mean m₀ and covariance C₀ of weight · shape + remainder, and the remainder's R."""
         scales, chances = beliefs.weights(numbers)
-        mean = np.sqrt(2 / np.pi) * (scales @ chances) * (self.shapes * _MASSES).sum(axis=1)
-        outer = np.einsum("is,js,s->ij", self.shapes, self.shapes, _MASSES)
+        mean = np.sqrt(2 / np.pi) * (scales @ chances) * (self.shapes * self.masses).sum(axis=1)
+        outer = np.einsum("is,js,s->ij", self.shapes, self.shapes, self.masses)
         second = (scales**2 @ chances) * outer
         remainder = beliefs.remainder(second, numbers)
         return mean, second - np.outer(mean, mean) + remainder, remainder
@@ -77,7 +90,11 @@ class Curve:
     def table(self, beliefs: Beliefs, numbers: int, rows: int) -> Array:
         """What a pull needs, stacked: the shapes' masses, the shapes, and R⁻¹."""
         size = len(self.knots)
-        table = np.zeros((rows, SHAPES))
-        table[0], table[1 : 1 + size] = _MASSES, self.shapes
+        table = np.zeros((rows, len(self.masses)))
+        table[0], table[1 : 1 + size] = self.masses, self.shapes
         table[1 + size : 1 + 2 * size, :size] = np.linalg.inv(self.moments(beliefs, numbers)[2])
         return table
+
+
+def _outside(knots: Array, starts: Array, ends: Array) -> Array:
+    return np.maximum(np.maximum(starts - knots[:, None], knots[:, None] - ends), 0)

@@ -13,6 +13,7 @@ from heedful.profiles.bayes.state import (
     ALARM,
     COUNT,
     DRIFT,
+    EXTRAS,
     FIRST,
     HABITS,
     MEAN,
@@ -38,6 +39,7 @@ _ALARM_LEVEL = 5.0
 _UNEASY, _UNEASY_DRIFT = 1.6, 0.007
 """An alarm above what one stray click can raise speeds the drift, for tastes that half change."""
 _HABIT_DRIFT = 0.003
+_OUTSIDER = 0.3
 _EARLY_UPDATES, _EARLY_PULLS, _LATER_PULLS = 12, 5, 2
 
 
@@ -74,10 +76,12 @@ def learn_in_place(
             for slot in range(UPDATES, len(state)):
                 state[slot] = start[slot]
             covariance = unpack(state, size)
+            if not settings[PULLED_UPDATES]:
+                _doubt_the_population(mean, covariance)
             absorb(state, mean, covariance, features, pick)
         for slot in range(RECENT + RECENT_COUNT - 1, RECENT, -1):
             state[slot] = state[slot - 1]
-        state[RECENT] = rows[pick]
+        state[RECENT] = max(rows[pick], -1)
     state[CHOICES] += 1
     state[UPDATES] += 1
     for slot in range(HABITS, RECENT):
@@ -89,6 +93,17 @@ def learn_in_place(
     drift = min(settings[DRIFT] + _UNEASY_DRIFT * max(state[ALARM] - _UNEASY, 0.0), 1.0)
     pack(covariance, state, start, 0.0 if pulling else drift)
     return gain
+
+
+@routine
+def _doubt_the_population(mean: Array, covariance: Array) -> None:
+    """A population that agrees gives a narrow prior, which someone unlike it could never leave."""
+    for row in range(len(mean) - EXTRAS):
+        mean[row] *= 0.5
+        covariance[row, row] += _OUTSIDER
+        for column in range(row + 1):
+            covariance[row, column] += mean[row] * mean[column]
+    mirror(covariance)
 
 
 @routine

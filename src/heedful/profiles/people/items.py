@@ -3,7 +3,8 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
+from contextlib import suppress
 from functools import lru_cache
 from typing import Any, NamedTuple
 
@@ -12,16 +13,19 @@ import numpy as np
 from heedful.compute.arrays import Array, with_room
 from heedful.data.attributes import Attribute
 from heedful.data.catalogue import Catalogue
-from heedful.data.events.batch import Shown
 from heedful.data.tables.cells import BLANKS, cell_text
-from heedful.data.tables.column import quoted
+from heedful.data.tables.column import listed, quoted
 from heedful.data.tables.schemas import plain
-from heedful.data.vocabulary import Ids, Vocabulary
+from heedful.data.vocabulary import Vocabulary
 from heedful.errors import HeedfulError
-from heedful.profiles.space import Axis, Space
+from heedful.profiles.learner import UNKNOWN, Engine
+from heedful.profiles.space import DISTANCE, Axis, Space
 
 _SHORTEST_TO_CORRECT = 5
-_NO_CODES = np.empty(0, np.int32)
+_LABELS = ("id", "itemid", "title", "name")
+
+Given = Mapping[str, Mapping[str, object]]
+Point = tuple[float, float] | None
 
 
 class Showing(NamedTuple):
@@ -32,11 +36,15 @@ class Showing(NamedTuple):
 
 
 class Choice(NamedTuple):
-    """A checked list, with a flag for each item that was chosen, or None if none was."""
+    """The same with each item's standardised score, and a flag for each that was chosen."""
 
     rows: Array
     values: Array
-    chosen: Array | None
+    scores: Array
+    chosen: Array
+
+    def taught(self, engine: Engine, state: Array) -> Array:
+        return engine.learn(state, self.values, self.rows, self.scores, self.chosen)
 
 
 class ItemValues:
@@ -54,6 +62,8 @@ class ItemValues:
             Attribute(axis.name, "number" if axis.numeric else "boolean", np.empty(0))
             for axis in space
         ]
+        numbers = [axis.name if axis.numeric else None for axis in space]
+        self.distance = numbers.index(DISTANCE) if DISTANCE in numbers else -1
         self._store = self.values = np.empty((0, len(space)))
         self.refresh(np.empty(0, np.int32))
 
@@ -84,31 +94,70 @@ class ItemValues:
                 np.copyto(values[:, column], shown, where=~np.isnan(shown))
         return values
 
-    def showing(self, rows: Array, given: Mapping[str, Mapping[str, object]]) -> Showing:
-        """Known items' values, with those of the records `given` in place of the catalogue's."""
-        values = self.values.take(rows, 0)
-        if given:
-            for place, row in enumerate(rows.tolist()):
-                if (item := self.items.texts[row]) in given:
-                    self._override(values[place], given[item], item)
+    def of(self, rows: Array) -> Array:
+        """A copy of these rows' values. An `UNKNOWN` one has none."""
+        if len(rows) and rows.min() < 0:
+            values = np.full((len(rows), len(self.space)), math.nan)
+            values[rows >= 0] = self.values[rows[rows >= 0]]
+            return values
+        return self.values.take(rows, 0)
+
+    def put(self, values: Array, cells: Array, axis: Axis, column: Array) -> None:
+        """Set some cells of `values` from another layout's axis, if this one has its like."""
+        for number, own in enumerate(self.space):
+            if (own.name, own.kind) == (axis.name, axis.kind):
+                if own.levels != axis.levels:
+                    codes = axis.indicators(column) @ [own.code(level) for level in axis.levels]
+                    column = np.where(np.isnan(column), math.nan, codes)
+                values[cells, number] = column
+
+    def distances(self, near: Point, rows: Array | None = None) -> Array | None:
+        """float32 km from the place searched for, if a profile can use them."""
+        if near is None or self.distance < 0 or self.catalogue.place is None:
+            return None
+        return self.catalogue.place.distances(near, rows)
+
+    def rows(self, items: Sequence[str]) -> Array:
+        rows = self.items.rows(items)
+        rows[rows < 0] = UNKNOWN
+        return rows
+
+    def showing(
+        self,
+        rows: Array,
+        given: Given,
+        near: Point = None,
+        items: Sequence[str] = (),
+        notes: list[str] | None = None,
+    ) -> Showing:
+        """Items' values in a search, with those of the records `given` in place of their own.
+
+        `items` has the ids, if any row is `UNKNOWN`.
+        """
+        values = self.of(rows)
+        if near is not None and (distances := self.distances(near, rows[rows >= 0])) is not None:
+            values[rows >= 0, self.distance] = distances
+        unused: dict[str, None] = {}
+        for place, row in enumerate(rows.tolist() if given else ()):
+            if (item := self.items.texts[row] if row >= 0 else items[place]) in given:
+                for key in self._override(values[place], given[item], item):
+                    if key not in unused and self._is_news(key, given[item][key], row):
+                        unused[key] = None
+        if unused and notes is not None:
+            notes.append(
+                f"profiles do not use {listed([*map(str, unused)], 5)}, which came with the items; "
+                "they learn the attributes that vary in the items table or in fitted choices"
+            )
         return Showing(rows, values)
 
-    def choice(self, shown: Shown) -> Choice:
-        """A list less its unknown items."""
-        rows = self.items.translation(Ids(list(shown.items), _NO_CODES))
-        flags = np.array([item in shown.chosen for item in shown.items], np.bool_)
-        if len(rows) and rows.min() < 0:
-            rows, flags = rows[rows >= 0], flags[rows >= 0]
-        return Choice(*self.showing(rows, shown.values), flags if flags.any() else None)
-
-    def check(self, given: Mapping[str, Mapping[str, object]]) -> None:
+    def check(self, given: Given) -> None:
         """Raise what `showing` would for these records, whose items may be yet to come."""
-        for item, record in given.items():
-            row = self.items.row(item)
-            values = self.values[row].copy() if row >= 0 else np.full(len(self.space), math.nan)
-            self._override(values, record, item)
+        items = list(given)
+        self.showing(self.rows(items), given, items=items)
 
-    def _override(self, values: Array, record: Mapping[Any, Any], item: Any) -> None:
+    def _override(self, values: Array, record: Mapping[Any, Any], item: str) -> list[Any]:
+        """Returns the keys that no axis takes."""
+        others = []
         for key, cell in record.items():
             if cell is None or key == "item":
                 continue
@@ -116,6 +165,7 @@ class ItemValues:
             try:
                 if column is None and (column := self._columns.get(plain(str(key)))) is None:
                     self._refuse_slip(str(key), record)
+                    others.append(key)
                     continue
                 value = self._value(self.space[column], column, cell)
                 if not math.isnan(value):
@@ -125,6 +175,17 @@ class ItemValues:
             except HeedfulError as error:
                 problem = f'item "{item}": {error}'
                 raise HeedfulError(problem, field="shown", value=cell, source="shown") from None
+        return others
+
+    def _is_news(self, key: object, cell: object, row: int) -> bool:
+        """Whether a value might matter, and is not just what the items table has."""
+        catalogue, name = self.catalogue, str(key)
+        if (held := catalogue.find(name)) is None:
+            left_out = catalogue.left_out.get(name, "empty") != "empty"
+            return not (left_out or plain(name) in _LABELS or name in catalogue.kinds)
+        with suppress(HeedfulError):
+            return row < 0 or held.number(cell) != held.values[row]
+        return True
 
     def _refuse_slip(self, key: str, record: Mapping[Any, Any]) -> None:
         """Other fields are passed over, but a mistyped price would leave the catalogue's in use."""

@@ -1,56 +1,41 @@
-"""Everyone's profiles, and the scores that they give with or without a batch model.
-
-A served score is the batch score plus the attributes' utility, in the batch score's units. Nothing
-here takes a lock or runs a Polars query.
-"""
+"""Everyone's profiles, and the items' click rates. Nothing here locks, or runs a Polars query."""
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterator, Mapping
-from typing import Any
+from collections.abc import Iterator, Mapping
+from dataclasses import replace
+from numbers import Real
+from typing import Any, TypeGuard
 
 import numpy as np
 
-from heedful.compute.arrays import Array, distinct, nest, section
+from heedful.compute.arrays import Array, nest, section, with_room
 from heedful.compute.executor import Executor, serial_blas
 from heedful.data.catalogue import Catalogue
 from heedful.data.events.choices import Choices
 from heedful.data.events.history import NEVER
-from heedful.data.events.shown import MAX_SHOWN
-from heedful.data.vocabulary import Vocabulary, pack_texts, unpack_texts
+from heedful.data.vocabulary import Vocabulary
 from heedful.errors import HeedfulError
-from heedful.profiles.learner import CHOICES, Engine, Learner
-from heedful.profiles.people.items import Choice, ItemValues, Showing
-from heedful.profiles.people.layout import Evidence, lay_out, log_of
-from heedful.profiles.people.scale import Batch, standardised, with_scale
-from heedful.profiles.people.words import (
-    REPEAT,
-    Reason,
-    reason_text,
-    trait_record,
-    unknown_record,
-)
+from heedful.profiles.clicks import ClickRates
+from heedful.profiles.learner import CHOICES, UNKNOWN, Engine, Learner, Log, shares
+from heedful.profiles.people.items import Choice, Given, ItemValues, Point
+from heedful.profiles.people.layout import Evidence, check_sizes, item_rows, lay_out, log_of, varies
+from heedful.profiles.people.scale import Mix
+from heedful.profiles.people.visitors import MOST_REPLAYED, Visitors
+from heedful.profiles.people.words import trait_record, unknown_record
 from heedful.profiles.registry import LEARNERS, settings_of
-from heedful.profiles.space import MAX_AXES, restore_space, space_facts
+from heedful.profiles.space import DISTANCE, restore_space, space_facts
 
-_NO_BATCH = np.zeros(MAX_SHOWN)
-_NO_ROWS = np.empty(0, np.int32)
-_SCORE_ALL_UP_TO = 3000
-_LEADERS = 100
-_SAMPLE_STRIDE = 8
-
-Leaders = Callable[[int], tuple[Array, Array]]
-"""The batch model's best eligible items to a given depth, and their scores."""
+_NO_ROWS, _NO_DISTANCES = np.empty(0, np.int32), np.empty(0, np.float32)
+_ENOUGH_SHOWN = 1024
 
 
 class ProfileStore:
-    """A state for each person who has chosen. States never change, so they can be shared.
+    """A profile for each person who has chosen. States never change, so they can be shared.
 
     `reference` holds the int32 rows of the items over which batch scores are standardised.
     `fitted_until` holds the time of each person's last list in the log that they were fitted on.
     """
-
-    _shared_utilities: Array | None
 
     def __init__(
         self,
@@ -58,12 +43,25 @@ class ProfileStore:
         table: ItemValues,
         engine: Engine,
         evidence: Evidence,
-        reference: Array = _NO_ROWS,
+        clicks: ClickRates,
+        mix: Mix,
+        reference: Array,
     ) -> None:
-        self.learner, self.evidence, self.reference = learner, evidence, reference
-        self.states: dict[str, Array] = {}
+        self.learner, self.table, self.engine, self.evidence = learner, table, engine, evidence
+        self.clicks, self.mix, self.reference = clicks, mix, reference
+        self.people, self._laid_out = Visitors(table, engine), len(table.items)
         self.fitted_until: dict[str, int] = {}
-        self._use(table, engine)
+        self._newcomer = engine.start if engine.informed else None
+        self._cells: Array | None = None
+        self._shared_ceilings: Array | None = None
+        # The one value of each attribute that has not varied yet.
+        self._constants = {
+            name: np.fmax.reduce(attribute.values, initial=np.nan)
+            for name, attribute in table.catalogue.attributes.items()
+            if not varies(attribute)
+        }
+        self._placed = table.catalogue.place is not None and table.distance >= 0
+        self._varied = table.catalogue.attributes.keys() - self._constants.keys()
 
     @classmethod
     def of(
@@ -75,14 +73,19 @@ class ProfileStore:
         previous: ProfileStore | None = None,
     ) -> ProfileStore:
         """A store with no log to learn from. It keeps all that `previous` had learned."""
-        evidence = Evidence() if previous is None else previous.evidence
-        table, values = lay_out(items, catalogue, evidence)
-        if previous is not None and previous.learner.name == learner.name:
+        if previous is None:
+            table, values = lay_out(items, catalogue, Evidence())
+            parts = learner.engine(table.space, values), Evidence(), ClickRates(len(items)), Mix()
+            return cls(learner, table, *parts, reference)
+        moved = items.rows(previous.table.items.texts)
+        clicks = ClickRates.restore(*previous.clicks.export(), len(items), moved)
+        table, values = lay_out(items, catalogue, previous.evidence, clicks)
+        if previous.learner.name == learner.name:
             engine = learner.relaid(previous.engine, table.space, values)
         else:
             engine = learner.engine(table.space, values)
-        store = cls(learner, table, engine, evidence, reference)
-        store._take_over(previous)
+        store = cls(learner, table, engine, previous.evidence, clicks, previous.mix, reference)
+        store._take_over(previous, moved)
         return store
 
     @classmethod
@@ -99,29 +102,47 @@ class ProfileStore:
     ) -> ProfileStore:
         """A store learned from a log, which has a standardised `batch` score for each showing.
 
-        A person keeps their profile from `previous` if it has seen more choices than the log has.
+        A person keeps their profile from `previous` if it has seen more choices than the log has,
+        and the click rates stay if they rest on more showings.
         """
-        evidence = Evidence.of(choices)
-        table, values = lay_out(items, catalogue, evidence)
-        log, people = log_of(choices, table, batch)
-        if not people or not table.space:
-            return cls.of(learner, items, catalogue, reference, previous)
-        engine = learner.fit(table.space, values, log, executor)
-        store = cls(learner, table, engine, evidence, reference)
-        states = executor.map(lambda person: engine.learn_history(log, person), range(len(log)))
-        store.states = dict(zip(people, states, strict=True))
+        if not (check_sizes(choices).any() and choices.chosen.any()):
+            store = cls.of(learner, items, catalogue, reference, previous)
+            if not store.clicks.totals.any():
+                store.clicks = ClickRates.of(choices, item_rows(choices, items), len(items))
+            return store
+        rows, evidence = item_rows(choices, items), Evidence.of(choices, items, catalogue)
+        clicks, (table, values) = (
+            ClickRates.of(choices, rows, len(items)),
+            lay_out(items, catalogue, evidence),
+        )
+        log, people, showings = log_of(choices, table, batch)
+        lifts, mix = clicks.lifts_by_others(choices, rows)[showings], Mix()
+        if clicks:
+            with serial_blas():
+                mix = Mix.fitted(table.space, log, lifts, batch is not None)
+        log = replace(log, batch=mix.of(log.batch, lifts))
+        if table.space:
+            engine = learner.fit(table.space, values, log, executor)
+        else:
+            engine, people = learner.engine(table.space, values), []
+        store = cls(learner, table, engine, evidence, clicks, mix, reference)
+        store._learn(log, people, executor)
         store.fitted_until = choices.last_times(people)
-        store._take_over(previous)
+        if previous is not None:
+            moved = items.rows(previous.table.items.texts)
+            if previous.clicks.totals[0].sum() > len(rows):
+                store.clicks = ClickRates.restore(*previous.clicks.export(), len(items), moved)
+            store._take_over(previous, moved)
         return store
 
     def __len__(self) -> int:
-        return len(self.states)
+        return len(self.people.held)
 
     def __iter__(self) -> Iterator[str]:
-        return iter(self.states)
+        return iter(self.people.held)
 
     def __contains__(self, user: object) -> bool:
-        return user in self.states
+        return user in self.people.held
 
     def require_attributes(self) -> None:
         if not self.table.space:
@@ -130,123 +151,59 @@ class ProfileStore:
                 "table, or fit on choices that have one"
             )
 
+    @property
+    def reorders_everyone(self) -> bool:
+        """Whether even someone who has never chosen gets more than the batch model's order."""
+        return self._newcomer is not None or bool(self.clicks)
+
     def state(self, user: str | None) -> Array | None:
         """A person's own state, else the population's, else None."""
-        return self.states.get(user, self._newcomer)  # type: ignore[arg-type]
-
-    def learn(self, state: Array | None, choice: Choice, batch: Batch = None) -> Array | None:
-        """The state after a choice. Nothing is stored."""
-        rows, values, chosen = choice
-        if chosen is None:
-            return state
-        before = self.engine.start if state is None else state
-        return self.engine.learn(before, values, rows, self._batch(batch, rows), chosen)
-
-    def observe(self, user: str, choice: Choice, batch: Batch = None) -> None:
-        if choice.chosen is not None:
-            self.states[user] = self.learn(self.states.get(user), choice, batch)  # type: ignore[assignment]
+        own = None if user is None else self.people.state(user)
+        return self._newcomer if own is None else own
 
     def forget(self, user: str) -> bool:
         self.fitted_until.pop(user, None)
-        return self.states.pop(user, None) is not None
+        self.clicks.forget(user)
+        return self.people.forget(user)
 
-    def scores(self, state: Array | None, showing: Showing, batch: Batch = None) -> Array:
-        rows, values = showing
-        if state is None:
-            return np.zeros(len(rows)) if batch is None else batch(rows).astype(np.float64)
-        utilities = self.engine.utilities(state, values, rows)
-        if batch is None:
-            return utilities
-        scores, _, spread = with_scale(batch, rows, self.reference)
-        return scores + utilities * (spread / self.engine.batch_weight(state))
-
-    def top(
-        self,
-        state: Array | None,
-        n: int,
-        eligible: Array,
-        batch: Batch = None,
-        leaders: Leaders | None = None,
-    ) -> tuple[Array, Array]:
-        """The best of the items for which `eligible` holds, and their scores."""
-        if state is not None and batch and leaders and len(eligible) > _SCORE_ALL_UP_TO:
-            eligible = self._contenders(state, n, eligible, batch, leaders)
-        rows = np.flatnonzero(eligible).astype(np.int32)
-        scores = self.scores(state, Showing(rows, self.table.values.take(rows, 0)), batch)
-        if 0 < n < len(rows):
-            contenders = np.flatnonzero(scores >= np.partition(scores, -n)[-n])
-            rows, scores = rows[contenders], scores[contenders]
-        order = np.lexsort((self.table.items.ties[rows], -scores))[:n]
-        return rows[order], scores[order]
-
-    def _contenders(
-        self,
-        state: Array,
-        n: int,
-        eligible: Array,
-        batch: Callable[[Array], Array],
-        leaders: Leaders,
-    ) -> Array:
-        """The eligible items that can make the top n, so that the model need score no others.
-
-        Apart from the model's leaders, no item has a higher batch score than the last of them.
-        """
-        rows, scores = leaders(max(n, _LEADERS))
-        if len(rows) < max(n, _LEADERS):
-            return eligible
-        utilities = self._all_utilities(state)
-        sample = np.flatnonzero(eligible[::_SAMPLE_STRIDE]) * _SAMPLE_STRIDE
-        if len(sample) > n:
-            sample = sample[np.argpartition(-utilities[sample], n)[:n]]
-        tried = distinct(rows, sample)
-        own, _, spread = with_scale(batch, tried, self.reference)
-        scale = spread / self.engine.batch_weight(state)
-        needed = np.partition(own + utilities[tried] * scale, -n)[-n]
-        slack = 1e-9 * (abs(needed) + abs(scores[-1]))
-        contending = eligible & (utilities >= (needed - float(scores[-1]) - slack) / scale)
-        contending[rows] = True
-        return contending
-
-    def _all_utilities(self, state: Array) -> Array:
-        """Everyone without choices shares one state, so its utilities are kept."""
-        if state is self._newcomer and self._shared_utilities is not None:
-            return self._shared_utilities
-        count = len(self.table.items)
-        every = self.table.values[:count], np.arange(count, dtype=np.int32)
-        utilities = self.engine.utilities(state, *every)
-        if state is self._newcomer:
-            self._shared_utilities = utilities
-        return utilities
-
-    def contributions(self, state: Array, row: int, batch: Batch = None) -> list[Reason]:
-        """What each attribute adds to an item's batch score."""
-        values, own = self.table.values[row], bool(state[CHOICES])
-        parts = self.engine.parts(state, values, row)
-        if batch is not None:
-            spread = with_scale(batch, _NO_ROWS, self.reference)[2]
-            parts *= spread / self.engine.batch_weight(state)
-        reasons = [
-            Reason(trait.axis.name, float(part), reason_text(trait, float(value), own))
-            for trait, value, part in zip(self.engine.traits(state), values, parts, strict=False)
-        ]
-        if parts[-1]:
-            reasons.append(Reason(REPEAT, float(parts[-1]), "You chose it recently."))
-        return reasons
-
-    def probabilities(self, state: Array | None, showing: Showing, batch: Batch = None) -> Array:
-        rows, values = showing
-        if len(rows) < 2:
-            return np.ones(len(rows))
-        state = self.engine.start if state is None else state
-        return self.engine.probabilities(state, values, rows, self._batch(batch, rows))
+    def ceilings(self, state: Array, near: Point) -> Array:
+        """Bounds on all the utilities. Those of the state that newcomers share are kept."""
+        table, distances = self.table, self.table.distances(near)
+        if self._cells is None:
+            self._cells = self.engine.cells(table.values)
+        cells = self._cells[: len(table.values)]
+        if distances is not None:
+            return self.engine.ceilings(state, cells, table.distance, distances)
+        if state is not self._newcomer:
+            return self.engine.ceilings(state, cells, -1, _NO_DISTANCES)
+        if self._shared_ceilings is None:
+            self._shared_ceilings = self.engine.ceilings(state, cells, -1, _NO_DISTANCES)
+        return self._shared_ceilings
 
     def describe(self, state: Array | None) -> list[dict[str, Any]]:
         """A record for each attribute, in the catalogue's order."""
-        space = self.table.space
+        self.require_attributes()
+        space, engine = self.table.space, self.engine
         if state is None:
             return [unknown_record(axis, 1 / len(space)) for axis in space]
-        traits = self.engine.traits(state, doubt=True)
-        return [trait_record(trait, int(state[CHOICES])) for trait in traits]
+        traits, idle = engine.traits(state, doubt=True), self._unsearched(state)
+        weights = shares(np.array([t.weight * (at != idle) for at, t in enumerate(traits)]))
+        return [
+            unknown_record(trait.axis, 0.0)
+            if at == idle
+            else trait_record(replace(trait, weight=weight), int(state[CHOICES]), engine.informed)
+            for at, (trait, weight) in enumerate(zip(traits, weights.tolist(), strict=True))
+        ]
+
+    def contributions(self, state: Array, row: int, batch: Any = None) -> Any:
+        from heedful.profiles.people.scoring import Scoring
+
+        return Scoring(self, state, batch).reasons(row)
+
+    def probabilities(self, state: Array | None, showing: Any, batch: Any = None) -> Array:
+        from heedful.profiles.people.scoring import Scoring
+
+        return Scoring(self, state, batch).probabilities(showing)
 
     def summary(self) -> dict[str, Any]:
         used = {axis.name: axis.kind for axis in self.table.space}
@@ -254,6 +211,8 @@ class ProfileStore:
             "learner": self.learner.name,
             "settings": settings_of(self.learner),
             "profiles": len(self),
+            "showings": int(self.clicks.totals[0].sum()),
+            "clicks": int(self.clicks.totals[1].sum()),
             "attributes": used,
             "unused_attributes": [n for n in self.table.catalogue.attributes if n not in used],
             **self.engine.facts,
@@ -266,12 +225,45 @@ class ProfileStore:
         doubled, since that costs time for every person.
         """
         table = self.table
-        table.refresh(rows)
-        self._shared_utilities = None
-        if len(table.items) >= 2 * self._laid_out or self._newly_varied(rows):
-            store = self.of(self.learner, table.items, table.catalogue, self.reference, self)
-            self.states = store.states
-            self._use(store.table, store.engine)
+        self.people.refresh(rows)
+        self.clicks.grow(len(table.items))
+        placed = table.catalogue.place is not None and DISTANCE not in self._varied
+        if (
+            len(table.items) >= 2 * self._laid_out
+            or self._newly_varied(rows)
+            or placed > self._placed
+        ):
+            self._lay_out()
+        elif self._cells is not None:
+            self._cells, self._shared_ceilings = with_room(self._cells, len(table.items)), None
+            self._cells[rows] = self.engine.cells(table.values[rows])
+
+    def notice(self, given: Given) -> None:
+        """Learn the range of the numbers that vary only from showing to showing.
+
+        They are those whose column in the items table is constant or empty, and a distance.
+        """
+        catalogue, numbers = self.table.catalogue, {}
+        empty = [name for name, why in catalogue.left_out.items() if why == "empty"]
+        for name in {*self._constants, *empty, DISTANCE} - self._varied:
+            held = self.evidence.shown.attributes.get(name)
+            if (name == DISTANCE and self._placed) or (held and held.kind != "number"):
+                continue
+            cells = [record.get(name) for record in given.values()]
+            found = [float(x) for x in cells if _is_number(x)]
+            if len(set(found)) > 1 and self.evidence.count(name) < _ENOUGH_SHOWN:
+                numbers[name] = found
+        if numbers:
+            before, self.evidence = (
+                self.evidence,
+                self.evidence.including(dict(sorted(numbers.items()))),
+            )
+            sizes = (
+                [each.count(name).bit_length() // 2 for name in numbers]
+                for each in (before, self.evidence)
+            )
+            if next(sizes) != next(sizes):  # So the axes are chosen again at each fourfold growth.
+                self._lay_out()
 
     def export(self) -> tuple[dict[str, Any], dict[str, Array]]:
         meta = {
@@ -280,13 +272,16 @@ class ProfileStore:
             "space": space_facts(self.table.space),
             "facts": self.engine.facts,
             "recurring": list(self.evidence.recurring),
+            "merits": self.evidence.merits,
+            "mix": list(self.mix),
             "laid_out": self._laid_out,
         }
         meta["shown"], arrays = self.evidence.shown.to_arrays("shown")
-        arrays |= nest("engine", self.engine.arrays())
-        arrays["people"], arrays["people_ends"] = pack_texts(self.states)
-        arrays["states"] = np.array([*self.states.values()]).reshape(-1, len(self.engine.start))
-        times = [self.fitted_until.get(user, NEVER) for user in self.states]
+        meta["clicks"], clicks = self.clicks.export()
+        arrays |= (
+            nest("engine", self.engine.arrays()) | nest("clicks", clicks) | self.people.export()
+        )
+        times = [self.fitted_until.get(user, NEVER) for user in self]
         arrays["fitted_until"] = np.array(times, np.int64)
         arrays["reference"] = self.reference
         return meta, nest("profiles", arrays)
@@ -297,67 +292,80 @@ class ProfileStore:
         meta: Mapping[str, Any],
         arrays: Mapping[str, Array],
         items: Vocabulary,
-        catalogue: Catalogue | None,
+        catalogue: Catalogue,
     ) -> ProfileStore:
         """The inverse of `export`. Parts that do not fit together raise ValueError."""
         own = section(arrays, "profiles")
         learner, space = LEARNERS[meta["learner"]](**meta["settings"]), restore_space(meta["space"])
         engine = learner.restore(space, dict(meta["facts"]), section(own, "engine"))
-        evidence = Evidence(
-            Catalogue.from_arrays(meta["shown"], own, "shown"), (*meta["recurring"],)
-        )
-        states, reference = own["states"], own["reference"]
-        stray = len(reference) and not 0 <= reference.min() <= reference.max() < len(items)
-        if states.shape[1:] != engine.start.shape or stray:
-            raise ValueError("the profiles do not fit their catalogue")
-        table = ItemValues(space, items, catalogue or Catalogue(len(items)))
-        store = cls(learner, table, engine, evidence, reference)
-        people = unpack_texts(own["people"], own["people_ends"])
-        store.states = dict(zip(people, np.asarray(states), strict=True))
-        times = zip(people, own["fitted_until"].tolist(), strict=True)
+        shown = Catalogue.from_arrays(meta["shown"], own, "shown")
+        evidence = Evidence(shown, (*meta["recurring"],), dict(meta["merits"]))
+        for rows in own["reference"], own["clicks/rows"]:
+            if len(rows) and not 0 <= rows.min() <= rows.max() < len(items):
+                raise ValueError("the profiles do not fit their catalogue")
+        clicks = ClickRates.restore(meta["clicks"], section(own, "clicks"), len(items), None)
+        table = ItemValues(space, items, catalogue)
+        store = cls(learner, table, engine, evidence, clicks, Mix(*meta["mix"]), own["reference"])
+        store.people.restore(own)
+        times = zip(store, own["fitted_until"].tolist(), strict=True)
         store.fitted_until = {user: time for user, time in times if time != NEVER}
         store._laid_out = int(meta["laid_out"])
         return store
 
-    def _use(self, table: ItemValues, engine: Engine) -> None:
-        self.table, self.engine, self._laid_out = table, engine, len(table.items)
-        self._newcomer = engine.start if engine.informed else None
-        self._shared_utilities = None
-        used = {axis.name for axis in table.space}
-        # The one value of each attribute that has not varied yet.
-        self._constants = {
-            name: np.fmax.reduce(attribute.values, initial=np.nan)
-            for name, attribute in table.catalogue.attributes.items()
-            if name not in used
-        }
+    def _learn(self, log: Log, people: list[str], executor: Executor) -> None:
+        """Those who clicked too often to keep their choices go straight to a state."""
+        clicks = np.diff(np.concatenate(([0], np.cumsum(log.chosen)))[log.lists[log.people]])
+        heavy = np.flatnonzero(clicks[: len(people)] > MOST_REPLAYED).tolist()
+        states = executor.map(lambda person: self.engine.learn_history(log, person), heavy)
+        learned = dict(zip(heavy, states, strict=True))
+        for person, user in enumerate(people):
+            if person in learned:
+                self.people.held[user] = learned[person]
+                continue
+            for values, rows, scores, chosen in map(log.shown, log.lists_of(person)):
+                self.people.add(user, Choice(rows, values, scores, chosen))
+
+    def _lay_out(self) -> None:
+        table = self.table
+        vars(self).update(
+            vars(self.of(self.learner, table.items, table.catalogue, self.reference, self))
+        )
 
     def _newly_varied(self, rows: Array) -> bool:
-        used = {axis.name for axis in self.table.space}
         for name, attribute in self.table.catalogue.attributes.items():
-            if name not in used and len(used) < MAX_AXES:
+            if name not in self._varied:
                 values = attribute.values[rows[rows < len(attribute.values)]]
                 if (values[~np.isnan(values)] != self._constants.get(name, np.nan)).any():
                     return True
         return False
 
-    def _batch(self, batch: Batch, rows: Array) -> Array:
-        return (
-            _NO_BATCH[: len(rows)] if batch is None else standardised(batch, rows, self.reference)
-        )
+    def _unsearched(self, state: Array) -> int:
+        """The axis of the distance from a search, if nothing at all is known of it, or else -1."""
+        axis, engine = self.table.distance, self.engine
+        if axis < 0 or not self.table.space[axis].searched or self.evidence.count(DISTANCE):
+            return -1
+        probe = np.full(len(self.table.space), self.table.space[axis].low)
+        now, start = (engine.parts(each, probe, UNKNOWN)[axis] for each in (state, engine.start))
+        return axis if abs(now - start) < 1e-4 else -1
 
-    def _take_over(self, previous: ProfileStore | None) -> None:
-        if not previous:
-            return
-        if previous.learner.name != self.learner.name:
+    def _take_over(self, previous: ProfileStore, moved: Array) -> None:
+        if previous and previous.learner.name != self.learner.name:
             old, new = previous.learner.label, self.learner.label
             raise HeedfulError(f"profiles that {old} learned cannot be carried over to {new}")
-        kept = {
-            user: state
-            for user, state in previous.states.items()
-            if user not in self.states or state[CHOICES] > self.states[user][CHOICES]
-        }
-        new_rows = self.table.items.rows(previous.table.items.texts)
-        with serial_blas():
-            moved = self.engine.carried(previous.engine, [*kept.values()], new_rows)
+        old_people, people = previous.people, self.people
+        kept = [user for user in previous if old_people.choices(user) > people.choices(user)]
+        order = [*people.held, *kept]
+        whole = {u: held for u in kept if not isinstance(held := old_people.held[u], bytes)}
+        people.take_over(old_people, [user for user in kept if user not in whole], moved)
+        if whole:
+            with serial_blas():
+                states = self.learner.carried(
+                    previous.engine, self.engine, [*whole.values()], moved
+                )
+            people.held |= zip(whole, states, strict=True)
+        people.held = {user: people.held[user] for user in order}
         self.fitted_until = previous.fitted_until | self.fitted_until
-        self.states |= zip(kept, moved, strict=True)
+
+
+def _is_number(cell: object) -> TypeGuard[float]:
+    return isinstance(cell, Real) and not isinstance(cell, bool) and abs(cell) < 1e300  # type: ignore[operator]

@@ -9,7 +9,7 @@ import polars as pl
 from heedful.profiles.learner import Trait
 from heedful.profiles.space import Axis
 
-REPEAT = "chosen before"
+REPEAT, CLICKS = "chosen before", "click rate"
 
 _COLUMNS = {
     "attribute": pl.String,
@@ -17,6 +17,8 @@ _COLUMNS = {
     "ideal": pl.Float64,
     "low": pl.Float64,
     "high": pl.Float64,
+    "fine_from": pl.Float64,
+    "fine_to": pl.Float64,
     "favourite": pl.String,
     "weight": pl.Float64,
     "confidence": pl.Float64,
@@ -49,17 +51,23 @@ def unknown_record(axis: Axis, weight: float) -> dict[str, Any]:
     return dict.fromkeys(_COLUMNS) | known | {"choices": 0, "summary": summary}
 
 
-def trait_record(trait: Trait, choices: int) -> dict[str, Any]:
+def trait_record(trait: Trait, choices: int, informed: bool) -> dict[str, Any]:
     axis = trait.axis
     summary = f"{axis.name}: {_wish(trait)}, weight {trait.weight:.2f}"
     if trait.confidence is not None:
         summary += f" ({min(trait.confidence, 0.99):.0%} sure)"
+    summary += _leeway(trait)
+    if informed and not trait.own:
+        summary += ", mostly from other people" if choices else ", from other people"
+    fine_from, fine_to = trait.fine or (None, None)
     return {
         "attribute": axis.name,
         "kind": axis.kind,
         "ideal": trait.ideal if axis.numeric else None,
         "low": trait.low,
         "high": trait.high,
+        "fine_from": fine_from,
+        "fine_to": fine_to,
         "favourite": None if axis.numeric else axis.said(trait.ideal),
         "weight": trait.weight,
         "confidence": trait.confidence,
@@ -68,12 +76,18 @@ def trait_record(trait: Trait, choices: int) -> dict[str, Any]:
     }
 
 
-def reason_text(trait: Trait, value: float, own: bool) -> str:
-    whose = "your" if own else "other people's"
-    subject = "It" if trait.axis.kind == "item" else f"Its {trait.axis.name}"
-    return (
-        f"{subject} is {trait.axis.said(value)}; by {whose} choices, the ideal is {_wish(trait)}."
-    )
+def reason_text(trait: Trait, value: float, has_chosen: bool, informed: bool) -> str:
+    """`informed` says that people start from what others chose."""
+    if has_chosen and trait.own:
+        grounds = "by your choices, the ideal"
+    elif informed:
+        grounds = f"{'mostly ' * has_chosen}by other people's choices, the ideal"
+    else:
+        grounds = "with little to go on yet, the best guess"
+    axis = trait.axis
+    subject = "It" if axis.kind == "item" else f"Its {axis.name}"
+    said = axis.said(round(value, 1) if axis.searched else value) + " km" * axis.searched
+    return f"{subject} is {said}; {grounds} is {_wish(trait)}{_leeway(trait)}."
 
 
 def _wish(trait: Trait) -> str:
@@ -81,9 +95,18 @@ def _wish(trait: Trait) -> str:
     if not axis.numeric:
         return axis.said(trait.ideal)
     if trait.ideal <= axis.low or trait.ideal >= axis.high:
-        end = "lowest" if trait.ideal <= axis.low else "highest"
-        return f"the {end}, near {axis.said(trait.ideal)}"
-    # Three figures are as many as choices can tell, unless the range is narrow, as with years.
-    rounded = float(f"{trait.ideal:.3g}")
-    close = abs(rounded - trait.ideal) < 0.01 * (axis.high - axis.low)
-    return f"near {axis.said(rounded if close else trait.ideal)}"
+        return f"as {'low' if trait.ideal <= axis.low else 'high'} as possible"
+    return f"near {_rounded(axis, trait.ideal)}"
+
+
+def _leeway(trait: Trait) -> str:
+    if not (trait.flat and trait.own and trait.fine):
+        return ""
+    low, high = (_rounded(trait.axis, end) for end in trait.fine)
+    return f", and anything from {low} to {high} is fine"
+
+
+def _rounded(axis: Axis, value: float) -> str:
+    """Three figures are as many as choices can tell, unless the range is narrow, as with years."""
+    rounded = float(f"{value:.3g}")
+    return axis.said(rounded if abs(rounded - value) < 0.01 * (axis.high - axis.low) else value)

@@ -23,7 +23,10 @@ PERSONAS = {
 
 @dataclass(frozen=True, eq=False)
 class World:
-    """A generated catalogue and one person. `values` has a column for each numeric attribute."""
+    """A generated catalogue and one person. `values` has a column for each numeric attribute.
+
+    The person is content within `leeway` of the ideal of the attribute `chief`, which matters most.
+    """
 
     values: Array
     utility: Array
@@ -31,6 +34,8 @@ class World:
     category: Array | None = None
     batch: Array | None = None
     earlier_utility: Array | None = None
+    chief: int = 0
+    leeway: float = 0.0
 
 
 @dataclass(frozen=True)
@@ -38,7 +43,9 @@ class Chooser:
     """A kind of person. Utility has a standard deviation of 1 over the catalogue.
 
     Unless a field says otherwise, it falls with the weighted distance from an ideal point, which is
-    uniform over the ranges, under weights that are uniform over the simplex.
+    uniform over the ranges, under weights that are uniform over the simplex. On the attribute
+    that matters most, a `content` person accepts a range, which is 10% to 40% of the whole, and a
+    `thrifty` one wants the least.
     """
 
     name: str
@@ -53,6 +60,8 @@ class Chooser:
     category: bool = False
     batch: bool = False
     changes_after: int = 0
+    content: bool = False
+    thrifty: bool = False
 
     def world(self, random: np.random.Generator) -> World:
         shape = (HOTELS, self.attributes)
@@ -81,15 +90,21 @@ class Chooser:
     def _person(self, values: Array, random: np.random.Generator) -> World:
         places = random.random(self.attributes)
         places = places.round() if self.monotone else places
-        ideal = np.diagonal(np.quantile(values, places, axis=0))
         weights = np.zeros(self.attributes)
         weights[: self.mattering] = random.dirichlet(np.ones(self.mattering))
-        gaps = np.log(values / ideal) if self.skewed else values - ideal
-        distance = (np.abs(gaps) ** self.power * random.permutation(weights)).sum(axis=1)
-        return World(values, -distance / distance.std(), ideal)
+        weights = random.permutation(weights)
+        chief, leeway = int(weights.argmax()), random.uniform(0.05, 0.2) if self.content else 0.0
+        places[chief] = 0 if self.thrifty else leeway + places[chief] * (1 - 2 * leeway)
+        ideal = np.diagonal(np.quantile(values, places, axis=0))
+        gaps = np.abs(np.log(values / ideal) if self.skewed else values - ideal)
+        gaps[:, chief] = np.maximum(gaps[:, chief] - leeway, 0)
+        distance = (gaps**self.power * weights).sum(axis=1)
+        return World(values, -distance / distance.std(), ideal, chief=chief, leeway=leeway)
 
 
 EXACT = Chooser("exact", noise=0.0)
+CONTENT = Chooser("content with a range", content=True)
+THRIFTY = Chooser("as low as possible", thrifty=True)
 
 CHOOSERS = (
     Chooser("a little noise"),
@@ -103,6 +118,8 @@ CHOOSERS = (
     Chooser("a category matters", category=True),
     Chooser("the batch score matters", batch=True),
     Chooser("after a change of taste", changes_after=50),
+    CONTENT,
+    THRIFTY,
 )
 
 

@@ -3,8 +3,9 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from dataclasses import dataclass
-from typing import Any
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import Unpack
 
 import numpy as np
 import polars as pl
@@ -12,25 +13,36 @@ import polars as pl
 from heedful.compute.arrays import Array
 from heedful.compute.executor import Executor, Progress, serial_blas
 from heedful.data.catalogue import Catalogue
+from heedful.data.events.choices import Choices
+from heedful.data.ids import Json
 from heedful.data.io.choices import read_choices
 from heedful.data.io.items import read_items
 from heedful.data.io.picking import check_found
-from heedful.data.tables.options import Wanted
+from heedful.data.tables.options import ReadOptions, TableLike, Wanted
 from heedful.data.vocabulary import Vocabulary
 from heedful.errors import HeedfulError
 from heedful.profiles.bayes import Bayes
+from heedful.profiles.clicks import ClickRates
 from heedful.profiles.forces import Forces
-from heedful.profiles.learner import Engine, Log
-from heedful.profiles.people.layout import Evidence, lay_out, log_of
+from heedful.profiles.learner import Engine, Floats, Log, Rows
+from heedful.profiles.people.layout import Evidence, item_rows, lay_out, log_of
+from heedful.profiles.people.scale import Mix
 from heedful.studies.checks import MAX_FOLDS, whole_number
 from heedful.studies.choices.pooled_logit import design, fit_logit, log_chances
 from heedful.studies.intervals import Estimate, mean_interval
 from heedful.studies.results import Result
 from heedful.studies.tables import Table
 
-SHOWN_ORDER, POOLED, FORCES, BAYES = "shown order", "pooled logit", "Forces", "Bayes"
+SHOWN_ORDER, LAST_PICK, POOLED = "shown order", "repeat the last pick", "pooled logit"
+FORCES, BAYES = "Forces", "Bayes"
 MEASURES = {"hit_rate": "hit rate", "log_loss": "log-loss", "ndcg": "nDCG"}
 
+_RIVALS = {
+    SHOWN_ORDER: "leaving the lists as they were",
+    LAST_PICK: "putting each person's last pick first",
+    POOLED: "one formula for everybody",
+    FORCES: "the paper's learner, Forces",
+}
 _STAGES = (0, 1, 2, 3, 5, 10, 20, 50, 100)
 _LEAST_LISTS = 20
 
@@ -38,14 +50,15 @@ _LEAST_LISTS = 20
 @dataclass(frozen=True, eq=False, repr=False)
 class Replay(Result):
     """`scores[method][measure]` has a value for each list; so have `people` and `earlier`, the
-    number of lists that its person had chosen from before."""
+    number of lists that its person had chosen from before. `about` names the log."""
 
-    scores: dict[str, dict[str, Array]]
-    people: Array
-    earlier: Array
+    scores: dict[str, dict[str, Floats]]
+    people: Rows
+    earlier: Rows
     priors: list[str]
     attributes: list[str]
     method: Sequence[str]
+    about: str
 
     def estimate(self, method: str, measure: str) -> Estimate:
         return mean_interval(self.scores[method].get(measure, np.empty(0)), self.people)
@@ -56,10 +69,10 @@ class Replay(Result):
             return Estimate(None)
         return mean_interval(self.scores[BAYES][measure] - self.scores[rival][measure], self.people)
 
-    def by_history(self) -> list[dict[str, Any]]:
+    def by_history(self) -> list[dict[str, Json]]:
         """Each method's nDCG, by the number of choices that the person had made before."""
         stages = np.searchsorted(_STAGES, self.earlier, "right") - 1
-        rows: list[dict[str, Any]] = []
+        rows: list[dict[str, Json]] = []
         for stage in np.unique(stages).tolist():
             own = stages == stage
             if own.sum() >= _LEAST_LISTS or not rows:
@@ -73,18 +86,16 @@ class Replay(Result):
     def conclusion(self) -> list[str]:
         rivals = [name for name in self.scores if name != BAYES]
         best = max(rivals, key=lambda name: self.scores[name]["ndcg"].mean())
-        lead, named = self.lead(best, "ndcg"), best if best == FORCES else f"the {best}"
-        verdict = (
-            "better" if lead.above_zero else "worse" if lead.below_zero else "no clearly better"
-        )
-        hits = {name: self.scores[name]["hit_rate"].mean() for name in (BAYES, SHOWN_ORDER)}
-        used = self.priors.count("population")
+        lead, used = self.lead(best, "ndcg"), self.priors.count("population")
+        verdict = "clearly better" if lead.above_zero else "no clearly better"
+        hits = {name: scores["hit_rate"].mean() for name, scores in self.scores.items()}
         return [
-            f"Bayes orders these lists {verdict} than {named}, the best of the others: "
-            f"the difference in nDCG is {lead.text('+.3f')}.",
-            f"Its first item was chosen in {hits[BAYES]:.1%} of the lists, against "
-            f"{hits[SHOWN_ORDER]:.1%} for the item shown first.",
-            f"It used a population prior in {used} of {len(self.priors)} folds.",
+            f"Ordered by people's profiles, {hits[BAYES]:.0%} of these {len(self.people):,} lists "
+            f"would have had a chosen item first, against {hits[SHOWN_ORDER]:.0%} as shown.",
+            f"Over whole lists, that is {'clearly worse' if lead.below_zero else verdict} than the "
+            f"best simpler method, which is {_RIVALS[best]} ({hits[best]:.0%} first).",
+            f"The profiles are Bayes's, and their lead in nDCG is {lead.text('+.3f')}.",
+            f"Bayes used a population prior in {used} of {len(self.priors)} folds.",
         ]
 
     def tables(self) -> list[Table]:
@@ -102,14 +113,14 @@ class Replay(Result):
             if name != BAYES
         ]
         formats = dict.fromkeys([*MEASURES.values(), *self.scores], ".3f")
-        note = "Lower log-loss is better. Forces gives an order, but no calibrated chances."
+        note = "Lower log-loss is better. A method with none gives only an order."
         return [
             Table("Each choice, predicted before it is seen", pl.DataFrame(summary), note, formats),
             Table("Bayes less each other method, with 95% intervals", pl.DataFrame(leads)),
             Table("nDCG by length of history", pl.DataFrame(self.by_history()), formats=formats),
         ]
 
-    def figures(self) -> dict[str, Any]:
+    def figures(self) -> dict[str, Json]:
         return {
             "lists": len(self.people),
             "people": int(self.people[-1]) + 1,
@@ -128,17 +139,17 @@ class Replay(Result):
 
 
 def replay(
-    choices: Any,
-    items: Any = None,
+    choices: TableLike | Choices,
+    items: TableLike | None = None,
     learner: Bayes | None = None,
     folds: int = 3,
     seed: int = 0,
     attributes: Wanted = None,
     threads: int | None = None,
     progress: Progress | None = None,
-    **options: Any,
+    **options: Unpack[ReadOptions],
 ) -> Replay:
-    """Compare Bayes with the shown order, a pooled logit and Forces, on a log of choices.
+    """Compare Bayes with the shown order, the last pick, a pooled logit and Forces, on a log.
 
     People are cut into `folds`. Whatever is pooled, for one fold, is fitted on the other folds.
     """
@@ -156,19 +167,24 @@ def replay(
     read = read_choices(choices, catalogue, attributes, known_items=known, **options)
     catalogue = catalogue or read.catalogue or Catalogue(len(read.items))
     check_found(attributes, [*catalogue.attributes, *read.attributes], read.label)
-    table, values = lay_out(known or read.items, catalogue, Evidence.of(read))
-    log, space = log_of(read, table)[0], table.space
+    known = known or read.items
+    table, values = lay_out(known, catalogue, Evidence.of(read, known, catalogue))
+    (log, _, showings), space = log_of(read, table), table.space
     if not len(log):
         raise HeedfulError(f"{read.label}: nothing was chosen in any list")
     if not space:
         raise HeedfulError(f"{read.label}: no attribute varies; give an items table with --items")
 
+    rows = item_rows(read, known)
+    lifts = ClickRates.of(read, rows, len(known)).lifts_by_others(read, rows)[showings]
+    log = replace(log, batch=Mix().of(log.batch, lifts))
     people = np.repeat(np.arange(len(log)), np.diff(log.people))
     folds = min(folds, len(log))
     fold_of = np.random.default_rng(seed).permutation(len(log)) % folds
     places, sizes = log.places, np.diff(log.lists)
     features = design(space, log, places if learner.position and log.items_move else None)
-    orders = {name: np.zeros(len(places)) for name in (SHOWN_ORDER, POOLED, FORCES, BAYES)}
+    orders = {name: np.zeros(len(places)) for name in (*_RIVALS, BAYES)}
+    orders[LAST_PICK] = _picked_last(log, people)
     logs = {name: np.zeros(len(places)) for name in (SHOWN_ORDER, POOLED, BAYES)}
     forces, priors = Forces().engine(space, values), []
     for fold in range(folds):
@@ -182,7 +198,7 @@ def replay(
         seen = np.bincount(places[~shown], minlength=sizes.max()) + 2.0
         logs[SHOWN_ORDER][shown] = log_chances(np.log(counts / seen)[places], log.lists)[shown]
         bayes = learner.fit(space, values, log, executor, np.flatnonzero(fold_of != fold))
-        priors.append(bayes.facts["prior"])
+        priors.append(str(bayes.facts["prior"]))
         members = np.flatnonzero(fold_of == fold).tolist()
         _follow(forces, log, members, executor, orders[FORCES])
         _follow(bayes, log, members, executor, orders[BAYES], logs[BAYES])
@@ -197,11 +213,20 @@ def replay(
         f"People are cut into {folds} folds, and whatever is pooled is fitted on the other folds.",
         "Hit rate is how often the first item in a method's order was chosen, and that order never "
         "uses the shown position. Log-loss does use it, and is the mean over a list's clicks.",
+        "Bayes also has each item's click rate, from the nine tenths of the people that leave the "
+        "chooser out.",
         "Forces learns from each list in its own order, as in its paper.",
     ]
-    return Replay(
-        scores, people, np.arange(len(people)) - log.people[people], priors, names, method
-    )
+    earlier = np.arange(len(people)) - log.people[people]
+    return Replay(scores, people, earlier, priors, names, method, Path(read.label).name)
+
+
+def _picked_last(log: Log, people: Array) -> Array:
+    """1 for each showing of an item that its person chose from their list before."""
+    lists = np.repeat(np.arange(len(people)), np.diff(log.lists))
+    pairs = lists << 32 | log.rows
+    continued = np.diff(people, prepend=-1)[lists] == 0
+    return (np.isin(pairs - (1 << 32), pairs[log.chosen]) & continued).astype(np.float64)
 
 
 def _follow(
@@ -221,6 +246,7 @@ def _follow(
             part = slice(log.lists[number], log.lists[number + 1])
             order[part] = engine.utilities(state, values, rows)
             if logs is not None:
+                order[part] += engine.batch_weight(state) * batch
                 logs[part] = np.log(engine.probabilities(state, values, rows, batch))
             else:
                 # Forces learns from the items that it ranked too high, so it needs its own order.

@@ -22,13 +22,32 @@ _PICKS = np.eye(SHOWN, dtype=np.bool_)
 @dataclass(frozen=True, eq=False)
 class Run:
     """By round: the shown list's nDCG and the chosen place, from 0. After each round that was
-    asked for: the nDCG on fresh lists, the distance from the true ideal, and the weights."""
+    asked for: the nDCG on fresh lists, the distance from the true ideal, and the weights. At the
+    end: the `engine`'s `state`, and the rows that were `picked`."""
 
     ndcg: Array
     places: Array
     fresh: Array
     distance: Array
     weights: Array
+    engine: Engine
+    state: Array
+    picked: Array
+
+    def reading(self, world: World) -> tuple[float, float, bool]:
+        """For the attribute that matters most: the intersection over union of the true range with
+        the reported one, and with that of the picks; and whether it is said to be best lowest."""
+        trait, middle = self.engine.traits(self.state)[world.chief], world.ideal[world.chief]
+        low, high, picks = (
+            middle - world.leeway,
+            middle + world.leeway,
+            world.values[self.picked, world.chief],
+        )
+        reported, spanned = (
+            float(max(min(high, to) - max(low, start), 0) / (max(high, to) - min(low, start) or 1))
+            for start, to in (trait.fine or (trait.ideal,) * 2, (picks.min(), picks.max()))
+        )
+        return reported, spanned, trait.ideal <= trait.axis.low
 
 
 def ndcg(utilities: Array) -> Array:
@@ -87,7 +106,8 @@ def run(
     gaps = np.abs(np.reshape(ideals, (-1, len(spans))) - world.ideal) / spans
     kept = slice(chooser.changes_after, None)
     shown = ndcg(world.utility[lists[kept]])
-    return Run(shown, places[kept], np.array(fresh), gaps.mean(axis=1), np.array(weights))
+    ending = engine, state, lists[np.arange(total), places]
+    return Run(shown, places[kept], np.array(fresh), gaps.mean(axis=1), np.array(weights), *ending)
 
 
 def _engine(learner: Learner, world: World) -> tuple[Engine, Array]:

@@ -1,0 +1,187 @@
+"""Each person's choices, kept as a few bytes until their state would be the smaller."""
+
+from __future__ import annotations
+
+import os
+import struct
+from collections import OrderedDict
+from collections.abc import Iterable, Iterator, Mapping
+from contextlib import suppress
+
+import numpy as np
+
+from heedful.compute.arrays import Array
+from heedful.data.vocabulary import pack_texts, unpack_texts
+from heedful.errors import HeedfulError
+from heedful.profiles.learner import CHOICES, UNKNOWN, Engine
+from heedful.profiles.people.items import Choice, ItemValues
+
+MOST_REPLAYED = 100
+"""Building a state from more clicks than this would keep a request waiting."""
+
+_CACHE_SETTING, _CACHE_MB = "HEEDFUL_PROFILE_CACHE_MB", "128"
+_ENTRY_BYTES = 300
+_PERSON = struct.Struct("<HH")
+"""The lists and the clicks that follow."""
+_LIST = struct.Struct("<IHBBB")
+"""The edition of the catalogue, and the numbers of items, clicks, columns and bytes in a value.
+Then come the rows, the float16 scores, the places clicked, the columns and their values."""
+
+
+class Visitors:
+    """`held` has a person's packed choices, or else their state.
+
+    A packed choice has only the columns that differed from the catalogue's. When an item in one
+    changes, `earlier` keeps its values, with the last edition that had them. So a state is the
+    same whenever and wherever it is built. The states built last are cached.
+    """
+
+    def __init__(self, table: ItemValues, engine: Engine) -> None:
+        self.table, self.engine = table, engine
+        self.held: dict[str, bytes | Array] = {}
+        self.earlier: dict[int, list[tuple[int, Array]]] = {}
+        self.edition = 0
+        self._in_use: set[int] = set()
+        self._cache: OrderedDict[str, tuple[int, Array]] = OrderedDict()
+        self._room = _cache_bytes() // (engine.start.nbytes + _ENTRY_BYTES)
+
+    def state(self, user: str) -> Array | None:
+        """Readers may race here: each step on the cache is atomic, and states never change."""
+        held = self.held.get(user)
+        if not isinstance(held, bytes):
+            return held
+        done, state = self._cache.pop(user, (_PERSON.size, self.engine.start))
+        if done < len(held):
+            for choice in self._unpacked(held, done):
+                state = choice.taught(self.engine, state)
+        self._cache[user] = len(held), state
+        if len(self._cache) > self._room:
+            with suppress(KeyError):
+                self._cache.popitem(last=False)
+        return state
+
+    def choices(self, user: str) -> int:
+        held = self.held.get(user, bytes(_PERSON.size))
+        return _PERSON.unpack_from(held)[0] if isinstance(held, bytes) else int(held[CHOICES])
+
+    def add(self, user: str, choice: Choice) -> None:
+        held = self.held.get(user, bytes(_PERSON.size))
+        if not isinstance(held, bytes):
+            self.held[user] = choice.taught(self.engine, held)
+            return
+        lists, clicks = _PERSON.unpack_from(held)
+        clicks += np.count_nonzero(choice.chosen)
+        held = _PERSON.pack(lists + 1, clicks) + held[_PERSON.size :] + self._packed(choice)
+        self.held[user] = held
+        if clicks > MOST_REPLAYED or len(held) > self.engine.start.nbytes:
+            self.held[user] = self.state(user)  # type: ignore[assignment]
+            self._cache.pop(user, None)
+
+    def forget(self, user: str) -> bool:
+        self._cache.pop(user, None)
+        return self.held.pop(user, None) is not None
+
+    def refresh(self, rows: Array) -> None:
+        """Let the table read these rows again, and keep the values that packed choices need."""
+        used = sorted(self._in_use.intersection(rows.tolist()))
+        before = self.table.values[used]
+        self.table.refresh(rows)
+        changed = np.flatnonzero(_differs(before, self.table.values[used]).any(axis=1))
+        for place in changed.tolist():
+            self.earlier.setdefault(used[place], []).append((self.edition, before[place].copy()))
+            self._in_use.remove(used[place])
+        self.edition += bool(len(changed))
+
+    def take_over(self, old: Visitors, users: Iterable[str], moved: Array) -> None:
+        """Pack these people's packed choices afresh. Row r of `old` is now `moved[r]`, or -1."""
+        columns = [
+            [(axis.name, axis.kind, axis.levels) for axis in each.table.space]
+            for each in (old, self)
+        ]
+        unmoved = np.array_equal(moved, np.arange(len(moved)))
+        if unmoved and columns[0] == columns[1] and not (old.earlier or self.held):
+            self.held = {user: old.held[user] for user in users}
+            self.edition, self._in_use = old.edition, old._in_use.copy()
+            return
+        for user in users:
+            self.held.pop(user, None)
+            for rows, values, scores, chosen in old._unpacked(old.held[user]):  # type: ignore[arg-type]
+                new_rows = moved.take(rows, mode="clip")
+                new_rows[(rows < 0) | (new_rows < 0)] = UNKNOWN
+                own = _differs(values, old.table.of(rows)) | (new_rows < 0)[:, None]
+                shown = self.table.of(new_rows)
+                for column in np.flatnonzero(own.any(axis=0)).tolist():
+                    axis, cells = old.table.space[column], own[:, column]
+                    self.table.put(shown, cells, axis, values[cells, column])
+                self.add(user, Choice(new_rows, shown, scores, chosen))
+
+    def export(self) -> dict[str, Array]:
+        """A person's size is that of their packed choices, or 0 if they have a state."""
+        packed = [held if isinstance(held, bytes) else b"" for held in self.held.values()]
+        states = [held for held in self.held.values() if not isinstance(held, bytes)]
+        kept = [(row, *entry) for row, entries in self.earlier.items() for entry in entries]
+        values = np.array([entry[2] for entry in kept]).reshape(len(kept), len(self.table.space))
+        people, ends = pack_texts(self.held)
+        return {
+            "people": people,
+            "people_ends": ends,
+            "sizes": np.fromiter(map(len, packed), np.int32, len(packed)),
+            "packed": np.frombuffer(b"".join(packed), np.uint8),
+            "states": np.array(states).reshape(-1, len(self.engine.start)),
+            "editions": np.array([(0, self.edition), *(entry[:2] for entry in kept)], np.int64),
+            "earlier": values.view(np.int64),  # A model file holds no NaN.
+            "in_use": np.array(sorted(self._in_use), np.int32),
+        }
+
+    def restore(self, arrays: Mapping[str, Array]) -> None:
+        states, packed = iter(np.asarray(arrays["states"])), memoryview(arrays["packed"])  # type: ignore[arg-type]
+        sizes, people = arrays["sizes"], unpack_texts(arrays["people"], arrays["people_ends"])
+        shape = np.count_nonzero(sizes == 0), len(self.engine.start)
+        if arrays["states"].shape != shape or sizes.sum() != len(packed):
+            raise ValueError("the profiles do not fit their catalogue")
+        for user, size, end in zip(people, sizes.tolist(), sizes.cumsum().tolist(), strict=True):
+            self.held[user] = bytes(packed[end - size : end]) if size else next(states)
+        (_, self.edition), *editions = arrays["editions"].tolist()
+        for (row, edition), values in zip(editions, arrays["earlier"], strict=True):
+            self.earlier.setdefault(row, []).append((edition, np.array(values).view(np.float64)))
+        self._in_use = set(arrays["in_use"].tolist())
+
+    def _packed(self, choice: Choice) -> bytes:
+        rows, values, scores, chosen = choice
+        self._in_use.update(rows.tolist())
+        columns = np.flatnonzero(_differs(values, self.table.of(rows)).any(axis=0))
+        own, picks = values.take(columns, 1), chosen.nonzero()[0]
+        if len(columns) and not _differs(own, narrow := own.clip(-1e38, 1e38).astype("<f4")).any():
+            own = narrow
+        parts = rows, scores.astype("<f2"), picks.astype("<u2"), columns.astype(np.uint8), own
+        sizes = len(rows), len(picks), len(columns), own.itemsize
+        return _LIST.pack(self.edition, *sizes) + b"".join([part.tobytes() for part in parts])
+
+    def _unpacked(self, packed: bytes, at: int = _PERSON.size) -> Iterator[Choice]:
+        while at < len(packed):
+            edition, items, clicks, width, size = _LIST.unpack_from(packed, at)
+            at, parts = at + _LIST.size, []
+            counts = items, items, clicks, width, items * width
+            for dtype, count in zip(("<i4", "<f2", "<u2", "u1", f"<f{size}"), counts, strict=True):
+                parts.append(np.frombuffer(packed, dtype, count, at))
+                at += parts[-1].nbytes
+            rows, chosen = parts[0].copy(), np.zeros(items, np.bool_)
+            values, chosen[parts[2]] = self.table.of(rows), True
+            for place, row in enumerate(rows.tolist() if edition < self.edition else ()):
+                then = (kept for last, kept in self.earlier.get(row, ()) if last >= edition)
+                values[place] = next(then, values[place])
+            if width:
+                values[:, parts[3]] = parts[4].reshape(items, width)
+            yield Choice(rows, values, parts[1].astype(np.float64), chosen)
+
+
+def _differs(one: Array, other: Array) -> Array:
+    return (one != other) & ((one == one) | (other == other))
+
+
+def _cache_bytes() -> int:
+    size = os.environ.get(_CACHE_SETTING) or _CACHE_MB
+    if not size.isdecimal():
+        problem = f"{_CACHE_SETTING} must be a whole number of megabytes, not {size!r}"
+        raise HeedfulError(problem, field=_CACHE_SETTING, value=size)
+    return int(size) * 10**6
