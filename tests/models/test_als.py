@@ -6,7 +6,7 @@ import pytest
 import heedful as hf
 from heedful.compute.executor import Executor
 from heedful.compute.sparse import Csr
-from heedful.compute.vectors import pad_rows
+from heedful.compute.vectors import pad_rows, widened
 from heedful.data.feedback import Feedback
 from heedful.models.als.kernels import solve_rows
 from heedful.models.community import Community
@@ -60,15 +60,17 @@ def test_undamped_it_reaches_the_textbook_models_loss():
         items = solved(extra.T, people, 20)
     model = hf.ALS(4, 30, alpha=10, regularization=20, damping=0, social=0)
     arrays = model.fit(dataset(STARS, FOLLOWS), Executor(1)).arrays
-    assert loss(arrays["taste"], arrays["traits"]) == pytest.approx(loss(people, items), rel=0.005)
+    assert loss(widened(arrays["taste"]), widened(arrays["traits"])) == pytest.approx(
+        loss(people, items), rel=0.005
+    )
 
 
 def test_solving_a_user_again_gives_the_fits_own_vector():
     data, model = dataset(STARS, FOLLOWS), hf.ALS()
     scorer = model.scorer(model.fit(data, Executor(1)), Community(data))
-    before = scorer.arrays["taste"].copy()
+    before = widened(scorer.arrays["taste"])
     scorer.refresh(np.arange(160, dtype=np.int32), rows())
-    np.testing.assert_allclose(scorer.arrays["taste"], before, atol=1e-5)
+    np.testing.assert_allclose(widened(scorer.arrays["taste"]), before, rtol=2**-7, atol=1e-5)
 
 
 def test_twenty_ratings_are_not_regularised_away():

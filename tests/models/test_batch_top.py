@@ -3,9 +3,8 @@ import pytest
 
 from heedful.compute.rows import Rows
 from heedful.compute.sparse import Csr
-from heedful.compute.vectors import pad_rows
-from heedful.models.factors.batch_top import top_rows_together
-from heedful.models.factors.norm_index import NormIndex
+from heedful.compute.vectors import narrowed, pad_rows
+from heedful.models.factors.norm_index import LINEAR, NormIndex, top_rows
 from heedful.models.lists import ALLOW_ALL, blank_lists
 
 
@@ -21,10 +20,12 @@ def test_lists_equal_a_full_sort(items, factors, n, filtered):
     people = random.permutation(20)[:13].astype(np.int32)
 
     best, scores = blank_lists(13, n)
-    history = Rows(Csr.from_pairs(*np.nonzero(seen), seen.shape)).arrays[:2]
-    stock = pad_rows(table), NormIndex(pad_rows(table), items, factors).arrays, ties
+    history = Rows(Csr.from_pairs(*np.nonzero(seen), seen.shape))
+    traits, walkers = narrowed(pad_rows(table)), pad_rows(vectors[people])
+    stock = traits, NormIndex(traits, items, factors).arrays, ties
     mask = allowed if filtered else ALLOW_ALL
-    top_rows_together(people, pad_rows(vectors), *history, mask, *stock, best, scores)
+    limits = history.spans[people], history.indices, mask
+    top_rows(walkers, walkers, LINEAR, *limits, *stock, best, scores)
 
     for person, found, values in zip(people, best, scores, strict=True):
         products = table @ vectors[person]

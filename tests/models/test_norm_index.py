@@ -5,7 +5,7 @@ from hypothesis import strategies as st
 from heedful.compute.arrays import with_room
 from heedful.compute.vectors import pad_rows
 from heedful.models.factors.norm_index import LINEAR, NormIndex, score_rows, top_rows
-from heedful.models.lists import ALLOW_ALL, FIRST, blank_lists, only_list, whole_span
+from heedful.models.lists import ALLOW_ALL, blank_lists, only_list, whole_span
 
 
 @given(
@@ -33,9 +33,8 @@ def test_the_pruned_walk_equals_a_full_sort_even_after_edits(seed, items, factor
     seen, ties = everything[rng.random(items + 40) < 0.2], rng.integers(0, 9, items + 40, np.uint32)
     lists = blank_lists(1, n)
     top_rows(
-        FIRST,
         first,
-        second,
+        first if w == LINEAR else second,
         w,
         whole_span(seen),
         seen,

@@ -1,5 +1,6 @@
 """Setting training ratings aside, for a fit's own decisions."""
 
+from dataclasses import replace
 from functools import partial
 
 import numpy as np
@@ -11,12 +12,18 @@ from heedful.compute.sparse import Csr
 
 def hold_out(ratings: Csr, share: float, seed: int) -> tuple[Csr, Csr]:
     """The ratings kept and those held out. The draw is the same however the rows are sharded."""
-    kept = ratings.map(partial(_side, share, seed, False))
-    return kept, ratings.map(partial(_side, share, seed, True)).collect()
+    drawn = ratings.map(partial(_marked, share, seed))
+    return drawn.map(partial(_side, False)), drawn.map(partial(_side, True)).collect()
 
 
-def _side(share: float, seed: int, held: bool, block: Csr, first_row: int) -> Csr:
-    return block.select(_drawn(block.indptr, block.indices, first_row, share, seed) == held)
+def _marked(share: float, seed: int, block: Csr, first_row: int) -> Csr:
+    """A block whose held-out entries have their columns' bits flipped, so below 0."""
+    return replace(block, indices=_drawn(block.indptr, block.indices, first_row, share, seed))
+
+
+def _side(held: bool, block: Csr, first_row: int) -> Csr:
+    side = block.select((block.indices < 0) == held)
+    return replace(side, indices=~side.indices) if held else side
 
 
 def only_rows(matrix: Csr, wanted: Array) -> Csr:
@@ -40,8 +47,9 @@ def uniform(row: int, column: Whole, seed: int) -> float:
 
 @kernel
 def _drawn(indptr: Array, indices: Array, first_row: int, share: float, seed: int) -> Array:
-    drawn = np.empty(len(indices), np.bool_)
+    drawn = np.empty(len(indices), np.int32)
     for row in range(len(indptr) - 1):
         for entry in range(indptr[row], indptr[row + 1]):
-            drawn[entry] = uniform(first_row + row, indices[entry], seed) < share
+            held = uniform(first_row + row, indices[entry], seed) < share
+            drawn[entry] = ~indices[entry] if held else indices[entry]
     return drawn

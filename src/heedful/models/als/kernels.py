@@ -82,7 +82,6 @@ def solve_rows(
 
     Each set points into a table of its own. `gram` is YᵀY over both, or one row: its diagonal.
     """
-    sets = (first, first_end), (second, second_end)
     width = own.shape[1]
     work = np.empty((6, width), np.float32)
     solution, residual, direction = work[0], work[1], work[2]
@@ -94,8 +93,8 @@ def solve_rows(
             store(work, k, splat(0))
         size, enough = np.float32(1), np.float32(1e-30)
         for step in range(_MOST_STEPS):
-            for link, other in sets:
-                _walk(link, row, other, direction, product, step)
+            _walk(first, row, first_end, direction, product, step)
+            _walk(second, row, second_end, direction, product, step)
             length = np.float32(-1)  # Step 0 finds the right-hand side, which is the residual of 0.
             if step:
                 length = size / dot(direction, 0, product, 0, width)

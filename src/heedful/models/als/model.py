@@ -5,6 +5,7 @@ from typing import ClassVar
 
 import numpy as np
 
+from heedful.compute.arrays import aligned_zeros
 from heedful.compute.executor import Executor, serial_blas
 from heedful.data.dataset import Dataset
 from heedful.models.als.serving import ALSScorer
@@ -83,9 +84,11 @@ class ALS(Model):
         slots, items = alternation.slots, alternation.spans["ratings"]
         circles = np.r_[0, items.stop : len(alternation.columns)]
         links = data.ratings.degrees + data.follows.degrees + data.follows.column_counts()
+        taste = aligned_zeros(alternation.people.shape, np.uint16)
+        taste[:] = alternation.people
         arrays = {
             "settled_links": links.astype(np.int32),
-            "taste": alternation.people,
+            "taste": taste,
             "traits": alternation.columns[items],
             "placed": slots["ratings"] > 0,
             "circles": alternation.columns[circles],

@@ -8,10 +8,11 @@ import numpy as np
 from heedful.compute.arrays import Array, aligned_zeros
 from heedful.compute.executor import Executor
 from heedful.compute.sparse import Csr
+from heedful.compute.vectors import widened
 from heedful.models.als.kernels import replace_rows, solve_rows
 from heedful.models.als.links import Graph, column_links, user_links
 from heedful.models.als.training import FINE
-from heedful.models.als.weighting import Weighting
+from heedful.models.als.weighting import Rule, Weighting
 from heedful.models.base import NO_ROWS, Fitted, Term
 from heedful.models.community import Community, Query
 from heedful.models.factors.scorer import FactorScorer
@@ -38,9 +39,8 @@ class ALSScorer(FactorScorer):
     def __init__(self, fitted: Fitted, community: Community, factors: int) -> None:
         super().__init__(fitted, community, factors)
         self.weighting = Weighting(**fitted.facts["weighting"])
-        self._rule = self.weighting.rule(community.feedback)
         placed, vectors = self.arrays["placed"], self.arrays["traits"]
-        self.arrays["traits"] = aligned_zeros((len(placed), vectors.shape[1]))
+        self.arrays["traits"] = aligned_zeros((len(placed), vectors.shape[1]), vectors.dtype)
         self.arrays["traits"][placed] = vectors
 
     @property
@@ -56,7 +56,7 @@ class ALSScorer(FactorScorer):
         ratings = whole_span(query.items), query.items, query.values
         follows = whole_span(query.follows), query.follows, query.values
         nobody = whole_span(NO_ROWS), NO_ROWS, query.values
-        taste = self._user_vectors(FIRST, (ratings, follows, nobody))
+        taste = widened(self._user_vectors(FIRST, (ratings, follows, nobody)))
         return taste, taste
 
     def solve_users(self, users: Array) -> None:
@@ -92,9 +92,13 @@ class ALSScorer(FactorScorer):
     def _drop_columns(self, users: Array) -> None:
         arrays = self.arrays
         for slots in map(arrays.__getitem__, _SLOTS):
-            blank = np.zeros((len(users), arrays["circles"].shape[1]), np.float32)
+            blank = np.zeros((len(users), arrays["circles"].shape[1]), arrays["circles"].dtype)
             replace_rows(arrays["circles"], slots[users], blank, arrays["column_gram"])
             arrays["circle_degrees"][slots[users]] = slots[users] = 0
+
+    @property
+    def _rule(self) -> Rule:
+        return self.weighting.rule(self.community.feedback)
 
     @property
     def _graph(self) -> Graph:
@@ -107,7 +111,7 @@ class ALSScorer(FactorScorer):
         slots = arrays["follows_slots"], arrays["followers_slots"]
         degrees = arrays["settled_raters"], arrays["circle_degrees"]
         links = user_links(users, selves, graph, arrays["placed"], slots, degrees, self._rule)
-        vectors = np.empty((count, arrays["taste"].shape[1]), np.float32)
+        vectors = np.empty((count, arrays["taste"].shape[1]), arrays["taste"].dtype)
         penalties = np.full(count, self.weighting.regularization, np.float32)
         ends = arrays["traits"], arrays["circles"], arrays["column_gram"]
         solve_rows(0, count, *links, vectors, penalties, *ends, FINE)
@@ -117,7 +121,7 @@ class ALSScorer(FactorScorer):
         community, taste = self.community, self.arrays["taste"]
         rows = (community.raters, community.followers, community.follows)[kind]
         links, weights = column_links(columns, kind, rows.arrays, self._graph, self._rule)
-        vectors = np.empty((len(columns), taste.shape[1]), np.float32)
+        vectors = np.empty((len(columns), taste.shape[1]), taste.dtype)
         penalties, ends = self.weighting.regularization / weights, (taste, taste)
         gram = self.arrays["user_gram"]
         solve_rows(0, len(columns), links, _NO_LINKS, vectors, penalties, *ends, gram, FINE)
@@ -126,7 +130,7 @@ class ALSScorer(FactorScorer):
     def item_vector(self, item: int) -> Array:
         if self.arrays["placed"][item]:
             return super().item_vector(item)
-        return self._column_vectors(np.array([item], np.int32))[0]
+        return widened(self._column_vectors(np.array([item], np.int32))[0])
 
     def item_support(self, items: Array) -> Array:
         return super().item_support(items) * self.arrays["placed"][items]

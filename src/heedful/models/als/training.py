@@ -1,7 +1,8 @@
 """Alternating least squares over ratings, follows and followers at once.
 
 Users are the rows. The columns are the items, then the people as they are followed, then the
-people as they follow; columns with too few links to be worth a vector are left out.
+people as they follow; columns with too few links to be worth a vector are left out. Vectors are
+kept as bfloat16, which halves the bytes that a step waits for, and worked on as float32.
 """
 
 from collections.abc import Callable
@@ -15,6 +16,7 @@ from heedful.compute.arrays import Array, aligned_zeros
 from heedful.compute.executor import Executor
 from heedful.compute.simd import padded
 from heedful.compute.sparse import Csr
+from heedful.compute.vectors import narrowed, widened
 from heedful.data.dataset import Dataset
 from heedful.models.als.kernels import solve_rows
 from heedful.models.als.links import into_slots, with_selves
@@ -24,10 +26,11 @@ ROUGH, FINE = 0.12, 0.02
 """The solver's tolerance while alternating, and for the vectors that are served."""
 
 _MOMENTUM = 0.9
-_ROUGH_ROUNDS = 6
+_START = 0.035
+_ROUGH_ROUNDS = 4
 _TIGHTENING = 0.8
 _DEAD = 1e-16
-_BLOCK = 2048
+_BLOCK, _GRAM_BLOCK = 512, 2048
 _PRUNE_FROM = 100_000
 _FEWEST_LINKS = 4
 
@@ -48,16 +51,15 @@ class Alternation:
             self.slots[kind][kept] = np.arange(used, used + len(kept))
             self.spans[kind] = slice(used, used + len(kept))
             used += len(kept)
-        self.people = aligned_zeros((data.ratings.shape[0], padded(factors)))
-        self.columns = aligned_zeros((used, padded(factors)))
+        self.people = aligned_zeros((data.ratings.shape[0], padded(factors)), np.uint16)
+        self.columns = aligned_zeros((used, padded(factors)), np.uint16)
         self.spectrum = np.zeros(padded(factors), np.float32)
-        sizes = 0.01 * np.sqrt(self._stacked(degrees), dtype=np.float32)
+        sizes = _START * np.sqrt(self._stacked(degrees), dtype=np.float32)
 
         def scatter(rows: slice) -> None:
-            start = self.columns[rows]
-            np.random.default_rng([seed, rows.start]).standard_normal(dtype=np.float32, out=start)
-            start *= sizes[rows, None]
-            start[:, factors:] = 0
+            start = self.columns[rows, :factors]
+            draws = np.random.default_rng([seed, rows.start]).random(start.shape, np.float32)
+            start[:] = narrowed((draws - 0.5) * sizes[rows, None])
 
         executor.in_blocks(scatter, used, _BLOCK)
 
@@ -102,64 +104,75 @@ class Alternation:
         self._sweeps: list[Callable[..., Any]] = []  # Each kind of column, then the users.
 
     def run(self, iterations: int, stage: str, warm: bool = False) -> None:
-        """Alternate, ending on the users. Each step overshoots, which halves the steps needed."""
-        before = np.empty_like(self.columns)
+        """Alternate, ending on the users. A `warm` run starts from the users' present vectors.
 
-        def carry_on(rows: slice) -> None:
-            self.columns[rows] += _MOMENTUM * (self.columns[rows] - before[rows])
+        Turning a table costs more than solving one, so the first rounds turn only the side with
+        fewer rows, and take the other's Gram matrix to be diagonal. That side's steps overshoot,
+        which halves the steps needed. The last steps are exact.
+        """
+        smaller = len(self.people) <= len(self.columns)
 
         def step(done: int) -> None:
             tolerance = max(FINE, ROUGH * min(1, _TIGHTENING ** (done - _ROUGH_ROUNDS)))
-            self._solve_users(tolerance)
-            spectrum, turn = self.diagonalise(self.people)
-            overshoot = (warm or done > 1) and done < iterations
-            if overshoot:
-                self._turned(self.columns, turn, before)
-            for sweep in self._sweeps[:-1]:
-                sweep(self.people, self.people, spectrum[None], tolerance)
-            if overshoot:
-                self.executor.in_blocks(carry_on, len(before), _BLOCK)
+            for users in (False,) if warm and done == 1 else (True, False):
+                rough = users == smaller and not warm and done <= min(_ROUGH_ROUNDS, iterations - 1)
+                first = users and done == 1
+                overshoot = rough and done > 1
+                self._solve(users, tolerance, not (rough or first), overshoot)
             if done == iterations:
-                self._solve_users(FINE)
+                self._solve(True, FINE, True, False)
             self.executor.progress(stage, done, iterations)
 
         state = {f"als/{name}": getattr(self, name) for name in ("people", "columns", "spectrum")}
         self.executor.journal.repeat(step, iterations, state)
 
-    def _solve_users(self, tolerance: float) -> None:
-        self.spectrum[:] = self.diagonalise(self.columns)[0]
-        self._sweeps[-1](self.columns, self.columns, self.spectrum[None], tolerance)
+    def _solve(self, users: bool, tolerance: float, exact: bool, overshoot: bool) -> None:
+        own, other = (self.people, self.columns) if users else (self.columns, self.people)
+        before = own.copy() if overshoot else own
+        self.spectrum[:] = self._diagonalise(other) if exact else self._diagonal(other)
+        for sweep in self._sweeps[-1:] if users else self._sweeps[:-1]:
+            sweep(other, other, self.spectrum[None], tolerance)
 
-    def axes(self, table: Array) -> tuple[Array, Array]:
-        """The eigenvalues of tableᵀtable, falling, and its eigenvectors."""
+        def carry_on(rows: slice) -> None:
+            new = widened(own[rows])
+            own[rows] = narrowed(new + _MOMENTUM * (new - widened(before[rows])))
+
+        self.executor.in_blocks(carry_on, len(own) * overshoot, _BLOCK)
+
+    def _diagonal(self, table: Array) -> Array:
+        def squares(rows: slice) -> Array:
+            block = widened(table[rows])
+            return np.einsum("ij,ij->j", block, block)
+
+        return np.sum(self.executor.in_blocks(squares, len(table), _BLOCK), axis=0)
+
+    def _diagonalise(self, table: Array) -> Array:
+        """Turn `table` so that tableᵀtable is diagonal and falling. Returns the diagonal."""
         live, width = slice(self.factors), table.shape[1]
         values, vectors = np.linalg.eigh(gram_of(table, self.executor)[live, live])
         spectrum, turn = np.zeros(width, np.float32), np.zeros((width, width), np.float32)
         spectrum[live], turn[live, live] = values[::-1].clip(0), vectors[:, ::-1]
         turn[:, spectrum <= _DEAD * spectrum[0]] = 0  # Or they decay into slow subnormal numbers.
-        return spectrum, turn
 
-    def diagonalise(self, table: Array) -> tuple[Array, Array]:
-        spectrum, turn = self.axes(table)
-        self._turned(table, turn, table)
-        return spectrum, turn
-
-    def _turned(self, table: Array, turn: Array, out: Array) -> None:
         def multiply(rows: slice) -> None:
-            out[rows] = table[rows] @ turn
+            table[rows] = narrowed(widened(table[rows]) @ turn)
 
         self.executor.in_blocks(multiply, len(table), _BLOCK)
+        return spectrum
 
 
 def gram_of(table: Array, executor: Executor) -> Array:
     """tableᵀtable, the same on any number of threads."""
-    blocks = [table[lo : lo + _BLOCK] for lo in range(0, len(table) or 1, _BLOCK)]
-    groups = [blocks[start::16] for start in range(min(len(blocks), 16))]
-    return np.sum(executor.map(_gram, groups), axis=0)
 
+    def gram(starts: range) -> Array:
+        whole = np.zeros((table.shape[1],) * 2)
+        for lo in starts:
+            block = widened(table[lo : lo + _GRAM_BLOCK])
+            whole += block.T @ block
+        return whole
 
-def _gram(blocks: list[Array]) -> Array:
-    return sum(((block.T @ block).astype(np.float64) for block in blocks), np.zeros(1))
+    starts = range(0, len(table) or 1, _GRAM_BLOCK)
+    return np.sum(executor.map(gram, [starts[k::16] for k in range(min(len(starts), 16))]), axis=0)
 
 
 def _joined(left: Csr, right: Csr) -> Csr:

@@ -7,7 +7,7 @@ import numpy as np
 from heedful.compute.arrays import Array, aligned_zeros, with_room
 from heedful.compute.kernel import inline, kernel, routine
 from heedful.compute.selection import drain, floor, new_top_n, offer
-from heedful.compute.simd import LANES, byte_dot, fma, load, prefetch, splat, total
+from heedful.compute.simd import LANES, byte_dot, fma, load, prefetch, splat, store, total
 from heedful.compute.vectors import dot
 from heedful.models.base import Ranked
 from heedful.models.lists import ALLOW_ALL, blank_lists, only_list
@@ -97,8 +97,11 @@ def _round(vector: Array, levels: int, codes: Array) -> tuple[float, float]:
 
 @kernel
 def _take_in(table: Array, places: Array, rows: Array, codes: Array, grains: Array) -> None:
+    vector = np.empty(table.shape[1], np.float32)
     for place in places:
-        grains[place, 0], grains[place, 1] = _round(table[rows[place]], _ROW_LEVELS, codes[place])
+        for k in range(0, len(vector), LANES):
+            store(vector, k, load(table, rows[place] * len(vector) + k))
+        grains[place, 0], grains[place, 1] = _round(vector, _ROW_LEVELS, codes[place])
 
 
 @kernel

@@ -12,26 +12,27 @@ from heedful.compute.arrays import Array, aligned_zeros, with_room
 from heedful.compute.kernel import inline, kernel
 from heedful.compute.selection import drain, floor, holds, new_top_n, offer
 from heedful.compute.simd import LANES, fma, load, lowest_bit, reaching, rough_log2, splat
-from heedful.compute.vectors import dot
+from heedful.compute.vectors import dot, widened
 
 LINEAR = -1.0
-"""In place of w: the score is the plain dot product with the first vector."""
+"""In place of w: the score is the plain dot product with the first vector, given twice."""
 
 _LN2 = np.float32(np.log(2))
 _ROUGH_ERROR = 0.087
 ROUNDING = 1e-4
+_BLOCK = 1024
 
 
 class NormIndex:
     """An index over the first `count` rows of a table of padded factors."""
 
     def __init__(self, table: Array, count: int, factors: int) -> None:
-        norms = row_norms(table[:count])
+        norms = _squared_norms(table[:count])
         tiles = -(-count // LANES)
         self.count = count
         self.slots = np.empty(count, np.int32)
         self.rows = np.full((tiles, LANES), -1, np.int32)
-        self.tiles = aligned_zeros((tiles, factors, LANES))
+        self.tiles = aligned_zeros((tiles, factors, LANES), table.dtype)
         self.bounds = np.zeros(tiles, np.float32)
         order = np.argsort(-norms).astype(np.int32)
         self.slots[order] = np.arange(count)
@@ -53,8 +54,9 @@ class NormIndex:
         _place_rows(rows, table, self.slots, self.rows, self.tiles, self.bounds)
 
 
-def row_norms(table: Array) -> Array:
-    return np.sqrt(np.einsum("ij,ij->i", table, table))
+def _squared_norms(table: Array) -> Array:
+    blocks = map(widened, np.array_split(table, len(table) // _BLOCK + 1))
+    return np.concatenate([np.einsum("ij,ij->i", block, block) for block in blocks])
 
 
 @kernel
@@ -94,7 +96,6 @@ def score_rows(first: Array, second: Array, w: float, table: Array, rows: Array)
 
 @kernel
 def top_rows(
-    people: Array,
     first: Array,
     second: Array,
     w: float,
@@ -107,47 +108,63 @@ def top_rows(
     best: Array,
     scores: Array,
 ) -> None:
-    """Fill `best` and `scores` with a list for each person. An empty `allowed` allows all."""
+    """Fill `best` and `scores` with a list for each row of `first`. An empty `allowed` allows all.
+
+    People walk together, so a tile is fetched once for all who still need it. A pass over it makes
+    two products: one person's two under a Poisson model, and otherwise two people's.
+    """
     rows, tiles, bounds, count = norm_index
-    width, factors = table.shape[1], tiles.shape[1]
-    top_n = new_top_n(best.shape[1])
-    for place, person in enumerate(people):
+    width, factors, n, walking = table.shape[1], tiles.shape[1], best.shape[1], len(first)
+    keys, places = new_top_n(walking * n)
+    state, walkers = np.empty((3, walking), np.float32), np.empty(walking, np.int64)
+    sizes, floors, reaches, pace = state[0], state[1], state[2], 1 + (w == LINEAR)
+    for person in range(walking):
         at = person * width
-        size = np.sqrt(dot(first, at, first, at, width))
+        sizes[person] = np.sqrt(dot(first, at, first, at, width))
         if w != LINEAR:
-            size = size**w * np.sqrt(dot(second, at, second, at, width)) ** (1 - w)
-        start, end = seen_spans[person, 0], seen_spans[person, 1]
-        needed = -np.inf
-        for tile in range(-(-count // LANES)):
-            bound = size * bounds[tile]
-            if bound * (1 + ROUNDING) < needed:
-                break
-            product, other = splat(0), splat(0)
+            sizes[person] = sizes[person] ** w * dot(second, at, second, at, width) ** (0.5 - w / 2)
+        floors[person], reaches[person], walkers[person] = -np.inf, -np.inf, person
+
+    for tile in range(-(-count // LANES)):
+        still, bound = 0, bounds[tile] * np.float32(1 + ROUNDING)
+        for turn in range(walking):
+            person = walkers[still] = walkers[turn]
+            still += sizes[person] * bound >= reaches[person]
+        walking = still
+        if walking == 0:
+            break
+        present = (1 << min(count - tile * LANES, LANES)) - 1
+        for turn in range(0, walking, pace):
+            left, right = walkers[turn], walkers[min(turn + pace - 1, walking - 1)]
+            one, other = splat(0), splat(0)
+            for k in range(np.uint64(factors)):
+                column = load(tiles, (tile * factors + np.int64(k)) * LANES)
+                one = fma(column, first[np.uint64(left), k], one)
+                other = fma(column, second[np.uint64(right), k], other)
             if w == LINEAR:
-                for k in range(factors):
-                    product = fma(
-                        load(tiles, (tile * factors + k) * LANES), first[person, k], product
-                    )
-                screen = product + bound * ROUNDING
+                slack = bound * np.float32(ROUNDING)
+                one, other = one + sizes[left] * slack, other + sizes[right] * slack
             else:
-                for k in range(factors):
-                    column = load(tiles, (tile * factors + k) * LANES)
-                    product = fma(column, first[person, k], product)
-                    other = fma(column, second[person, k], other)
-                screen = (
-                    rough_log2(product) * w + rough_log2(other) * (1 - w) + _ROUGH_ERROR
-                ) * _LN2
-            passing = reaching(screen, floor(top_n))
-            if passing == 0:
-                continue
-            passing &= (1 << min(count - tile * LANES, LANES)) - 1
-            while passing:
-                row = rows[tile, lowest_bit(passing)]
-                passing &= passing - 1
-                if len(allowed) == 0 or allowed[row]:
-                    score = _score(first, second, at, w, table, row)
-                    if score >= floor(top_n) and not holds(seen, start, end, row):
-                        offer(top_n, score, row, ties)
-                        passing &= reaching(screen, floor(top_n))
-            needed = floor(top_n) if w == LINEAR else np.exp(floor(top_n))
-        drain(top_n, best[place], scores[place])
+                one = (rough_log2(one) * w + rough_log2(other) * (1 - w) + _ROUGH_ERROR) * _LN2
+            for side in range(min(pace, walking - turn)):
+                person, screen = (right, other) if side else (left, one)
+                passing = reaching(screen, floors[person]) & present
+                if passing == 0:
+                    continue
+                own = slice(person * n, person * n + n)
+                top_n = keys[own], places[own]
+                start, end = seen_spans[person, 0], seen_spans[person, 1]
+                while passing:
+                    row = rows[tile, lowest_bit(passing)]
+                    passing &= passing - 1
+                    if len(allowed) == 0 or allowed[row]:
+                        score = _score(first, second, person * width, w, table, row)
+                        if score >= floor(top_n) and not holds(seen, start, end, row):
+                            offer(top_n, score, row, ties)
+                            passing &= reaching(screen, floor(top_n))
+                floors[person] = floor(top_n)
+                reaches[person] = floors[person] if w == LINEAR else np.exp(floors[person])
+
+    for person in range(len(first)):
+        own = slice(person * n, person * n + n)
+        drain((keys[own], places[own]), best[person], scores[person])

@@ -10,16 +10,16 @@ from heedful.compute.executor import Executor, cut
 from heedful.compute.kernel import kernel
 from heedful.compute.rows import Rows
 from heedful.compute.selection import best_of
+from heedful.compute.simd import LANES, load, store
 from heedful.compute.sparse import Csr, CsrArrays
-from heedful.compute.vectors import prefetch_row, widened
+from heedful.compute.vectors import add_scaled, prefetch_row, widened
 from heedful.models.base import NO_ROWS, Fitted, Ranked
 from heedful.models.community import GUEST, Community, Query
-from heedful.models.factors.batch_top import top_rows_together
 from heedful.models.factors.block_scores import log_scores
 from heedful.models.factors.cosine_index import CosineIndex, cosines_of
 from heedful.models.factors.norm_index import LINEAR, NormIndex, score_rows, top_rows
 from heedful.models.factors.upkeep import drifted, due, in_turn, next_turn
-from heedful.models.lists import FIRST, ListScorer, whole_span
+from heedful.models.lists import ListScorer, whole_span
 
 EVIDENCE = 3
 """How many people or items a reason names."""
@@ -75,22 +75,26 @@ class FactorScorer(ListScorer):
         if query.row == GUEST:
             return self.fold_in(query)
         row = slice(query.row, query.row + 1)
-        return self.arrays[self.people[0]][row], self.arrays[self.people[1]][row]
+        return self._vectors_of(row)
+
+    def _vectors_of(self, users: Array | slice) -> tuple[Array, Array]:
+        one, other = self.people
+        first = widened(self.arrays[one][users])
+        return first, first if one == other else widened(self.arrays[other][users])
 
     def fill_one(
         self, query: Query, skipped: Array, allowed: Array, best: Array, scores: Array
     ) -> None:
         request = whole_span(skipped), skipped, allowed, *self._items(), best, scores
-        first, second = self.vectors(query)
-        top_rows(FIRST, first, second, self.w, *request)
+        top_rows(*self._scoring(*self.vectors(query)), *request)
 
     def fill_many(self, users: Array, allowed: Array, best: Array, scores: Array) -> None:
-        first, second = (self.arrays[name] for name in self.people)
-        request = *self.community.ratings.arrays[:2], allowed, *self._items(), best, scores
-        if self.w == LINEAR:
-            top_rows_together(users, first, *request)
-        else:
-            top_rows(users, first, second, self.w, *request)
+        spans, seen, _ = self.community.ratings.arrays
+        request = spans[users], seen, allowed, *self._items(), best, scores
+        top_rows(*self._scoring(*self._vectors_of(users)), *request)
+
+    def _scoring(self, first: Array, second: Array) -> tuple[Array, Array, float]:
+        return first, first if self.w == LINEAR else second, self.w
 
     def _items(self) -> tuple[Array, tuple[Array, Array, Array, int], Array]:
         return self.arrays["traits"], self.norm_index.arrays, self.community.items.ties
@@ -99,14 +103,14 @@ class FactorScorer(ListScorer):
         return score_rows(*self.vectors(query), self.w, self.arrays["traits"], items)
 
     def score_block(self, users: Array) -> Array:
-        traits = self.arrays["traits"][: len(self.community.items)]
-        first, second = (self.arrays[name][users] for name in self.people)
+        traits = widened(self.arrays["traits"][: len(self.community.items)])
+        first, second = self._vectors_of(users)
         if self.w == LINEAR or self.people[0] == self.people[1]:
             return first @ traits.T
         return log_scores(first, second, self.w, traits, self.factors)
 
     def item_vector(self, item: int) -> Array:
-        return self.arrays[self.likeness][item]
+        return widened(self.arrays[self.likeness][item])
 
     def item_vectors(self, items: Array) -> Array:
         return widened(self.arrays[self.likeness][items])
@@ -231,19 +235,23 @@ def borrow(table: Array, items: Array, stand_ins: Csr, executor: Executor) -> No
 @kernel
 def _borrow(lo: int, hi: int, table: Array, items: Array, stand_ins: CsrArrays) -> None:
     indptr, others, weights = stand_ins
-    sums = np.zeros(table.shape[1], np.float32)
+    width = table.shape[1]
+    sums = np.zeros(width, np.float32)
+    whole_vectors = width // LANES * LANES  # Only float32 rows may be ragged.
     for place in range(lo, hi):
-        whole = np.float32(0)
+        whole, item = np.float32(0), items[place]
         for entry in range(indptr[place], indptr[place + 1]):
-            prefetch_row(table, others[min(entry + 8, len(others) - 1)] * len(sums))
-            weight, other = weights[entry], table[others[entry]]
-            whole += weight
-            for k in range(len(sums)):
-                sums[k] += weight * other[k]
+            prefetch_row(table, others[min(entry + 8, len(others) - 1)] * width)
+            whole += weights[entry]
+            add_scaled(sums, 0, table, others[entry] * width, whole_vectors, weights[entry])
+            for k in range(whole_vectors, width):
+                sums[k] += weights[entry] * table[others[entry], k]
         if whole > 0:
-            own = table[items[place]]
-            for k in range(len(sums)):
-                own[k], sums[k] = sums[k] / whole, 0
+            for k in range(0, whole_vectors, LANES):
+                store(table, item * width + k, load(sums, k) / whole)
+            for k in range(whole_vectors, width):
+                table[item, k] = sums[k] / whole
+            sums[:] = 0
 
 
 def renumbered(part: Csr) -> tuple[Csr, Array]:

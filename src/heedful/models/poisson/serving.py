@@ -166,7 +166,7 @@ class PoissonScorer(FactorScorer):
         if best.size:
             own = NO_ROWS if query.row == GUEST else np.array([query.row])
             skipped, attention = distinct(query.follows, own), self.vectors(query)[1]
-            asked = FIRST, attention, attention, LINEAR, whole_span(skipped), skipped, present
+            asked = attention, attention, LINEAR, whole_span(skipped), skipped, present
             people = self.arrays["influence"], norm_index.arrays, community.users.ties
             top_rows(*asked, *people, best, scores)
         return only_list(best, scores)

@@ -37,17 +37,16 @@ class Validation:
     def best_w(self, means: dict[str, Array], factors: int, executor: Executor) -> float:
         """The peak of a parabola through the lists' gain at six values, which evens out noise."""
         users, items = self.likes.shape
-        seen = Rows(only_rows(self.kept, np.isin(np.arange(users), self.users))).arrays[:2]
-        norm_index = NormIndex(means["traits"], items, factors)
+        history = Rows(only_rows(self.kept, np.isin(np.arange(users), self.users)))
+        spans, seen = history.spans[self.users], history.indices
+        people = means["preference"][self.users], means["attention"][self.users]
+        catalogue = means["traits"], NormIndex(means["traits"], items, factors).arrays, self.ties
         liked = self.likes.entry_rows().astype(np.int64) * items + self.likes.indices
         worth = 1 / np.log2(np.arange(_DEPTH) + 2) / self.likes.degrees[self.users, None]
 
         def gain(w: float) -> float:
             best, scores = blank_lists(len(self.users), _DEPTH)
-            people = self.users, means["preference"], means["attention"], w, *seen
-            top_rows(
-                *people, ALLOW_ALL, means["traits"], norm_index.arrays, self.ties, best, scores
-            )
+            top_rows(*people, w, spans, seen, ALLOW_ALL, *catalogue, best, scores)
             hits = np.isin(self.users[:, None].astype(np.int64) * items + best, liked) & (best >= 0)
             return float(worth[hits].sum())
 

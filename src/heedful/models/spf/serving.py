@@ -153,17 +153,8 @@ class SocialScorer(FactorScorer):
         *lists: Array,
     ) -> None:
         traits, ties = self.arrays["traits"], self.community.items.ties
-        top_rows(
-            people,
-            preference,
-            preference,
-            self.w,
-            *limits,
-            traits,
-            self.norm_index.arrays,
-            ties,
-            *lists,
-        )
+        vectors, own = preference[people], (limits[0][people], *limits[1:])
+        top_rows(vectors, vectors, self.w, *own, traits, self.norm_index.arrays, ties, *lists)
         kernels.merge_social(people, preference, *limits, terms, traits, ties, *lists)
 
     def _terms(self) -> SocialTerms:
