@@ -149,3 +149,50 @@ def test_a_few_rows_give_what_the_same_table_does(rows, tmp_path):
     few, table = town.fresh("popular"), town.fresh("popular")
     assert few.update(rows) == table.update(rows, encoding="utf-8")
     assert few.dataset().ratings.values.tolist() == table.dataset().ratings.values.tolist()
+
+
+def test_undated_rows_age_no_trend_in_a_refit_and_leave_none_when_retracted():
+    rec, pairs = town.fresh("popular"), [(user, "i60") for user in town.USERS[:40]]
+    before = rec.plain.trending(5)
+    rec.update([(*pair, 5) for pair in pairs])
+    assert rec.refitted().plain.trending(5, exclude="i60").ids == before.ids
+    assert rec.refitted().plain.trending(1).scores == pytest.approx(
+        rec.plain.trending(1).scores, rel=0.01
+    )
+    rec.update([{"user": "u0", "item": "i61", "rating": 1, "time": 1_601_100_000}])
+    rec.update(
+        [{"user": "u0", "item": "i60", "rating": 5, "time": 1_601_100_000}], retract=pairs[1:]
+    )
+    assert 0 < rec.plain.trending(among="i60").scores[0] <= 1
+
+
+def test_items_that_nobody_touched_for_long_keep_the_order_of_their_ratings():
+    old = [
+        (f"u{n}", item, stars, 1_000_000_000)
+        for n in range(12)
+        for item, stars in (("dud", 1), ("gem", 5))
+    ]
+    new = [(f"u{n}", "hit", 5, 1_700_000_000 + n) for n in range(999)]
+    assert listed(hf.fit(old + new, "trending").recommend("new")) == ["hit", "gem", "dud"]
+
+
+def test_a_table_of_stars_that_is_sent_again_adds_nothing(rec):
+    rec.update(town.RATINGS + town.RATINGS[:1])
+    assert len(rec.dataset().history) == len(town.RATINGS)
+
+
+def test_a_site_with_no_items_left_takes_its_first_rating(rec, tmp_path):
+    rec.update(remove=town.ITEMS)
+    rec = rec.refitted()
+    rec.update([("ann", "x", 5)], retract=[("nobody", "x")], dislikes=[("ann", "typo")])
+    rec.save(tmp_path / "site.heedful")
+    assert listed(hf.load(tmp_path / "site.heedful").newest()) == ["x"]
+
+
+def test_lists_in_a_fit_count_as_shown():
+    first = listed(hf.fit(town.RATINGS, "hpf").recommend("u0", 5))
+    mails = [{"user": "u0", "list": n, "item": i, "chosen": 0} for n in range(2) for i in first]
+    mails += [{"user": "u1", "list": 0, "item": i, "chosen": i == "i1"} for i in ("i1", "i2")]
+    assert not set(first) & set(
+        listed(hf.fit(town.RATINGS, "hpf", choices=mails).recommend("u0", 5))
+    )

@@ -104,8 +104,7 @@ def _passing(state: State, request: Request) -> Array | None:
     now = request.at
     if now is None and state.catalogue.extras:
         # "The last 30 days" end at the site's present, to the minute so that the mask can be kept.
-        dated = state.community.order == "time" and state.rated
-        now = (state.community.clock.now if dated else time.time_ns() // 1000) // _MINUTE * _MINUTE
+        now = (state.community.clock.now or time.time_ns() // 1000) // _MINUTE * _MINUTE
     return both() if _reads_distance(request) else state.cached((request.where, now), both)
 
 

@@ -106,6 +106,10 @@ def _columns(ratings: Any) -> tuple[list[str], list[object], list[object]]:
         if isinstance(entry, tuple | list) and len(entry) == 2:
             entry, value = entry
         elif type(entry) is not str and isinstance(entry, Mapping):
+            for key in entry.keys() - {*_VALUE_NAMES, "item", "event", "user", "time"}:
+                raise HeedfulError(
+                    f'a record has item, rating and event, and no "{key}"', value=key
+                )
             value = next((entry[name] for name in _VALUE_NAMES if name in entry), None)
             word, entry = entry.get("event"), entry.get("item")
         items.append(id_text(entry))

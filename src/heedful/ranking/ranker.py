@@ -85,6 +85,8 @@ def _list_for(
     order: Order = person
     if request.repeats or request.shown is not None:
         eligible = eligible.less(turned_down(person.query))
+    if request.repeats == "only":
+        eligible = eligible.within(~Eligible(None, person.query.items).mask(len(state.items)))
     if request.shown is not None:
         order = Given(*_given(person, request, notes))
     elif request.order in ("similar", "together"):
@@ -92,8 +94,6 @@ def _list_for(
     elif request.order != "personal":
         seen = NOBODY if request.repeats else person.query
         order = (Trends if request.order == "trending" else Newest)(state, seen)
-        if request.repeats == "only":
-            eligible = eligible.within(~Eligible(None, person.query.items).mask(len(state.items)))
     user = _user(state, who, person.query)
     rotates = request.shown is None and user is not None and state.showings.rotates(user)
     if not depth:

@@ -49,7 +49,11 @@ class Plain:
             listing.notes = notes
             if request.shown is not None:
                 listing.append_unknown(
-                    [item for item in dict.fromkeys(request.shown[0]) if state.items.row(item) < 0]
+                    [
+                        item
+                        for item in dict.fromkeys(request.shown[0])
+                        if state.items.row(item) < 0 and item not in state.controls.hidden
+                    ]
                 )
             return listing
 

@@ -20,10 +20,14 @@ from heedful.state.state import State
 
 
 class Taken(NamedTuple):
-    """The rows whose ratings changed, and the numbers of pairs rated, outdated and retracted."""
+    """The rows whose ratings changed, and the numbers of pairs rated, outdated and retracted.
+
+    `met` has the items of the actions that did not repel.
+    """
 
     users: Array
     items: Array
+    met: Array
     rated: int
     outdated: int
     retracted: int
@@ -40,12 +44,13 @@ def take(state: State, actions: Actions, users: Array, items: Array) -> Taken:
     if state.scale_open:
         community.feedback = widened(community.feedback, actions.values)
     events = Events(items, kinds, actions.values, _moments(community, actions, users, items))
-    gone = NO_ROWS, NO_ROWS
+    gone, late = (NO_ROWS, NO_ROWS), 0
     if actions.kinds is not None or state.controls.retracted:
         kept = _not_retracted(state, actions, events)
         marks = (kinds == RETRACT) & (users >= 0) & (items >= 0)
         dated = community.order == "time"
         gone = withdraw(state, users[marks], items[marks], events.times[marks] if dated else None)
+        late = int(np.count_nonzero(~kept & (kinds != RETRACT)))
         users, events = users[kept], events.take(kept)
     if community.order != "time" and len(users) > 1:
         order = np.argsort(events.times, kind="stable")
@@ -57,7 +62,8 @@ def take(state: State, actions: Actions, users: Array, items: Array) -> Taken:
     rows = users, events.items
     if len(gone[0]):
         rows = np.concatenate((users, gone[0])), np.concatenate((events.items, gone[1]))
-    return Taken(*rows, rated, pairs - rated, len(gone[0]))
+    met = events.items[community.feedback.events.worths[events.kinds] > 0]
+    return Taken(*rows, met, rated, pairs - rated + late, len(gone[0]))
 
 
 def withdraw(
@@ -106,8 +112,10 @@ def _moments(community: Community, actions: Actions, users: Array, items: Array)
     if community.order != "time" or community.history is None:
         return np.zeros(len(users), np.int64) if actions.steps is None else actions.steps
     # A rating that is sent as new outranks a held one whose clock ran ahead.
-    held = refold(community.history, users.clip(0), items, community.feedback)[1]
-    return np.maximum(held, time.time_ns() // 1000)
+    times, known = np.full(len(users), time.time_ns() // 1000), users >= 0
+    held = refold(community.history, users[known], items[known], community.feedback)[1]
+    times[known] = np.maximum(held, times[known])
+    return times
 
 
 def _not_retracted(state: State, actions: Actions, events: Events) -> Array:
@@ -138,10 +146,13 @@ def _less_known(community: Community, users: Array, events: Events) -> tuple[Arr
         return users, events, _count_pairs(users, events.items)
     current = ~((values >= 0) & (events.values >= 0) & (events.times < times))
     rated = _count_pairs(users[current], events.items[current])
-    again = (events.kinds == RATING) & (events.times == times) & (events.values == values)
-    if not again.any() or _count_pairs(users, events.items) < len(users):
-        return users, events, rated
-    return users[~again], events.take(~again), rated
+    # Where a pair's last word is the one held, its rows are a table that was sent before.
+    pairs = pair_keys(users, events.items)
+    order = np.lexsort((events.times, pairs))
+    last = order[np.append(np.diff(pairs[order]) != 0, True)]
+    same = (events.times[last] == times[last]) & (events.values[last] == values[last])
+    kept = ~(np.isin(pairs, pairs[last[same]]) & (events.kinds == RATING))
+    return users[kept], events.take(kept), rated
 
 
 def _in_own_order(community: Community, users: Array, events: Events) -> Events:

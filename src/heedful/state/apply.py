@@ -56,6 +56,7 @@ def apply(state: State, batch: Batch) -> Updated:
     check(state, batch)  # Another batch may have come since the first check.
     state.marks["updated"] = True  # A service's replica clears this: its log knows the change.
     change = _Change(state, list(batch.notes))
+    change.block(batch.flags, False)
     change.take_in(batch)
     change.refresh()
     if batch.choices:
@@ -79,6 +80,7 @@ class _Change:
     def __init__(self, state: State, notes: list[str]) -> None:
         self.state, self.notes = state, notes
         self.counts: Counter[str] = Counter()
+        self._known_items = len(state.items)
         self._users: list[Array] = []
         self._items: list[Array] = []
         self._described = self._vacated = NO_ROWS
@@ -94,6 +96,8 @@ class _Change:
                 new_users=len(state.users) - users, new_items=len(state.items) - items
             )
             community.grow()
+            state.arrivals = with_room(state.arrivals, len(state.items))
+            state.arrivals[items : len(state.items)] = NEVER
             self._users.append(NO_ROWS)
         if batch.items is not None:
             state.catalogue.upsert(described, batch.items)
@@ -108,11 +112,7 @@ class _Change:
             self._follow(find(batch.unfollows.users), find(batch.unfollows.targets), False)
         if len(described) or len(state.items) > items:
             added = np.arange(items, len(state.items))
-            state.arrivals = with_room(state.arrivals, len(state.items))
-            timed = community.order == "time"
-            state.arrivals[added] = (
-                community.clock.now if timed else state.arrivals.max(initial=0) + 1
-            )
+            self._arrive(described[described >= items])
             self._described = distinct(described, added)
             self._vacated = distinct(self._vacated, described)
 
@@ -126,14 +126,7 @@ class _Change:
             (controls.hidden.add if hidden else controls.hidden.discard)(item)
         if early := [i for i, hidden in flags.hidden.items() if hidden and state.items.row(i) < 0]:
             self.notes.append(f"hide: not known yet, and hidden on arrival: {listed(early, 5)}")
-        for pair_of_ids, blocked in flags.blocked.items():
-            user, target = (_as_held(state.users, each) for each in pair_of_ids)
-            changed = blocked != controls.blocks.get(user, {}).get(target, False)
-            self.counts["blocks" if blocked else "unblocks"] += changed
-            controls.block(user, target, blocked)
-            if blocked:
-                pair = state.users.rows((user, target))
-                self._follow(pair, pair[::-1].copy(), False)
+        self.block(flags, True)
         for row in distinct(noted_rows(state.items, flags.removed, "remove", self.notes)).tolist():
             if row >= 0:
                 self._remove(row)
@@ -141,6 +134,19 @@ class _Change:
             self._erase(_as_held(state.users, user))
         if flags.hidden or flags.removed:
             state.derived = {}
+
+    def block(self, flags: Flags, blocking: bool) -> None:
+        """Blocks are lifted before a batch's follows, and made after them."""
+        state = self.state
+        for pair, blocked in flags.blocked.items():
+            if blocked == blocking:
+                user, target = (_as_held(state.users, each) for each in pair)
+                changed = blocked != state.controls.blocks.get(user, {}).get(target, False)
+                self.counts["blocks" if blocked else "unblocks"] += changed
+                state.controls.block(user, target, blocked)
+                if blocked:
+                    rows = state.users.rows((user, target))
+                    self._follow(rows, rows[::-1].copy(), False)
 
     def refresh(self) -> None:
         state = self.state
@@ -176,11 +182,20 @@ class _Change:
             )
             self._users.append(taken.users)
             self._items.append(taken.items)
-            if state.community.order == "time" and len(taken.items):
-                met = taken.items[state.arrivals.take(taken.items, mode="clip") == NEVER]
-                state.arrivals[met[met < len(state.arrivals)]] = state.community.clock.now
+            self._arrive(taken.met)
             if taken.retracted:
                 self._vacate(taken.items)
+
+    def _arrive(self, items: Array) -> None:
+        """Date the items that are met for the first time. With no times, only new ones count."""
+        state = self.state
+        if len(items := items[state.arrivals[items] == NEVER]):
+            if state.community.order == "time":
+                state.arrivals[items] = state.community.clock.now
+            else:
+                state.arrivals[items[items >= self._known_items]] = (
+                    state.arrivals.max(initial=0) + 1
+                )
 
     def _unblocked(self, follows: Follows) -> tuple[Array, Array]:
         """The rows of the follows that no block forbids."""
@@ -208,7 +223,7 @@ class _Change:
         state = self.state
         raters = state.community.raters.row(item)[0].copy()
         withdraw(state, raters, np.full(len(raters), item, np.int32))
-        state.controls.hidden.discard(state.items.texts[item])
+        state.controls.forget_item(state.items.texts[item])
         state.items.erase(item)
         state.removed.append(item)
         state.stand_ins.note_changes(1)

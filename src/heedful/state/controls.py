@@ -41,6 +41,13 @@ class Controls:
             self._part(user, other)
         self.retracted.pop(user, None)
 
+    def forget_item(self, item: str) -> None:
+        self.hidden.discard(item)
+        for user in [
+            user for user, own in self.retracted.items() if own.pop(item, None) and not own
+        ]:
+            del self.retracted[user]
+
     def arrays(self) -> dict[str, Array]:
         blocks = sorted((a, b) for a, own in self.blocks.items() for b in own if own[b])
         retracted = sorted((u, i, t) for u, own in self.retracted.items() for i, t in own.items())

@@ -61,11 +61,14 @@ class State:
         self.users, self.items = community.users, community.items
         self.catalogue, self.rated = community.catalogue, self.fitted or data.ratings.nnz > 0
         self.stand_ins = StandIns(self.catalogue, community)
-        self.trending = Trending().scorer(trends or Trending().fit(data, self.executor), community)
-        self.scorer = self.trending if fitted is None else model.scorer(fitted, community)
+        trends = trends or Trending().fit_at(data, community.clock.now)
+        self.trending = Trending().scorer(trends, community)
+        self.scorers: list[Scorer] = [self.trending]
+        if fitted is not None and not isinstance(model, Trending):
+            self.scorers.append(model.scorer(fitted, community))
+        self.scorer = self.scorers[-1]
         self.personal = self.fitted and model.personal
         self.popular = self.trending if self.personal else self.scorer
-        self.scorers = [self.trending, self.scorer][: 1 + self.fitted]
         # A model that was fitted without follows has learned nothing of what they mean.
         social = self.personal and model.uses_follows and data.follows.nnz > 0
         self.reads_follows = social and self.scorer.reads_follows

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from copy import deepcopy
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -11,7 +12,9 @@ from heedful.compute.arrays import Array
 from heedful.compute.executor import Executor
 from heedful.compute.sparse import Csr
 from heedful.data.dataset import Dataset
+from heedful.data.events.clock import Clock
 from heedful.data.events.history import NEVER, NO_EVENTS, History
+from heedful.data.events.shown import lists_of
 from heedful.data.feedback import Feedback
 from heedful.data.vocabulary import Vocabulary
 from heedful.errors import HeedfulError
@@ -51,13 +54,17 @@ def train(
     learner: Learner | None = None,
     fitted: Fitted | None = None,
     previous: ProfileStore | None = None,
+    clock: Clock | None = None,
 ) -> State:
-    """Every state is made here or loaded, so an evaluation judges what a fit would serve."""
+    """Every state is made here or loaded, so an evaluation judges what a fit would serve.
+
+    `clock` is a live site's present, which the data alone does not always tell.
+    """
 
     def with_model(part: Dataset, fitted: Fitted | None = None) -> State:
         if fitted is None and part.ratings.nnz:
-            fitted = model.fit(part, executor)
-        state = State(model, fitted, part, executor.threads)
+            fitted = model.fit(_until(part, clock), executor)
+        state = State(model, fitted, part, executor.threads, clock=deepcopy(clock))
         if state.catalogue.attributes:
             state.adopt(np.flatnonzero(part.ratings.column_counts() == 0).astype(np.int32))
         return state
@@ -65,6 +72,13 @@ def train(
     state = with_model(data, fitted)
     state.learner, state.arrivals = learner, first_times(data)
     state.profiles = fit_store(data, state, with_model, executor, previous)
+    if data.choices is not None:
+        for shown in lists_of(data.choices):
+            rows, chosen = (
+                state.items.rows(shown.items),
+                np.array([item in shown.chosen for item in shown.items], np.bool_),
+            )
+            state.showings.add(shown.user, state.items.ties[rows], chosen, shown.list)
     return state
 
 
@@ -73,17 +87,29 @@ def retrain(old: State, model: Model, executor: Executor) -> State:
     with old.lock.holding_writers():
         data, previous, scale_open = old.dataset(), None, old.scale_open
         kept = deepcopy((old.marks, old.controls, old.showings))
+        clock = deepcopy(old.community.clock)
         arrivals = old.arrivals[old.items.rows(data.items.texts)]
         if old.profiles is not None:
             items, catalogue = old.items.copy(), old.catalogue.copy()
             previous = ProfileStore.restore(*old.profiles.export(), items, catalogue)
     if scale_open and (known := settled(data)) is not None:
         data, scale_open = known, False
-    state = train(data, model, executor, old.learner, previous=previous)
+    state = train(data, model, executor, old.learner, previous=previous, clock=clock)
     state.marks, state.controls, state.showings = kept
     state.scale_open = scale_open
     state.arrivals = np.where(arrivals > NEVER, arrivals, state.arrivals)
     return state
+
+
+def _until(data: Dataset, clock: Clock | None) -> Dataset:
+    """The data with whatever is dated ahead of the present put at the present."""
+    history = data.history
+    if clock is None or data.times is None or history is None:
+        return data
+    events = history.events._replace(times=np.minimum(history.events.times, clock.now))
+    return replace(
+        data, times=np.minimum(data.times, clock.now), history=replace(history, events=events)
+    )
 
 
 def first_times(data: Dataset) -> Array:

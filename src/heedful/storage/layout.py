@@ -21,6 +21,7 @@ from heedful.errors import HeedfulError
 from heedful.files import PathLike, is_served
 from heedful.models.base import Fitted
 from heedful.models.registry import configure, settings_of
+from heedful.profiles import registry as learners
 from heedful.profiles.people.store import ProfileStore
 from heedful.state.controls import Controls
 from heedful.state.showings import Showings
@@ -78,6 +79,7 @@ def export(state: State, copied: bool = False) -> Contents:
         "clock": asdict(state.community.clock),
         "trending": trends.facts,
         "marks": state.marks,
+        "learner": state.learner and [state.learner.name, learners.settings_of(state.learner)],
     }
     own, arrays = export_data(data)
     meta |= own
@@ -122,6 +124,8 @@ def restore(meta: dict[str, Any], arrays: dict[str, Array], threads: int) -> Sta
     state.marks, state.arrivals = dict(meta["marks"]), arrays["arrivals"]
     state.controls = Controls.restore(section(arrays, "controls"))
     state.showings = Showings.restore(section(arrays, "showings"))
+    if meta.get("learner"):
+        state.learner = learners.LEARNERS[meta["learner"][0]](**meta["learner"][1])
     if "profiles" in meta:
         state.profiles = ProfileStore.restore(
             meta["profiles"], arrays, state.items, state.catalogue

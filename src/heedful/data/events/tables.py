@@ -131,6 +131,8 @@ def _flags(sources: dict[str, Any], read: dict[str, Any]) -> Flags:
         if name in read
         for pair in zip(read[name].users.tolist(), read[name].targets.tolist(), strict=True)
     }
+    if "" in hide:
+        raise HeedfulError("an id cannot be empty", field="hide", source="hide")
     if not (hide or show or remove or blocked):
         return NO_FLAGS
     return Flags(dict.fromkeys(hide, True) | dict.fromkeys(show, False), blocked, remove)
