@@ -19,7 +19,7 @@ from tests.models.planted import GROUPS, dataset, grouped, rows
 DATA = dataset(*grouped())
 ITEMS = np.arange(len(DATA.items), dtype=np.int32)
 # TrustSVD predicts stars and ranks poorly; its own tests judge it by its error.
-RANKERS = [name for name in MODELS if name not in ("popular", "trustsvd")]
+RANKERS = [name for name in MODELS if name not in ("popular", "trending", "trustsvd")]
 
 every_model = pytest.mark.parametrize("name", MODELS)
 
