@@ -70,7 +70,7 @@ def query_for(state: State, who: Who, at: int | None, notes: list[str]) -> Query
 
 def personal_for(state: State, who: Who, request: Request, notes: list[str]) -> Personal:
     query = query_for(state, who, request.at, notes)
-    return Personal(state, _user(state, who, query), query, request)
+    return Personal(state, _user(state, who, query), query, request, notes)
 
 
 def _user(state: State, who: Who, query: Query) -> str | None:
@@ -108,7 +108,9 @@ def _given(person: Personal, request: Request, notes: list[str]) -> Ranked:
     """A caller's known items, best first. With nothing to go on, they keep their order."""
     assert request.shown is not None
     state = person.state
-    rows = noted_rows(state.items, dict.fromkeys(request.shown[0]), "rerank", notes)
+    placed = person.unknown_scores(request.shown)
+    others = (item for item in dict.fromkeys(request.shown[0]) if item not in placed)
+    rows = noted_rows(state.items, others, "rerank", notes)
     rows = rows[rows >= 0]
     scores = person.scores(rows, request.shown)
     if state.rated:
@@ -121,7 +123,7 @@ def _plain_rows(state: State, people: Sequence[Who], request: Request) -> Array:
     """The row of each user whose list is simply the model's, and -1 for everyone else."""
     store, usual = state.profiles, Request()
     asked = request._replace(n=usual.n, offset=0, where=(), among=None, exclude=())
-    if asked != usual or (store is not None and store.state(None) is not None):
+    if asked != usual or (store is not None and store.reorders_everyone):
         return np.full(len(people), -1, np.int32)
     texts = [who if type(who) is str else "" for who in people]
     rows = state.users.translation(Ids(texts, NO_ROWS))

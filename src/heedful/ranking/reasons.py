@@ -34,11 +34,7 @@ def reasons_for(person: Personal, item: int, names: bool) -> list[Reason]:
     state, query = person.state, person.query
     terms = person.scorer.explain(query, item) if state.rated else []
     reasons = [reason_for(state, query, item, t) for t in (terms if names else _anonymous(terms))]
-    if person.profile is not None:
-        parts = state.require_profiles().contributions(person.profile, item, person.batch)
-        reasons += [
-            Reason(CHOICE_ASPECT, p.attribute, float(p.contribution), p.text) for p in parts
-        ]
+    reasons += [Reason(CHOICE_ASPECT, *part) for part in person.reasons(item)]
     return sorted(reasons, key=lambda each: (each.aspect == "baseline", -each.contribution))
 
 

@@ -66,10 +66,9 @@ class Listing:
         named = None if titles is None else [titles[row] for row in places]
         return cls(ids, scores.tolist(), named, basis, first_rank, id_type(vocabulary))
 
-    def append_unknown(self, texts: list[str]) -> None:
-        """Put items that the recommender does not know last, with a score of None."""
-        if not texts:
-            return
+    def add_unknown(self, texts: list[str], scores: dict[str, float]) -> None:
+        """Add items that the recommender does not know: by their `scores`, or last with None."""
+        known = len(self.ids)
         whole = self.dtype != pl.String and all(map(_INTEGER.fullmatch, texts))
         if whole and all(_RANGES[self.dtype][0] <= int(t) < _RANGES[self.dtype][1] for t in texts):
             self.ids += map(int, texts)
@@ -78,6 +77,13 @@ class Listing:
         self.scores += [None] * len(texts)  # type: ignore[list-item]
         if self.titles is not None:
             self.titles += [None] * len(texts)
+        for at, text in enumerate(texts, known):
+            if (score := scores.get(text)) is not None:
+                self.scores[at] = score
+                lower = (p for p, s in enumerate(self.scores[:at]) if s is None or s < score)
+                place = next(lower, at)
+                for column in (self.ids, self.scores, self.titles or [None] * (at + 1)):
+                    column.insert(place, column.pop(at))  # type: ignore[attr-defined]
 
     def records(self, name: str = "item") -> list[dict[str, Json]]:
         """A dict for each entry: its id under `name`, its score, and its title if there are any."""

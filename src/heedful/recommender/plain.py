@@ -14,7 +14,7 @@ from heedful.data.ids import ItemList, Json, ManyIds, id_texts, known_row, known
 from heedful.data.place import check_point
 from heedful.data.tables.options import Id
 from heedful.data.vocabulary import id_text
-from heedful.errors import HeedfulError, concerning
+from heedful.errors import HeedfulError, concerning, pass_on
 from heedful.models.base import Ranked
 from heedful.ranking.eligible import eligible_for, turned_down
 from heedful.ranking.guest import Guest, Person
@@ -48,13 +48,13 @@ class Plain:
             )
             listing.notes = notes
             if request.shown is not None:
-                listing.append_unknown(
-                    [
-                        item
-                        for item in dict.fromkeys(request.shown[0])
-                        if state.items.row(item) < 0 and item not in state.controls.hidden
-                    ]
+                listed = (
+                    i for i in dict.fromkeys(request.shown[0]) if i not in state.controls.hidden
                 )
+                unknown = [item for item in listed if state.items.row(item) < 0]
+                if unknown:
+                    person = personal_for(state, who(user), request, [])
+                    listing.add_unknown(unknown, person.unknown_scores(request.shown))
             return listing
 
     def recommend(
@@ -122,7 +122,7 @@ class Plain:
     def rerank(
         self, user: Person, items: ItemList, trying: Trying = (), **options: Unpack[ListOptions]
     ) -> Listing:
-        """These items, seen or not, best first. Unknown ones come last, with no score."""
+        """These items, seen or not, best first. Unknown ones go by any attributes, or last."""
         shown = entries_of(items, "items")
         request = Request.of(len(shown[0]), trying=trying, options=options)
         return self.listing(_someone(user), request._replace(shown=shown))
@@ -132,12 +132,13 @@ class Plain:
     ) -> Chances:
         """The chance that the person picks each item, if they are shown in the order given."""
         state, request = self._state, Request.of(trying=trying, options=options)
-        ids, values = entries_of(items, "shown")
-        check_choosable(ids, "shown")
+        shown = entries_of(items, "shown")
+        check_choosable(shown[0], "shown")
         with state.lock:
-            store, person = state.require_profiles(), personal_for(state, who(user), request, [])
-            showing = store.table.showing(known_rows(state.items, ids, "item", "shown"), values)
-            return store.probabilities(person.profile, showing, person.batch)
+            person = personal_for(state, who(user), request, [])
+            chances = person.probabilities(shown)
+        pass_on(person.notes)
+        return chances
 
     def profile(
         self, user: Person, trying: Trying = (), **options: Unpack[ListOptions]
@@ -245,9 +246,15 @@ class Plain:
         with self._state.lock:
             return self._state.everyone_held()
 
-    def sample(self, n: int, seed: int = 0, where: Where = None) -> list[str | int]:
+    def sample(
+        self,
+        n: int,
+        seed: int = 0,
+        where: Where = None,
+        near: tuple[float, float] | str | None = None,
+    ) -> list[str | int]:
         """The ids of up to n items, drawn at random from those that pass the filters."""
-        state, request = self._state, Request.of(n, where)
+        state, request = self._state, Request.of(n, where, options={"near": near})
         with state.lock:
             rows = np.flatnonzero(eligible_for(state, request, []).mask(len(state.items)))
             drawn = np.random.default_rng(seed).choice(rows, min(n, len(rows)), replace=False)

@@ -195,16 +195,6 @@ class ProfileStore:
             for at, (trait, weight) in enumerate(zip(traits, weights.tolist(), strict=True))
         ]
 
-    def contributions(self, state: Array, row: int, batch: Any = None) -> Any:
-        from heedful.profiles.people.scoring import Scoring
-
-        return Scoring(self, state, batch).reasons(row)
-
-    def probabilities(self, state: Array | None, showing: Any, batch: Any = None) -> Array:
-        from heedful.profiles.people.scoring import Scoring
-
-        return Scoring(self, state, batch).probabilities(showing)
-
     def summary(self) -> dict[str, Any]:
         used = {axis.name: axis.kind for axis in self.table.space}
         return {
