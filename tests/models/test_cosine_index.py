@@ -41,3 +41,17 @@ def test_the_nearest_rows_are_exact_before_and_after_changes(kind, factors):
         table[changed] = pad_rows(rows_of(kind, rng, len(changed), factors))
         support[changed] = rng.choice([0, 2, 90], len(changed))
         cosines.refresh(table, changed, support[changed])
+
+
+def test_weighted_likeness_is_exact_and_sees_past_what_all_hits_share():
+    rng = np.random.default_rng(0)
+    table, weights = rng.normal(size=(600, 64)), np.r_[0, rng.uniform(0.5, 1, 63)]
+    table[:, 0] = np.where(np.arange(600) < 50, 12, 1)
+    table[77, 1:] = table[3, 1:] + 0.3 * rng.normal(size=63)
+    plain, finer = (ranking(t[3], t, np.full(600, 1e12)).clip(0) for t in (table, table * weights))
+    expected = (plain / 0.35).clip(0, 1) ** 2 * (0.15 * plain + 0.85 * finer) * 9 / 12
+    table, ties = pad_rows(table), np.arange(600, dtype=np.uint32)
+    cosines = CosineIndex(table, 600, np.full(600, 9).__getitem__, 0, weights.astype(np.float32))
+    best, scores = cosines.nearest(table[3], table, 3, None, ties, 20)
+    assert best[0] == 77 != np.argsort(-plain)[1]
+    np.testing.assert_allclose(scores, np.sort(expected)[::-1][1:21], atol=1e-5)

@@ -19,6 +19,7 @@ from heedful.models.factors.scorer import FactorScorer
 from heedful.models.lists import FIRST, whole_span
 
 _SLOTS = "follows_slots", "followers_slots"
+_BROAD_AXES = 4
 _ROWS_AT_ONCE = 1024
 _NO_LINKS = Csr.empty(_ROWS_AT_ONCE, 0).arrays
 
@@ -42,6 +43,8 @@ class ALSScorer(FactorScorer):
         placed, vectors = self.arrays["placed"], self.arrays["traits"]
         self.arrays["traits"] = aligned_zeros((len(placed), vectors.shape[1]), vectors.dtype)
         self.arrays["traits"][placed] = vectors
+        if "likeness_axes" not in self.arrays:
+            self.arrays["likeness_axes"] = _likeness_weights(self.arrays["column_gram"])
 
     @property
     def reads_follows(self) -> bool:
@@ -142,3 +145,13 @@ class ALSScorer(FactorScorer):
     def explain(self, query: Query, item: int) -> list[Term]:
         score = float(self.scores(query, np.array([item], np.int32))[0])
         return [Term("taste", "like", score, NO_ROWS, self.akin(query.items, item))]
+
+
+def _likeness_weights(gram: Array) -> Array:
+    """The leading axes tell fame and era, which make all hits alike. The rest count about alike."""
+    spectrum = gram.diagonal().clip(0)
+    weights = (
+        spectrum + 0.05 * spectrum[: 8 * _BROAD_AXES].min() + 1e-3 * spectrum[0] + 1e-12
+    ) ** -0.5
+    weights[:_BROAD_AXES] = 0
+    return (weights / weights.max()).astype(np.float32)

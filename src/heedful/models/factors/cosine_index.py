@@ -15,6 +15,7 @@ from heedful.models.lists import ALLOW_ALL, blank_lists, only_list
 _SUPPORT = 3.0
 _BARRED = -4.0
 """The trust of a row that is never listed, which is far below any likeness."""
+_PLAIN_SHARE, _FADES_BELOW = 0.15, 0.35
 _FLOAT_ERROR = 1e-4
 _ROW_LEVELS, _QUERY_LEVELS = 127, 4_095
 
@@ -25,11 +26,21 @@ class CosineIndex:
     Likeness is the cosine, times a trust that is low where a row rests on so few links that its
     direction is mostly chance. Rows with less `support` than `least` are never listed. The screen
     allows for its own rounding, so the lists are exact.
+
+    With `weights`, likeness rests mostly on the cosine of the rows times those. It fades where the
+    plain cosine is low, since on data with a few broad tastes the weighted one is all chance.
     """
 
     def __init__(
-        self, table: Array, count: int, support: Callable[[Array], Array], least: int
+        self,
+        table: Array,
+        count: int,
+        support: Callable[[Array], Array],
+        least: int,
+        weights: Array | None = None,
     ) -> None:
+        self._weights = np.ones(table.shape[1], np.float32) if weights is None else weights
+        self._plain_share = 1.0 if weights is None else _PLAIN_SHARE
         supports = support(np.arange(count, dtype=np.int32))
         self._least, self._count = least, count
         # The most trusted first, so that a search reads one stretch of memory and skips the rest.
@@ -54,7 +65,7 @@ class CosineIndex:
         self._trusts[places] = np.where(
             support < self._least, _BARRED, support / (support + _SUPPORT)
         )
-        _take_in(table, coded, self._rows, self._codes, self._grains)
+        _take_in(table, self._weights, coded, self._rows, self._codes, self._grains)
 
     def nearest(
         self, vector: Array, table: Array, skipped: int, allowed: Array | None, ties: Array, n: int
@@ -62,7 +73,8 @@ class CosineIndex:
         best, scores = blank_lists(1, min(n, len(ties)))
         if best.size:
             limits = skipped, ALLOW_ALL if allowed is None else allowed
-            _nearest(vector, table, self._arrays, *limits, ties, best[0], scores[0])
+            asked = vector, self._weights, self._plain_share
+            _nearest(*asked, table, self._arrays, *limits, ties, best[0], scores[0])
         return only_list(best, scores)
 
     @property
@@ -96,17 +108,21 @@ def _round(vector: Array, levels: int, codes: Array) -> tuple[float, float]:
 
 
 @kernel
-def _take_in(table: Array, places: Array, rows: Array, codes: Array, grains: Array) -> None:
+def _take_in(
+    table: Array, weights: Array, places: Array, rows: Array, codes: Array, grains: Array
+) -> None:
     vector = np.empty(table.shape[1], np.float32)
     for place in places:
         for k in range(0, len(vector), LANES):
-            store(vector, k, load(table, rows[place] * len(vector) + k))
+            store(vector, k, load(table, rows[place] * len(vector) + k) * load(weights, k))
         grains[place, 0], grains[place, 1] = _round(vector, _ROW_LEVELS, codes[place])
 
 
 @kernel
 def _nearest(
     vector: Array,
+    weights: Array,
+    plain_share: float,
     table: Array,
     cosines: tuple[Array, Array, Array, Array],
     skipped: int,
@@ -118,7 +134,11 @@ def _nearest(
     rows, codes, grains, trusts = cosines
     width, top_n = table.shape[1], new_top_n(len(best))
     size, own = np.sqrt(dot(vector, 0, vector, 0, width)), np.empty(width, np.int16)
-    step, error = _round(vector, _QUERY_LEVELS, own)
+    weighted, other = np.empty(width, np.float32), np.empty((1, width), np.float32)
+    for k in range(width):
+        weighted[k] = vector[k] * weights[k]
+    weighted_size = np.sqrt(dot(weighted, 0, weighted, 0, width))
+    step, error = _round(weighted, _QUERY_LEVELS, own)
     needed = _BARRED / 2
     for place in range(np.uint64(len(ties))):
         trust = trusts[place]
@@ -128,9 +148,18 @@ def _nearest(
         prefetch(codes, at + 8 * width)
         rough = byte_dot(codes, at, own, 0, width) * step * grains[place, 0]
         most = rough + grains[place, 1] * (1 + error) + error + _FLOAT_ERROR
+        if plain_share < 1:
+            most = plain_share + (1 - plain_share) * max(most, 0)
         row = rows[place]
         if trust * most >= needed and row != skipped:
-            offer(top_n, trust * _cosine(vector, size, table, row), row, ties)
+            likeness = _cosine(vector, size, table, row)
+            if plain_share < 1:
+                for k in range(0, width, LANES):
+                    store(other, k, load(table, row * width + k) * load(weights, k))
+                finer = max(_cosine(weighted, weighted_size, other, 0), 0)
+                fade = min(max(likeness / _FADES_BELOW, 0), 1) ** 2
+                likeness = fade * (plain_share * likeness + (1 - plain_share) * finer)
+            offer(top_n, trust * likeness, row, ties)
             needed = max(needed, floor(top_n))
     drain(top_n, best, scores)
 

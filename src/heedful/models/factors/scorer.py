@@ -124,9 +124,8 @@ class FactorScorer(ListScorer):
 
     @cached_property
     def _item_cosines(self) -> CosineIndex:
-        return CosineIndex(
-            self.arrays[self.likeness], len(self.community.items), self.item_support, 0
-        )
+        table, count = self.arrays[self.likeness], len(self.community.items)
+        return CosineIndex(table, count, self.item_support, 0, self.arrays.get("likeness_axes"))
 
     @cached_property
     def _user_cosines(self) -> CosineIndex:
@@ -142,14 +141,15 @@ class FactorScorer(ListScorer):
         return best_of(history[close], likeness[close], self.community.items.ties, EVIDENCE)[0]
 
     def similar_items(self, items: Array, n: int, allowed: Array | None = None) -> Ranked:
-        items = np.atleast_1d(items)
         table, ties = self.arrays[self.likeness], self.community.items.ties
-        vectors = np.stack([self.item_vector(item) for item in items.tolist()])
-        sizes = np.linalg.norm(vectors, axis=1, keepdims=True)
-        vector = (vectors / np.maximum(sizes, 1e-30)).sum(0)
-        best, scores = self._item_cosines.nearest(vector, table, -1, allowed, ties, n + len(items))
-        kept = (scores > 0) & ~np.isin(best, items)
-        return best[kept][:n], scores[kept][:n]
+        first, *others = np.atleast_1d(items).tolist()
+        vector = self.item_vector(first)
+        if others:
+            vectors = np.stack([vector, *map(self.item_vector, others)])
+            vector = (vectors / np.linalg.norm(vectors, axis=1, keepdims=True).clip(1e-30)).sum(0)
+        found = self._item_cosines.nearest(vector, table, first, allowed, ties, n + len(others))
+        kept = (found[1] > 0) & ~np.isin(found[0], others) if others else found[1] > 0
+        return found[0][kept][:n], found[1][kept][:n]
 
     def similar_users(self, query: Query, n: int) -> Ranked:
         table, ties = self.arrays[self.people[1]], self.community.users.ties
