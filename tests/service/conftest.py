@@ -25,9 +25,13 @@ def cluster():
 
 
 @pytest.fixture(params=["sqlite", "postgresql"])
-def db(request):
+def db(request, monkeypatch):
     """A `--db` for each database. SQLite's is the default."""
-    return None if request.param == "sqlite" else request.getfixturevalue("cluster").new_database()
+    if request.param == "sqlite":
+        return None
+    cluster = request.getfixturevalue("cluster")
+    monkeypatch.setenv("PGPASSWORD", cluster.password)
+    return cluster.new_database()
 
 
 @pytest.fixture(scope="session")

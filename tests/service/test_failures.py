@@ -20,7 +20,7 @@ KILLS, WRITERS = 20, 4
 
 @contextmanager
 def process_of(client, model, *options):
-    process = start_process(model, "--port", client.base_url.port, *options)
+    process = start_process(model, "--port", client.base_url.port, "--no-refit", *options)
     try:
         eventually(lambda: is_ready(client) or not process.is_alive())
         assert process.is_alive()
@@ -89,6 +89,7 @@ def test_twenty_kills_under_writes_lose_nothing_and_double_nothing(plays, db):
 def assert_writes_wait_and_lists_do_not(service, event):
     refusal = service.post("/v1/events", json=[event])
     assert (refusal.status_code, refusal.headers["Retry-After"]) == (503, "1")
+    assert "heedful_database_up 0" in service.get("/metrics").text
     assert service.delete("/v1/users", params={"user": "u0"}).status_code == 503
     assert len(service.listed("u0")) == 7
     assert service.ratings("zed") == {"s1": 1}
@@ -98,6 +99,7 @@ def assert_writes_wait_and_lists_do_not(service, event):
 def assert_recovers(service, event):
     eventually(lambda: service.post("/v1/events", json=[event]).status_code == 200)
     assert service.ratings("zed") == {"s1": 11}
+    eventually(lambda: "heedful_database_up 1" in service.get("/metrics").text)
 
 
 def test_while_postgresql_is_down_writes_get_a_503(serve, plays, cluster):

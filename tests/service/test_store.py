@@ -1,16 +1,23 @@
+import os
+import shutil
 import sqlite3
+import subprocess
 import threading
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
+from types import SimpleNamespace
 
 import pytest
+import sqlalchemy as sa
+from alembic import command
 from alembic.autogenerate import compare_metadata
+from alembic.config import Config
 from alembic.migration import MigrationContext
 
 from heedful import HeedfulError
-from heedful.service.log.database import TABLES
+from heedful.service.log.database import EVENTS, TABLES, address_of
 from heedful.service.log.store import PAGE, Stale, Store
-from tests.service.running import eventually, item, rating
+from tests.service.running import eventually, free_port, item, rating
 
 
 @pytest.fixture
@@ -78,3 +85,71 @@ def test_a_failure_to_connect_does_not_show_the_password(cluster, tmp_path):
     with pytest.raises(HeedfulError, match="does not exist") as raised:
         Store(cluster.url("missing"), tmp_path / "site")
     assert cluster.password not in str(raised.value)
+
+
+def test_postgresqls_statistics_keep_nobody_even_from_the_first_release(cluster, tmp_path):
+    engine = sa.create_engine(address_of(url := cluster.new_database(), tmp_path))
+    config = Config()
+    config.set_main_option("script_location", "heedful.service.log:migrations")
+    row = {"step": 1, "received": 1, "body": "quentin"}
+    with engine.begin() as database:
+        config.attributes["connection"] = database
+        command.upgrade(config, "1")
+        database.execute(EVENTS.insert(), [row | {"position": n} for n in range(50)])
+
+    def sampled():
+        with engine.begin() as database:
+            held = "SELECT count(*) FROM pg_stats s WHERE s::text LIKE '%quentin%'"
+            database.exec_driver_sql("ANALYZE")
+            return database.scalar(sa.text(held))
+
+    assert sampled()
+    Store(url, tmp_path / "site").close()
+    assert not sampled()
+    engine.dispose()
+
+
+def test_commits_wait_for_the_disk_whatever_the_server_says(cluster, tmp_path):
+    url = cluster.new_database()
+    cluster.execute(f"ALTER DATABASE {url.rpartition('/')[2]} SET synchronous_commit = off")
+    with closing(Store(url, tmp_path / "site")) as store, store.writing() as (database, _):
+        assert database.scalar(sa.text("SHOW synchronous_commit")) == "on"
+
+
+def test_the_service_works_behind_pgbouncers_transaction_mode(cluster, serve, plays):
+    if not (program := shutil.which("pgbouncer", path=f"{os.environ['PATH']}:/usr/sbin")):
+        pytest.skip("PgBouncer is not installed")
+    url, port = cluster.new_database(), free_port()
+    (cluster.folder / "users").write_text(f'"tester" "{cluster.password}"')
+    (cluster.folder / "pool.ini").write_text(
+        f"[databases]\n* = host=127.0.0.1 port={cluster.port}\n[pgbouncer]\n"
+        f"listen_addr = 127.0.0.1\nlisten_port = {port}\nunix_socket_dir =\nauth_file = users\n"
+        "auth_type = plain\npool_mode = transaction\ndefault_pool_size = 2\nserver_round_robin = 1\n"
+    )
+    pool = subprocess.Popen(
+        [program, "pool.ini"], cwd=cluster.folder, user=cluster.user, stderr=subprocess.PIPE
+    )
+    try:
+        assert any(b"listening on" in line for line in pool.stderr)
+        threading.Thread(target=pool.stderr.read, daemon=True).start()
+        services = [serve(plays, url.replace(f":{cluster.port}/", f":{port}/")) for _ in range(2)]
+        with ThreadPoolExecutor(4) as threads:
+            list(threads.map(lambda n: services[n % 2].tell(rating("zed", "s1", 1)), range(40)))
+        assert services[0].erase("u0")["erased"]
+        for service in services:
+            assert service.ratings("zed") == {"s1": 40}
+            service.stop()
+    finally:
+        pool.kill()
+        pool.wait()
+
+
+def test_sqlite_on_a_network_disk_is_refused(tmp_path, monkeypatch):
+    mounts = [
+        SimpleNamespace(mountpoint=at, fstype=kind)
+        for at, kind in [("/", "ext4"), (str(tmp_path.resolve()), "nfs4")]
+    ]
+    monkeypatch.setattr("psutil.disk_partitions", lambda _: mounts)
+    with pytest.raises(HeedfulError, match="network disk"):
+        Store(None, tmp_path / "site")
+    assert not list(tmp_path.iterdir())

@@ -32,10 +32,7 @@ def refit(snapshots: Snapshots, **options: Any) -> Replica:
 
 def refit_in_background(db: str | None, model: Path) -> tuple[str, str]:
     """The outcome, and a sentence on it. The latest events are kept from the fit, to judge it."""
-    with suppress(OSError, AttributeError):
-        os.nice(10)
-        # Short of memory, Linux should end this process and not the service.
-        Path("/proc/self/oom_score_adj").write_text("1000")
+    _step_back()
     with closing(Store(db, model)) as store:
         snapshots, head = Snapshots(store), store.head().position
         fitted = snapshots.stamp().marks.get("fit", {}).get("position", 0)
@@ -72,6 +69,13 @@ def compare(old: Replica, new: Replica, store: Store, until: int) -> tuple[int, 
     before, after = (own.total() for own in hits)
     error = math.sqrt(sum((hits[0][user] - hits[1][user]) ** 2 for user in hits[0]))
     return before, after, after < _WORSE_SHARE * before and before - after > _WORSE_ERRORS * error
+
+
+def _step_back() -> None:
+    """Short of time or memory, the system should take it from this process, not the service."""
+    with suppress(OSError, AttributeError):
+        os.nice(10)
+        Path("/proc/self/oom_score_adj").write_text("1000")
 
 
 def _refitted(old: Replica, store: Store, **options: Any) -> Replica:

@@ -46,6 +46,11 @@ class Overlap:
         kind, user, item = event["type"], event.get("user"), event.get("item")
         if self._holds is False:
             return False
+        if self._cleared:
+            named = (event[name] for name in ("user", "target") if name in event)
+            people = [("person", self._store.digest(name).hex()) for name in named]
+            if not self._cleared.isdisjoint([(user, item), (None, item), *people]):
+                return False
         untimed = self._data.times is None
         if untimed and kind in ("dislike", "retract"):
             # What came after a retraction may have been pruned, so only a dislike is taken back.
@@ -54,11 +59,6 @@ class Overlap:
             self._matched.add((event["user"], event["item"]))
         if kind in (ERASURE, "remove") or (kind == "retract" and untimed):
             self._cleared.add(("person", event["person"]) if kind == ERASURE else (user, item))
-        if self._cleared:
-            named = (event[name] for name in ("user", "target") if name in event)
-            people = [("person", self._store.digest(name).hex()) for name in named]
-            if not self._cleared.isdisjoint([(user, item), (None, item), *people]):
-                return False
         if kind == "choice":
             last = self._rec.plain.fitted_until(event["user"])
             return entry.time <= last if last > NEVER else bool(self._holds and self._profiled)

@@ -22,6 +22,7 @@ from typing import Any, NamedTuple
 import sqlalchemy as sa
 
 from heedful.data.events.records import Record
+from heedful.errors import HeedfulError
 from heedful.files import served_as
 from heedful.service.faults import Lost, Refused, Unavailable
 from heedful.service.log import database as db
@@ -87,7 +88,13 @@ class Store:
         self._file = (file := db.file_of(self.address)) and file.resolve()
         if checked and self._file and not self._file.exists() and served_as(model):
             raise Lost(model, f"is missing: there is no {self._file}")
-        self.engine, self.embedded = db.connect(self.address), self._file is not None
+        try:
+            self.engine, self.embedded = db.connect(self.address), self._file is not None
+        except HeedfulError as error:
+            error.problem += f"; {model} is served with it, so give its --db" * (
+                not url and not self._file
+            )
+            raise
         self._autocommit = self.engine.execution_options(isolation_level="AUTOCOMMIT")
         self.on_append: Callable[[sa.Connection, list[Entry]], None] = lambda *_: None
         """Called in the transaction that stores choices or actions from a request."""
