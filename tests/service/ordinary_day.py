@@ -105,7 +105,7 @@ class Day:
             "rating": {"user": user, "item": item, "rating": self.draw.randint(1, 9)},
             "retract": {"user": user, "item": item},
             "item": {"item": item, "attributes": {"price": self.draw.randint(2, 500)}},
-        } | dict.fromkeys(("follow", "unfollow"), {"user": user, "target": target})
+        } | {name: {"user": user, "target": target} for name in ("follow", "unfollow")}
         return event(kind, **fields.get(kind, {"item": item}), **self.now())
 
     def new_batch(self):

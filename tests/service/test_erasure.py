@@ -180,3 +180,10 @@ def test_an_erasure_that_cannot_reach_the_model_file_is_not_acknowledged(serve, 
     away.rename(site)
     service.erase(PERSON)
     assert files_naming(site.parent) == []
+
+
+def test_an_erasure_reaches_a_whole_numbers_other_spelling(serve, plays):
+    service = serve(plays)
+    service.tell(rating("70123.0", "s1"), rating("70123", "s2"))
+    assert service.erase("70123") == {"erased": True, "events": 2}
+    assert (service.ratings("70123.0"), files_naming(plays.parent, '"70123')) == ({}, [])

@@ -185,7 +185,8 @@ def test_a_copied_file_that_may_hold_the_events_is_not_served(serve, tmp_path, t
     with pytest.raises(hf.HeedfulError, match="--holds-events"):
         serve(site)
     run("serve", site, "--port", 0, "--holds-events")
-    assert ((service := serve(site)).ratings("u0")["s0"], service.ratings("new")) == (15, {"s0": 1})
+    service = serve(site)
+    assert (service.ratings("u0")["s0"], service.ratings("new")) == (15, {"s0": 1})
 
 
 def test_every_way_to_forget_erases_or_refuses(serve, plays, db, tmp_path, monkeypatch):

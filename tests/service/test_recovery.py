@@ -78,7 +78,8 @@ def test_an_older_database_is_noticed(serve, plays, tmp_path_factory, running, a
     assert "gone back" in refusal("serve", plays, "--port", 0)
     accept_loss(plays)
     assert files_naming(plays.parent, "quentin") == []
-    assert (service := serve(plays)).tell(first, rating("zed", "s1", 100))["accepted"] == 1
+    service = serve(plays)
+    assert service.tell(first, rating("zed", "s1", 100))["accepted"] == 1
     assert (service.ratings("zed"), service.ratings("quentin")) == ({"s1": 111}, {})
 
 
@@ -116,11 +117,12 @@ def test_a_restore_keeps_erased_people_out_and_stops_old_workers(
     service.erase("quentin")
     service.tell(lost := rating("zed", "s1", 10))
     assert "--force" in refusal("restore", folder, "-o", plays)
-    assert "now again: 1" in run("restore", folder, "-o", plays, "--force").stderr
+    assert "erased again" in run("restore", folder, "-o", plays, "--force").stderr
     assert "restart" in service.post("/v1/events", json=[lost]).text
     service.stop()
     assert files_naming(plays.parent, "quentin") == []
-    assert ((service := serve(plays, db)).ratings("zed"), service.ratings("quentin")) == (
+    service = serve(plays, db)
+    assert (service.ratings("zed"), service.ratings("quentin")) == (
         {"s1": 1},
         {},
     )

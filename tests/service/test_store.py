@@ -124,7 +124,8 @@ def test_the_service_works_behind_pgbouncers_transaction_mode(cluster, serve, pl
     (cluster.folder / "pool.ini").write_text(
         f"[databases]\n* = host=127.0.0.1 port={cluster.port}\n[pgbouncer]\n"
         f"listen_addr = 127.0.0.1\nlisten_port = {port}\nunix_socket_dir =\nauth_file = users\n"
-        "auth_type = plain\npool_mode = transaction\ndefault_pool_size = 2\nserver_round_robin = 1\n"
+        "auth_type = plain\npool_mode = transaction\ndefault_pool_size = 2\n"
+        "server_round_robin = 1\n"
     )
     pool = subprocess.Popen(
         [program, "pool.ini"], cwd=cluster.folder, user=cluster.user, stderr=subprocess.PIPE

@@ -17,7 +17,7 @@ from heedful.files import draft_beside, editing, explained, replacing
 from heedful.service.changes import erase
 from heedful.service.log import database as db
 from heedful.service.log.binding import Binding
-from heedful.service.log.entries import ERASURE
+from heedful.service.log.entries import erased_by
 from heedful.service.log.store import Store
 from heedful.service.snapshots import Snapshots, stamp_of
 from heedful.storage import archive
@@ -61,7 +61,7 @@ def backup(store: Store, folder: Path, overwrite: bool) -> int:
 
 
 def restore(folder: Path, model: Path, url: str | None, overwrite: bool) -> tuple[int, int]:
-    """Returns the last event's position, and how many people were erased again."""
+    """Returns the last event's position, and how many ids were erased again."""
     if not all((folder / name).is_file() for name in (MODEL, EVENTS)):
         raise HeedfulError(f"{folder} is not a backup; make one with `heedful backup`")
     with editing(model), tempfile.TemporaryDirectory(dir=model.parent) as scratch:
@@ -128,8 +128,7 @@ def _erased_since(old: Store, log: str, received: int) -> list[str]:
         stamp = stamp_of(old.model, log)
         erased |= stamp.marks.get("erased", {}) if stamp.bookmark else {}
     for entry in old.entries(0, old.head().last_erasure if old.log == log else 0):
-        if entry.event and entry.event["type"] == ERASURE:
-            erased[entry.event["person"]] = entry.received
+        erased |= dict.fromkeys(erased_by(entry.event), entry.received)
     return [digest for digest, when in erased.items() if when > received]
 
 

@@ -10,8 +10,13 @@ from collections.abc import Iterable
 from contextlib import suppress
 from typing import Any
 
+from heedful.compute.executor import SERIAL
+from heedful.data.feedback import Feedback
+from heedful.data.io.ratings import split_options
+from heedful.data.vocabulary import Vocabulary
 from heedful.errors import HeedfulError
 from heedful.files import editing
+from heedful.models.base import Model
 from heedful.recommender.loading import load_recommender
 from heedful.recommender.recommender import Recommender
 from heedful.service.faults import Lost
@@ -20,18 +25,20 @@ from heedful.service.log.records import not_stored, records_of
 from heedful.service.log.replica import Replica
 from heedful.service.log.store import Stale
 from heedful.service.snapshots import Snapshots, Stamp
+from heedful.state.training import no_ratings, train
 
 
-def erase(snapshots: Snapshots, digests: Iterable[bytes], erasure: int = 0) -> list[bool]:
-    """Whether anything was held on each. `erasure` is the position of an unfinished one.
+def erase(snapshots: Snapshots, people: Iterable[str | bytes], erasure: int = 0) -> list[bool]:
+    """Erase ids or digests, and finish any earlier `erasure`. Returns whether each was held.
 
     The caller holds the model file's lock.
     """
     store, held = snapshots.store, []
     snapshots.tidy()
     replica = snapshots.open()
-    for digest in digests:
-        events, erasure = store.erase(digest)
+    for person in people:
+        digests = replica.digests_of(person) if isinstance(person, str) else [person]
+        events, erasure = store.erase(*digests)
         replica.catch_up(erasure)
         held.append(events > 0 or replica.last_found == erasure)
     store.purge()
@@ -71,6 +78,15 @@ def update(snapshots: Snapshots, holds: bool | None, **tables: Any) -> str:
     return "; ".join((*done, *batch.notes))
 
 
+def empty_site(model: Model, kind: Any, scale: float | None) -> Recommender:
+    """Unless a kind or a scale is stated, the events will show what their values mean."""
+    split_options({"kind": kind, "scale": scale})
+    data = no_ratings(Vocabulary([]), Feedback(kind or "stars", scale or 5.0))
+    state = train(data, model, SERIAL)
+    state.scale_open = not (kind or scale)
+    return Recommender(state)
+
+
 def create(snapshots: Snapshots, empty: Recommender) -> None:
     """Start a model file from nothing, unless the database has the site's model."""
     with editing(snapshots.model):
@@ -91,7 +107,10 @@ def install(
     store = snapshots.store
     replica = Replica(rec, store, "", 0)
     replica.note_fit(time.time())
-    replica.join(Overlap(rec, store, until, holds, written) if until else None)
+    aside = []
+    with suppress(HeedfulError):
+        aside = (snapshots.snapshot_stamp() or snapshots.stamp()).marks.get("set_aside", [])
+    replica.join(Overlap(rec, store, until, holds, written) if until else None, aside)
     replica.catch_up()
     with editing(snapshots.model):
         replica.catch_up()

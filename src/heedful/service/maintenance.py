@@ -86,7 +86,8 @@ class Maintenance:
         follower = self._follower
         async with self.busy:
             async with follower.turn:
-                events, position = await to_thread(self._store.erase, self._store.digest(user))
+                digests = await to_thread(follower.replica.digests_of, user)
+                events, position = await to_thread(self._store.erase, *digests)
                 await follower.catch_up(position)
                 held = follower.replica.last_found >= position
             try:

@@ -32,7 +32,7 @@ def command(
         with open_served(file, db) as served, editing(file):
             from heedful.service.changes import erase
 
-            held = erase(served, [served.store.digest(id_text(user)) for user in users])
+            held = erase(served, map(id_text, users))
     else:
         with editing(target):
             recommender = open_model(file)

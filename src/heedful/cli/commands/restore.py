@@ -24,4 +24,4 @@ def command(
     position, erased = restore(folder, output, db, force)
     note(f"Restored {output}, up to event {position:,}")
     if erased:
-        note(f"People who were erased after the backup, and now again: {erased:,}")
+        note("The people who were erased after the backup have been erased again.")

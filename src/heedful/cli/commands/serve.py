@@ -1,8 +1,7 @@
 """`heedful serve`."""
 
 from contextlib import closing
-from pathlib import Path
-from typing import Annotated, Any
+from typing import Annotated
 
 from typer import Option
 
@@ -74,7 +73,8 @@ def command(
     with bind(host, port) as listener:
         empty = None
         if create and not file.exists():
-            empty = _empty(file, model, kind=kind, scale=scale)
+            check_writable(file)
+            empty = changes.empty_site(choose_model(model), kind, scale)
         elif file.exists():
             peek(file)
         else:
@@ -94,10 +94,3 @@ def command(
             note(f"If you lose it, start with --new-key, or set {VARIABLE}.")
         options = holdback, public_activity, refit, keep_days
         serve(Settings(file, digest, db, False, *options), listener, workers)
-
-
-def _empty(file: Path, model: str | None, **stated: Any) -> Any:
-    from heedful.recommender.fitting import fit
-
-    check_writable(file)
-    return fit(None, choose_model(model), **stated)

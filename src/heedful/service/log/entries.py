@@ -8,6 +8,8 @@ from typing import NamedTuple
 from heedful.data.events.records import Record
 
 ERASURE = "erasure"
+SPELLINGS = "person", "twin"
+"""Where an erasure has the digests of an id, and of its other spelling."""
 _STEP_EVENTS = 250
 _STEP_CHOICES = 25
 _STEP_COMPARISONS = 5000
@@ -57,6 +59,11 @@ def entries_for(events: Sequence[Record], position: int, received: int) -> list[
         for event in step:
             entries.append(Entry(position + len(entries) + 1, end, received + len(entries), event))
     return entries
+
+
+def erased_by(event: Record | None) -> list[str]:
+    """The digests, if this is an erasure."""
+    return [event[name] for name in SPELLINGS if name in event] if event else []
 
 
 def steps(entries: Iterable[Entry]) -> Iterator[list[Entry]]:

@@ -9,7 +9,7 @@ from heedful.data.events.history import NEVER
 from heedful.data.events.records import Record
 from heedful.errors import HeedfulError
 from heedful.recommender.recommender import Recommender
-from heedful.service.log.entries import ERASURE, Entry
+from heedful.service.log.entries import Entry, erased_by
 from heedful.service.log.store import Store
 
 _SAME_MOMENT = 60_000_000
@@ -48,7 +48,7 @@ class Overlap:
             return False
         if self._cleared:
             named = (event[name] for name in ("user", "target") if name in event)
-            people = [("person", self._store.digest(name).hex()) for name in named]
+            people = [self._store.digest(name).hex() for name in named]
             if not self._cleared.isdisjoint([(user, item), (None, item), *people]):
                 return False
         untimed = self._data.times is None
@@ -57,8 +57,9 @@ class Overlap:
             if kind == "retract" and entry.position <= self._pruned:
                 return (user, item) not in self._matched
             self._matched.add((event["user"], event["item"]))
-        if kind in (ERASURE, "remove") or (kind == "retract" and untimed):
-            self._cleared.add(("person", event["person"]) if kind == ERASURE else (user, item))
+        if kind == "remove" or (kind == "retract" and untimed):
+            self._cleared.add((user, item))
+        self._cleared.update(erased_by(event))
         if kind == "choice":
             last = self._rec.plain.fitted_until(event["user"])
             return entry.time <= last if last > NEVER else bool(self._holds and self._profiled)

@@ -13,10 +13,11 @@ import numpy as np
 
 from heedful.data.events.batch import Batch
 from heedful.data.events.records import ACTIONS, Record
+from heedful.data.vocabulary import twin
 from heedful.errors import HeedfulError
 from heedful.recommender.recommender import Recommender
 from heedful.service.faults import Broken, Unavailable
-from heedful.service.log.entries import ERASURE, Entry, steps
+from heedful.service.log.entries import Entry, erased_by, steps
 from heedful.service.log.overlap import Overlap
 from heedful.service.log.store import Store
 
@@ -76,13 +77,20 @@ class Replica:
         size = (facts["ratings"] + facts["follows"]) * facts["fitted"]
         self._marks["fit"] = {"time": when, "position": self.position, "size": size}
 
-    def join(self, overlap: Overlap | None) -> None:
+    def digests_of(self, user: str) -> list[bytes]:
+        """`701.0` is the person `701`, unless the model holds them as two."""
+        other = twin(user)
+        one = other is not None and not {user, other}.issubset(self.rec.plain.people())
+        return [self._store.digest(name) for name in (user, other or "")[: 1 + one]]
+
+    def join(self, overlap: Overlap | None, aside: Sequence[int] = ()) -> None:
         """Give a model its place in the log. One from tables takes the events that they lack."""
         if overlap is not None:
             for step in steps(self._store.entries(0, overlap.until)):
-                lacking = [entry for entry in step if entry.event and not overlap.holds(entry)]
-                self._change(lacking, lifting=False)
+                present = (entry for entry in step if entry.event and entry.position not in aside)
+                self._change([e for e in present if not overlap.holds(e)], lifting=False)
             overlap.finish()
+            self._marks["set_aside"] = [*aside, *self.set_aside]
             self.position = overlap.until
         received = self._store.received(self.position)
         self._marks["logs"].setdefault(self._store.log, [self.position, received])
@@ -115,8 +123,8 @@ class Replica:
         self, entries: list[Entry], checked: Batch | None = None, lifting: bool = True
     ) -> None:
         """Together, else one by one, else not at all: every replica comes to the same choice."""
-        if entries and (event := entries[0].event) and event["type"] == ERASURE:
-            return self._forget(event["person"], entries[0])
+        if entries and (digests := erased_by(entries[0].event)):
+            return self._forget(digests, entries[0])
         if not self._keep_failing(entries):
             return self._attempt(entries, lifting, checked)
         aside: list[int] = []
@@ -153,12 +161,12 @@ class Replica:
                 logger.error(f"The model is not used further after {problem}", exc_info=error)
             raise Broken(f"{problem}; try again") from error
 
-    def _forget(self, digest: str, entry: Entry) -> None:
+    def _forget(self, digests: list[str], entry: Entry) -> None:
         for person in self.rec.plain.people():
-            if self._store.digest(person).hex() == digest:
+            if self._store.digest(person).hex() in digests:
                 self.rec.forget(person)
                 self.last_found = entry.position
-        self._marks.setdefault("erased", {})[digest] = entry.received
+        self._marks.setdefault("erased", {}).update(dict.fromkeys(digests, entry.received))
 
     def _dated(self, entries: list[Entry], lifting: bool) -> list[Record]:
         """The events, with a time on each action."""

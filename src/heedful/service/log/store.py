@@ -28,7 +28,15 @@ from heedful.service.faults import Lost, Refused, Unavailable
 from heedful.service.log import database as db
 from heedful.service.log.binding import Binding, note_reached
 from heedful.service.log.database import EVENTS, HEAD, MODELS, translated
-from heedful.service.log.entries import ERASURE, Entry, decoded, encoded, entries_for, same
+from heedful.service.log.entries import (
+    ERASURE,
+    SPELLINGS,
+    Entry,
+    decoded,
+    encoded,
+    entries_for,
+    same,
+)
 
 PAGE = 2000
 _DIGEST_BYTES = 16
@@ -218,12 +226,12 @@ class Store:
                 head = Head._make(database.exec_driver_sql(_LOCK_HEAD).one())
         self._committed(entries)
 
-    def erase(self, digest: bytes) -> tuple[int, int]:
+    def erase(self, *digests: bytes) -> tuple[int, int]:
         """Blank the events that name a person. Returns their number, and the erasure's position.
 
         An event's id digest stays, so that sending it again adds nothing.
         """
-        theirs = (EVENTS.c.user_digest == digest) | (EVENTS.c.target_digest == digest)
+        theirs = EVENTS.c.user_digest.in_(digests) | EVENTS.c.target_digest.in_(digests)
         sizes = sa.select(EVENTS.c.position, sa.func.length(EVENTS.c.body)).where(theirs)
         # A row that keeps its size is overwritten where it lies. One that shrank would make SQLite
         # move its neighbours, and leave copies of them that no later erasure could reach.
@@ -236,9 +244,10 @@ class Store:
             rows = [{"at": at, "body": " " * size} for at, size in database.execute(sizes)]
             if rows:
                 database.execute(blank, rows)
-            database.execute(db.OUTCOMES.delete().where(db.OUTCOMES.c.person == digest))
+            database.execute(db.OUTCOMES.delete().where(db.OUTCOMES.c.person.in_(digests)))
             database.execute(db.COPIES.delete().where(db.COPIES.c["copy"] != head.copy))
-            entries = self._insert(database, head, [{"type": ERASURE, "person": digest.hex()}])
+            spellings = dict(zip(SPELLINGS, map(bytes.hex, digests), strict=False))
+            entries = self._insert(database, head, [{"type": ERASURE, **spellings}])
         self._committed(entries)
         return len(rows), head.position + 1
 
