@@ -5,7 +5,6 @@ import pytest
 import heedful as hf
 from heedful.compute.executor import Executor
 from heedful.models.community import Community
-from heedful.state.stand_ins import StandIns
 from tests.recommender import town
 
 
@@ -15,7 +14,8 @@ def found_for(items, rated):
         pl.DataFrame({"user": 0, "item": range(rated)}), items=items.with_row_index("item")
     )
     rows = np.arange(len(items), dtype=np.int32)
-    unrated, weights = StandIns(data.catalogue, Community(data)).find(rows, Executor(2))
+    community = Community(data)
+    unrated, weights = community.likeness.stand_ins(rows, Executor(2))
     return {
         data.items.id(item): (
             [data.items.id(row) for row in weights.row(place)[0]],

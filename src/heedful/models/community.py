@@ -17,6 +17,7 @@ from heedful.data.events.fold import fold_onto, refold
 from heedful.data.events.history import NO_EVENTS, Events, History, Order
 from heedful.data.events.live_history import LiveHistory
 from heedful.data.events.rule import ABSENT
+from heedful.models.content.likeness import Likeness
 
 GUEST = -1
 
@@ -49,6 +50,7 @@ class Community:
         self.feedback, self._threads = data.feedback, threads
         self.ratings, self.follows = Rows(data.ratings), Rows(data.follows)
         self.catalogue = data.catalogue.copy() if data.catalogue else Catalogue(len(self.items))
+        self.likeness = Likeness(self)
         history = data.actions
         self.history = None if history is None else LiveHistory(history)
         self.order: Order = "none" if history is None else history.order

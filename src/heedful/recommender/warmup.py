@@ -25,7 +25,8 @@ def warm(state: State) -> None:
     for each in (small, state):
         with each.lock.writing():
             each.community.prepare()
-            each.stand_ins.build()
+            if each.community.likeness:
+                each.community.likeness.prepare()
             users, items = each.everyone()[:1], [*filter(None, each.items.texts[:50])][:2]
         for user in users if items else ():
             _read_everything(Plain(each), user, items, each is small)
@@ -47,7 +48,9 @@ def _small_state(state: State) -> State:
         for step in range(4)
     ]
     follows = [(f"u{user}", f"u{(user + 1) % 12}") for user in range(12)]
-    items = [{"item": f"i{item}", "size": item / 2} for item in range(12)]
+    items = [
+        {"item": f"i{item}", "title": f"Part {item % 5}", "size": item / 2} for item in range(12)
+    ]
     return train(read(ratings, follows, items), state.model, SERIAL, state.learner)
 
 

@@ -101,7 +101,8 @@ class _Change:
             self._users.append(NO_ROWS)
         if batch.items is not None:
             state.catalogue.upsert(described, batch.items)
-            state.stand_ins.note_changes(int(np.count_nonzero(community.raters.degrees(described))))
+            community.likeness.refresh(distinct(described), described=True)
+            self._items.append(described)
             self.counts["items"] = len(described)
         for actions, (raters, rated) in zip(batch.actions, rows, strict=True):
             self._act(actions, raters, rated)
@@ -152,6 +153,7 @@ class _Change:
         state = self.state
         if self._users or self._items:
             users, items = distinct(NO_ROWS, *self._users), distinct(NO_ROWS, *self._items)
+            state.community.likeness.refresh(items)
             for scorer in state.scorers:
                 scorer.refresh(users, items)
         state.adopt(self._vacated)
@@ -173,9 +175,6 @@ class _Change:
     def _act(self, actions: Actions, users: Array, items: Array) -> None:
         state = self.state
         if len(actions):
-            if state.catalogue.attributes:
-                unrated = state.community.raters.degrees(items[items >= 0]) == 0
-                state.stand_ins.note_changes(int(np.count_nonzero(unrated)))
             taken = take(state, actions, users, items)
             self.counts.update(
                 ratings=taken.rated, outdated=taken.outdated, retracted=taken.retracted
@@ -226,7 +225,6 @@ class _Change:
         state.controls.forget_item(state.items.texts[item])
         state.items.erase(item)
         state.removed.append(item)
-        state.stand_ins.note_changes(1)
         self._users.append(raters)
         self._items.append(np.array([item]))
         self.counts["removed"] += 1
@@ -248,5 +246,4 @@ class _Change:
     def _vacate(self, items: Array) -> None:
         """Items that have lost their last rating go back to being scored by their attributes."""
         items = items[self.state.community.raters.degrees(items) == 0]
-        self.state.stand_ins.note_changes(len(items))
         self._vacated = distinct(self._vacated, items)

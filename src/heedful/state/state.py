@@ -25,7 +25,6 @@ from heedful.profiles.people.store import ProfileStore
 from heedful.state.controls import Controls
 from heedful.state.lock import ReadWriteLock
 from heedful.state.showings import Showings
-from heedful.state.stand_ins import StandIns
 
 NOBODY = Query(GUEST, NO_ROWS, np.empty(0, np.float32), NO_ROWS)
 
@@ -60,7 +59,6 @@ class State:
         self.community = community = Community(data, threads, clock)
         self.users, self.items = community.users, community.items
         self.catalogue, self.rated = community.catalogue, self.fitted or data.ratings.nnz > 0
-        self.stand_ins = StandIns(self.catalogue, community)
         trends = trends or Trending().fit_at(data, community.clock.now)
         self.trending = Trending().scorer(trends, community)
         self.scorers: list[Scorer] = [self.trending]
@@ -134,8 +132,8 @@ class State:
 
     def adopt(self, items: Array) -> None:
         """Let the unrated ones among `items` be scored as the rated items that they resemble."""
-        if self.personal and self.catalogue.attributes and len(items):
-            unrated, stand_ins = self.stand_ins.find(items, self.executor)
+        if self.personal and len(items):
+            unrated, stand_ins = self.community.likeness.stand_ins(items, self.executor)
             if len(unrated):
                 self.scorer.adopt(unrated, stand_ins, self.executor)
 

@@ -65,7 +65,7 @@ def train(
         if fitted is None and part.ratings.nnz:
             fitted = model.fit(_until(part, clock), executor)
         state = State(model, fitted, part, executor.threads, clock=deepcopy(clock))
-        if state.catalogue.attributes:
+        if state.community.likeness:
             state.adopt(np.flatnonzero(part.ratings.column_counts() == 0).astype(np.int32))
         return state
 

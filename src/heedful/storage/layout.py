@@ -87,6 +87,7 @@ def export(state: State, copied: bool = False) -> Contents:
         "trending", trends.arrays
     )
     arrays |= nest("controls", state.controls.arrays()) | nest("showings", state.showings.arrays())
+    arrays |= nest("likeness", state.community.likeness.arrays())
     arrays["arrivals"] = state.arrivals[: len(state.items)]
     if state.profiles is not None:
         meta["profiles"], profiles = state.profiles.export()
@@ -122,6 +123,7 @@ def restore(meta: dict[str, Any], arrays: dict[str, Array], threads: int) -> Sta
     state = State(model, fitted, data, threads, trends, Clock(**meta["clock"]))
     state.reads_follows, state.scale_open = bool(meta["reads_follows"]), bool(meta["scale_open"])
     state.marks, state.arrivals = dict(meta["marks"]), arrays["arrivals"]
+    state.community.likeness.restore(section(arrays, "likeness"))
     state.controls = Controls.restore(section(arrays, "controls"))
     state.showings = Showings.restore(section(arrays, "showings"))
     if meta.get("learner"):

@@ -9,6 +9,7 @@ liked than any two. The weights sum to 1.
 from __future__ import annotations
 
 from collections.abc import Mapping
+from itertools import pairwise, product
 from zlib import crc32
 
 import numpy as np
@@ -23,8 +24,8 @@ from heedful.models.content.words import Lexicon, terms_of
 
 _SAMPLE, _PAIRS, _BLOCK = 50_000, 16_000, 2048
 _LEAST_TERMS, _MOST_TERMS, _COMPONENTS = 12, 96, 128
-_RARITY_POWER = 1.5
 _QUANTILES = 1024
+_DENSE = "number", "vector"
 _PRIOR = 0.004
 _CELLS, _MOST_CELLS, _CELL_SIZE = 4, 1024, 48
 
@@ -35,7 +36,7 @@ Table = tuple[Array, Array, int, int]
 def columns_of(catalogue: Catalogue) -> list[Column]:
     """The kind and name of each column that describes items. Numbers and vectors come first."""
     kinds = catalogue.kinds.items()
-    dense = [(kind, name) for name, kind in kinds if kind in ("number", "vector")]
+    dense = [(kind, name) for name, kind in kinds if kind in _DENSE]
     worded = [(k, name) for name, k in kinds if k in ("boolean", "category", "tags", "text")]
     return dense + worded + [("title", "")] * (catalogue.titles is not None)
 
@@ -65,17 +66,21 @@ class Descriptions:
                 self._study(place, liked if kind == "number" and len(liked) > 100 else sample)
                 for place, (kind, _) in enumerate(self.columns)
             ]
-            arrays["widths"], pairs = np.array(widths, np.int64), _liked_together(likes, sample)
-            says = np.array([w and self._say(at, pairs) for at, w in enumerate(widths)], np.float32)
-            arrays["widths"][says == 0] = 0
-            arrays["scales"] = np.sqrt(says / max(says.sum(), np.float32(1e-9)))
-            terms, weights = self._rows(sample[: min(len(listed) // _CELL_SIZE + 1, _MOST_CELLS)])
-            if dense := weights.shape[1] - terms.shape[1]:
-                arrays["pivots"] = weights[:, :dense].copy()
-                terms, weights = self._rows(sample[:1])
-        arrays["terms"], arrays["weights"] = terms[:0], weights[:0]
+        dense = sum(w for w, (kind, _) in zip(widths, self.columns, strict=True) if kind in _DENSE)
+        cells = min(len(listed) // _CELL_SIZE + 1, _MOST_CELLS) * (dense > 0)
+        shape = len(catalogue), sum(widths) + min(cells, _CELLS)
+        arrays["terms"] = terms = np.zeros((shape[0], shape[1] - dense), np.int32)
+        arrays["weights"] = weights = np.zeros(shape, np.float32)
+        arrays["widths"], arrays["scales"] = np.array(widths), np.ones(len(widths), np.float32)
         arrays["changes"] = np.array([self._signature(), 2 * len(listed)])
         self.describe(listed)
+        pairs, says = _liked_together(likes, sample), np.zeros(len(widths), np.float32)
+        for place, span in self._spans():
+            says[place] = _say(pairs, terms, weights, span, dense, self.lexicon.count)
+        arrays["says"], arrays["scales"] = says, np.sqrt(says / np.maximum(says.sum(), 1e-9))
+        weights[:, : sum(widths)] *= arrays["scales"].repeat(widths)
+        arrays["pivots"] = weights[sample[:cells], :dense].copy()
+        self._place(listed)
         return self
 
     @property
@@ -101,26 +106,33 @@ class Descriptions:
         for name in "terms", "weights":
             arrays[name] = with_room(arrays[name], len(self.catalogue))
         arrays["changes"][1] -= len(items)
-        for lo in range(0, len(items), _BLOCK):
-            some = items[lo : lo + _BLOCK]
-            with serial_blas():
-                arrays["terms"][some], arrays["weights"][some] = self._rows(some)
+        if len(items):
+            terms, weights = arrays["terms"], arrays["weights"]
+            dense = weights.shape[1] - terms.shape[1]
+            for some, (place, span) in product(_blocks(items), self._spans()):
+                own, values = self._part(place, some)
+                weights[some, span] = values * arrays["scales"][place]
+                if own is not None:
+                    terms[some, span.start - dense : span.stop - dense] = own
+            self._place(items)
 
-    def _rows(self, items: Array) -> tuple[Array, Array]:
-        terms, weights = ([np.empty((len(items), 0), kind)] for kind in (np.int32, np.float32))
-        for place in np.flatnonzero(self.arrays["widths"]).tolist():
-            own, values = self._part(place, items)
-            terms.append(own)
-            weights.append(values * self.arrays["scales"][place])
-        if len(pivots := self.arrays["pivots"]):
-            dense, count = np.hstack(weights)[:, : pivots.shape[1]], min(len(pivots), _CELLS)
-            gaps, sizes = (pivots**2).sum(1) / 2 - dense @ pivots.T, (dense**2).sum(1) / 2
-            for rank in range(count):
+    def _spans(self) -> list[tuple[int, slice]]:
+        """Each column in use, and its part of a row of weights."""
+        bounds = pairwise([0, *np.cumsum(self.arrays["widths"]).tolist()])
+        return [(place, slice(lo, hi)) for place, (lo, hi) in enumerate(bounds) if lo < hi]
+
+    def _place(self, items: Array) -> None:
+        """An item's cells are those of the pivots nearest to its dense parts."""
+        (terms, weights, dense, end), pivots = self.table, self.arrays["pivots"]
+        for some in _blocks(items) if len(pivots) else ():
+            own = weights[some, :dense]
+            with serial_blas():
+                gaps, sizes = (pivots**2).sum(1) / 2 - own @ pivots.T, (own**2).sum(1) / 2
+            for rank, place in enumerate(range(end, weights.shape[1]), 1):
                 cells = gaps.argmin(1)
-                gaps[np.arange(len(items)), cells] = np.inf
-                terms.append(((cells + 1) * (sizes > 0)).astype(np.int32)[:, None])
-                weights.append(np.sqrt(sizes / (rank + 1))[:, None])
-        return np.hstack(terms), np.hstack(weights)
+                gaps[np.arange(len(some)), cells] = np.inf
+                terms[some, place - dense] = (cells + 1) * (sizes > 0)
+                weights[some, place] = np.sqrt(sizes / rank)
 
     def _study(self, place: int, sample: Array) -> int:
         """Learn a column's spread, and return its width. It is 0 if the column never varies."""
@@ -142,12 +154,12 @@ class Descriptions:
             arrays[f"{place}.basis"] = np.ascontiguousarray(basis)
             return shape[1] if np.abs(vectors).max(initial=0) > 1e-6 else 0
         found = []
-        for rows in np.array_split(np.arange(len(sample)), len(sample) // _BLOCK + 1):
+        for rows in _blocks(np.arange(len(sample))):
             indptr, terms, _ = self._terms(place, sample[rows])
             found.append(np.unique(pair_keys(rows.repeat(np.diff(indptr)), terms)))
         keys = np.concatenate(found)
         counts = np.bincount(keys & 0xFFFFFFFF, minlength=self.lexicon.count)
-        rarities = np.log((len(sample) + 1) / (np.append(counts, 1).clip(1) + 0.0)) ** _RARITY_POWER
+        rarities = np.log((len(sample) + 1) / np.append(counts, 1).clip(1))
         rarities[: len(arrays["rarities"][:-1])] = arrays["rarities"][:-1]
         arrays["rarities"] = rarities.astype(np.float32)
         if not len(keys) or counts[counts > 0].min() == len(sample):
@@ -168,35 +180,27 @@ class Descriptions:
             indptr, hashes, strengths = terms_of(texts, kind == "tags", salt)
         return indptr, self.lexicon.number(hashes), strengths
 
-    def _part(self, place: int, items: Array) -> tuple[Array, Array]:
-        """One column's terms and weights. An item with no value has zeros."""
+    def _part(self, place: int, items: Array) -> tuple[Array | None, Array]:
+        """One column's terms, unless it is dense, and weights. No value gives zeros."""
         (kind, name), arrays = self.columns[place], self.arrays
         if kind == "number":
             values = self.catalogue.attributes[name].values[items, None]
             known = arrays[f"{place}.quantiles"]
             share = (known.searchsorted(values) + known.searchsorted(values, "right")) / len(known)
-            part = np.cos(np.pi / 2 * (share - (0, 1))) * ~np.isnan(values)
-        elif kind == "vector":
+            return None, np.cos(np.pi / 2 * (share - (0, 1))) * ~np.isnan(values)
+        if kind == "vector":
             vectors = _unit(self.catalogue.vectors[name][items])
             vectors -= arrays[f"{place}.centre"] * vectors.any(1, keepdims=True)
-            part = _unit(vectors @ arrays[f"{place}.basis"])
-        else:
-            shape = len(items), arrays["widths"][place]
-            terms, part = np.zeros(shape, np.int32), np.zeros(shape, np.float32)
-            _keep_strongest(self._terms(place, items), arrays["rarities"], terms, part)
-            return terms, _unit(part)
-        return np.empty((len(items), 0), np.int32), part.astype(np.float32)
+            with serial_blas():
+                return None, _unit(vectors @ arrays[f"{place}.basis"])
+        shape = len(items), arrays["widths"][place]
+        terms, weights = np.zeros(shape, np.int32), np.zeros(shape, np.float32)
+        _keep_strongest(self._terms(place, items), arrays["rarities"], terms, weights)
+        return terms, _unit(weights)
 
-    def _say(self, place: int, pairs: Array) -> float:
-        """The gain in likeness where one person liked both, in standard deviations, and a prior."""
-        items, places = np.unique(pairs, return_inverse=True)
-        (terms, weights), (first, second) = self._part(place, items), places.reshape(2, -1)
-        together, apart = (
-            _products(terms, weights, first, others) for others in (second, np.roll(second, 1))
-        )
-        spread = np.sqrt((together.var() + apart.var()) / 2) + 1e-9
-        gain = (together.mean() - apart.mean()) / spread - 2 / np.sqrt(len(items))
-        return float(max(gain, 0) - _PRIOR * np.log(apart.clip(0).mean().clip(1e-3, 0.9)))
+
+def _blocks(rows: Array) -> list[Array]:
+    return [rows[lo : lo + _BLOCK] for lo in range(0, len(rows), _BLOCK)]
 
 
 def _unit(rows: Array) -> Array:
@@ -215,16 +219,36 @@ def _liked_together(likes: Csr, sample: Array) -> Array:
     return likes.indices[likes.indptr[people] + (first, second)]  # type: ignore[no-any-return]
 
 
-def _products(terms: Array, weights: Array, first: Array, second: Array) -> Array:
-    if not terms.shape[1]:
-        return np.einsum("ij,ij->i", weights[first], weights[second])  # type: ignore[no-any-return]
-    found = [np.nonzero(terms[rows]) for rows in (first, second)]
-    keys = [
-        pair_keys(at[0], terms[rows][at]) for rows, at in zip((first, second), found, strict=True)
-    ]
-    shared, left, right = np.intersect1d(*keys, assume_unique=True, return_indices=True)
-    products = weights[first][found[0]][left] * weights[second][found[1]][right]
-    return np.bincount(shared >> 32, products, len(first))
+def _say(pairs: Array, terms: Array, weights: Array, span: slice, dense: int, known: int) -> float:
+    """A column's gain in likeness where one person liked both, in deviations, plus a prior.
+
+    The gain is less what chance could give. The prior favours a column in which few items agree.
+    """
+    own = [weights[rows, span] for rows in pairs]
+    if span.start < dense:
+        together, apart = ((own[0] * np.roll(own[1], shift, 0)).sum(1) for shift in (0, 1))
+    else:
+        held = [terms[rows, span.start - dense : span.stop - dense] for rows in pairs]
+        together, apart = _products(*held, *own, np.zeros(known, np.float32))
+    spread = np.sqrt((together.var() + apart.var()) / 2) + 1e-9
+    gain = (together.mean() - apart.mean()) / spread - 2 / np.sqrt(len(np.unique(pairs)))
+    return float(max(gain, 0) - _PRIOR * np.log(apart.clip(0).mean().clip(1e-3, 0.9)))
+
+
+@kernel
+def _products(terms: Array, others: Array, weights: Array, theirs: Array, by_term: Array) -> Array:
+    """Each row's product with the same row of the others, and with the row before that."""
+    products = np.zeros((2, len(terms)))
+    for row in range(len(terms)):
+        for place in range(terms.shape[1]):
+            by_term[terms[row, place]] = weights[row, place]
+        for shift in range(2):
+            for place in range(terms.shape[1]):
+                other = row - shift
+                products[shift, row] += by_term[others[other, place]] * theirs[other, place]
+        for term in terms[row]:
+            by_term[term] = 0
+    return products
 
 
 @kernel

@@ -26,8 +26,9 @@ FEW = 16
 KNOWN, YOUNG, UNRATED = range(3)
 """The index has a list of each term's items for each of these tiers."""
 
-_STAND_INS, _SHARPNESS, _LEAST_WEIGHT = 32, 3, 0.01
+_STAND_INS, _BACKGROUND, _LEAST_WEIGHT = 32, 0.9, 0.01
 _BLOCK = 1024
+_FULL_WORTH = 0.25
 _AFFORDABLE = 30_000
 _ANY = np.empty(0, np.bool_)
 
@@ -67,6 +68,11 @@ class Likeness:
 
     def __bool__(self) -> bool:
         return bool(columns_of(self._community.catalogue))
+
+    @property
+    def worth(self) -> float:
+        """From 0 to 1: how well the descriptions tell which items one person will like together."""
+        return min(float(self.prepare()[0].arrays["says"].sum()) / _FULL_WORTH, 1)
 
     def arrays(self) -> dict[str, Array]:
         return {} if self._descriptions is None else self._descriptions.saved()
@@ -178,8 +184,8 @@ class Likeness:
         search = Search(_STAND_INS, 4096, 192).for_many(len(items))
         best, weights = self.nearest(items, search, executor)
         found = weights[:, 0] > 0
-        best, weights = best[found], (weights[found] / weights[found, :1]) ** _SHARPNESS
-        weights[weights < _LEAST_WEIGHT] = 0
+        best, weights = best[found], (weights[found] - _BACKGROUND * weights[found, -1:]) ** 2
+        weights[weights < _LEAST_WEIGHT * weights[:, :1]] = 0
         return items[found], as_rows(best, weights / weights.sum(1, keepdims=True), count)
 
 

@@ -55,20 +55,21 @@ def _alphabet() -> Array:
 @inline
 def _mixed(key: int, letter: int) -> int:
     key = (key ^ letter) * 0x2545F4914F6CDD1D
-    return key ^ (key >> 29)
+    return key ^ (key >> 32 & 0xFFFFFFFF)
 
 
 @kernel
 def _split(letters: Array, salt: int, indptr: Array, hashes: Array, strengths: Array) -> None:
     """`indptr` comes pointing into `letters`, and leaves pointing into `hashes`."""
-    used, row, length, whole, stem = 0, 1, 0, salt, ~salt
+    stem_salt = _mixed(salt, 1)
+    used, row, length, whole, stem = 0, 1, 0, salt, stem_salt
     for at, letter in enumerate(letters):
         if letter > _SPACE:
             whole, length = _mixed(whole, letter), length + 1
             stem = _mixed(stem, letter) if length <= _STEM or letter <= 57 else stem
         elif letter != _SILENT:
             if length:
-                hashes[used], strengths[used], stem, length = stem, _PART, ~salt, 0
+                hashes[used], strengths[used], stem, length = stem, _PART, stem_salt, 0
                 used += 1
             if letter != _JOINER and whole != salt:
                 hashes[used], strengths[used], whole = whole, 1, salt

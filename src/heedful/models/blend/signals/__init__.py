@@ -2,6 +2,7 @@
 
 from heedful.models.blend.signal import Signal
 from heedful.models.blend.signals.attributes import Attributes
+from heedful.models.blend.signals.content import Content
 from heedful.models.blend.signals.dislikes import Dislikes
 from heedful.models.blend.signals.endings import Endings
 from heedful.models.blend.signals.graph import Followees, Followers
@@ -16,6 +17,7 @@ from heedful.models.blend.signals.taste import Taste
 from heedful.models.blend.signals.trend import Trend
 
 SIGNALS: tuple[type[Signal], ...] = (
+    Content,  # Before Taste, which copies the vectors that it adjusts.
     Taste,
     RecentTaste,
     Poisson,
