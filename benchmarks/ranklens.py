@@ -1,17 +1,18 @@
-"""Blend with profiles beside each alone, on each person's later lists in a choice log.
+"""Re-ranking each person's later lists in a choice log, beside a click rate and LambdaMART.
 
-    python benchmarks/ranklens.py ranklens/events.jsonl.gz [--model blend] [--threads 2]
+    python benchmarks/ranklens.py ranklens/events.jsonl.gz [--validate] [--model blend]
 
 The last 30% of each person's lists are held out (rounded up, for people with two or more). The
 earlier clicks are the ratings, and the earlier lists the choices. Each held-out list with a click
-is re-ranked through the public API, and nothing is learned from it.
+is re-ranked through the public API, and nothing is learned from it. `--validate` drops those lists
+and cuts the earlier ones in the same way: choose settings there.
 """
 
 import argparse
 from dataclasses import replace
-from typing import Any
 
 import numpy as np
+from lightgbm import LGBMRanker
 from sklearn.metrics import ndcg_score
 
 import heedful as hf
@@ -20,6 +21,8 @@ from heedful.data.io.choices import read_choices
 from heedful.studies.intervals import mean_interval
 
 HELD_SHARE = 0.3
+SMOOTHING = 10
+FOLDS = 10
 
 
 def later_lists(log: Choices) -> np.ndarray:
@@ -29,19 +32,58 @@ def later_lists(log: Choices) -> np.ndarray:
     return (left <= np.ceil(HELD_SHARE * counts[log.user])) & (counts[log.user] > 1)
 
 
-def ndcg_by_list(ranker: Any, log: Choices) -> np.ndarray:
-    found = []
-    for number, user in enumerate(log.user):
-        part = slice(log.indptr[number], log.indptr[number + 1])
+def parts(log: Choices) -> list[slice]:
+    return [*map(slice, log.indptr[:-1], log.indptr[1:])]
+
+
+def click_rates(log: Choices) -> np.ndarray:
+    """Clicks over showings, smoothed towards the overall rate."""
+    clicks, showings = (np.bincount(log.item, w, len(log.items)) for w in (log.chosen, None))
+    return (clicks + SMOOTHING * log.chosen.mean()) / (showings + SMOOTHING)
+
+
+def lambdamart(past: Choices, test: Choices, threads: int) -> np.ndarray:
+    """In Metarank's style: the click rate, the numbers, and each column of tags' overlap with the
+    person's earlier clicks. A training list's click rates come from other people."""
+    attributes = past.catalogue.attributes.values()
+    numbers = np.column_stack([each.values for each in attributes if each.kind == "number"])
+    tags = []
+    for each in attributes:
+        if each.kind == "category":
+            levels = [*map(set, each.tags()), set()]
+            tags.append([levels[int(level)] for level in np.nan_to_num(each.values, nan=-1)])
+    clicked = [[set() for _ in tags] for _ in range(len(past.users))]
+
+    def features(log: Choices, rates: np.ndarray) -> np.ndarray:
+        overlaps = []
+        for user, part in zip(log.user, parts(log), strict=True):
+            columns = [*zip(tags, clicked[user], strict=True)]
+            overlaps += [[len(own[row] & met) for own, met in columns] for row in log.item[part]]
+            for row in log.item[part][log.chosen[part]] if log is past else ():
+                for own, met in columns:
+                    met.update(own[row])
+        return np.column_stack((rates, numbers[log.item], overlaps))
+
+    folds = past.user % FOLDS
+    others = np.array([click_rates(past.select(folds != fold)) for fold in range(FOLDS)])
+    sizes = np.diff(past.indptr)
+    trees = LGBMRanker(n_estimators=200, learning_rate=0.05, n_jobs=threads, verbose=-1)
+    trees.fit(features(past, others[folds.repeat(sizes), past.item]), past.chosen, group=sizes)
+    return trees.booster_.predict(features(test, click_rates(past)[test.item]))
+
+
+def reranked(ranker: hf.Recommender | hf.Profiles, log: Choices) -> np.ndarray:
+    scores = []
+    for user, part in zip(log.user, parts(log), strict=True):
         ids = [log.items.texts[row] for row in log.item[part]]
-        order = ids if ranker is None else ranker.rerank(log.users.texts[user], ids)["item"]
-        places = {item: place for place, item in enumerate(order)}
-        found.append(ndcg_score([log.chosen[part]], [[-places[item] for item in ids]]))
-    return np.array(found)
+        order = ranker.rerank(log.users.texts[user], ids)["item"].to_list()
+        scores += [-order.index(item) for item in ids]
+    return np.array(scores)
 
 
-def main(path: str, model: str, threads: int) -> None:
+def main(path: str, model: str, threads: int, validate: bool) -> None:
     log = read_choices(path)
+    log = log.select(~later_lists(log)) if validate else log
     held = later_lists(log)
     past, test = log.select(~held), log.select(held)
     test = test.select(np.add.reduceat(test.chosen, test.indptr[:-1]) > 0)
@@ -56,13 +98,18 @@ def main(path: str, model: str, threads: int) -> None:
     names = list(log.catalogue.attributes)
     data = hf.read(clicks, items=items, attributes=names)
     joined = f"{model} with profiles"
-    rankers = {
-        "shown order": None,
-        model: hf.fit(data, model, threads=threads),
-        "profiles": hf.Profiles(items, attributes=names).fit(past, threads=threads),
-        joined: hf.fit(replace(data, choices=past), model, threads=threads),
+    orders = {
+        "shown order": -np.arange(len(test.item)),
+        "click rate": click_rates(past)[test.item],
+        "LambdaMART": lambdamart(past, test, threads),
+        model: reranked(hf.fit(data, model, threads=threads), test),
+        "profiles": reranked(hf.Profiles(items, attributes=names).fit(past, threads=threads), test),
+        joined: reranked(hf.fit(replace(data, choices=past), model, threads=threads), test),
     }
-    scores = {name: ndcg_by_list(ranker, test) for name, ranker in rankers.items()}
+    scores = {
+        name: np.array([ndcg_score([test.chosen[part]], [order[part]]) for part in parts(test)])
+        for name, order in orders.items()
+    }
     print(f"nDCG of {len(test):,} later lists, from {len(set(test.user)):,} people")
     for name, values in scores.items():
         lead = mean_interval(scores[joined] - values, test.user).text("+.4f")
@@ -77,4 +124,5 @@ if __name__ == "__main__":
     parser.add_argument("path", help="Metarank's events, with their item fields")
     parser.add_argument("--model", default="blend")
     parser.add_argument("--threads", type=int, default=2)
+    parser.add_argument("--validate", action="store_true")
     main(**vars(parser.parse_args()))
