@@ -189,7 +189,7 @@ def main() -> None:
                 peer = max(load(url, folder, seconds, 32, route=r) for r in ("/plain", "/async"))
                 print(peer.line("implicit's ALS, 32 connections", "lists"))
         database = ["--db", options.db] if options.db else []
-        with server("-m", "heedful", "serve", model, *database) as (url, process):
+        with server("-m", "heedful", "serve", model, "--no-refit", *database) as (url, process):
             if seconds:
                 ours = load(url, folder, seconds, 32)
                 print(

@@ -40,12 +40,10 @@ def test_the_controls_show_in_the_next_read_and_can_be_undone(serve, stays):
         follow("ann", "bob", "block"),
     )
     assert not {hidden, disliked, removed} & set(service.listed("ann", n=1000, repeats=True))
-    assert service.read("hidden") == {"hidden": [hidden], "total": 1}
-    assert [each["item"] for each in service.read("items", item=[removed, hidden])["items"]] == [
-        hidden
-    ]
+    [known] = service.read("items", item=[removed, hidden])["items"]
+    assert service.read("hidden")["items"] == [{"item": hidden, "title": known["title"]}]
     held = service.read("history", user="ann")
-    assert (held["dislikes"], held["blocks"]) == ([disliked], ["bob"])
+    assert ([each["item"] for each in held["dislikes"]], held["blocks"]) == ([disliked], ["bob"])
     assert "bob" not in held["follows"]
     assert service.ratings("ann")[liked] == 5
     service.tell(

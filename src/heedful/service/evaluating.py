@@ -10,6 +10,10 @@ from heedful.models.popular import Popular
 from heedful.service.log.replica import Replica
 from heedful.service.log.store import Store
 
+_BEAT_SECONDS = 3.0
+_BEATS_MISSED = 5
+_STOPPED = "The service stopped while it was running. Start it again."
+
 
 class Evaluator:
     """Runs one evaluation at a time. The database holds its state, for every worker to see."""
@@ -17,27 +21,47 @@ class Evaluator:
     def __init__(self, store: Store) -> None:
         self._store, self._running = store, threading.Lock()
 
+    def latest(self, lineage: str) -> dict[str, Any]:
+        """A running evaluation says so every few seconds. One that has gone quiet was stopped."""
+        held = self._store.evaluation(lineage) or {"state": "none"}
+        quiet = time.time() - held.get("beat", 0) > _BEATS_MISSED * _BEAT_SECONDS
+        if held["state"] == "running" and quiet and not self._running.locked():
+            return held | {"state": "failed", "conclusion": [_STOPPED]}
+        return held
+
     def start(self, replica: Replica) -> None:
         if not self._running.acquire(blocking=False):
             return
+        started = {"state": "running", "time": time.time()}
         try:
-            self._store.set_evaluation(replica.lineage, {"state": "running", "time": time.time()})
+            self._tell(replica, started)
         except HeedfulError:
             self._running.release()
             raise
-        # A daemon, so that a long fit does not hold up a shutdown.
-        threading.Thread(target=self._run, args=[replica], daemon=True).start()
+        # Daemons, so that a long fit does not hold up a shutdown.
+        threading.Thread(target=self._run, args=[replica, started], daemon=True).start()
 
-    def _run(self, replica: Replica) -> None:
-        outcome: dict[str, Any] = {"state": "failed", "conclusion": ["See the service's log."]}
-        try:
-            outcome = _evaluated(replica)
-        except HeedfulError as error:
-            outcome["conclusion"] = [str(error)]
-        finally:
+    def _run(self, replica: Replica, started: dict[str, Any]) -> None:
+        outcome = {"state": "failed", "conclusion": ["See the service's log."]}
+        fitting = threading.Thread(target=_evaluate, args=[replica, outcome], daemon=True)
+        fitting.start()
+        while fitting.is_alive():
             with suppress(HeedfulError):
-                self._store.set_evaluation(replica.lineage, outcome | {"time": time.time()})
-            self._running.release()
+                self._tell(replica, started)
+            fitting.join(_BEAT_SECONDS)
+        with suppress(HeedfulError):
+            self._tell(replica, outcome | {"time": time.time()})
+        self._running.release()
+
+    def _tell(self, replica: Replica, state: dict[str, Any]) -> None:
+        self._store.set_evaluation(replica.lineage, state | {"beat": time.time()})
+
+
+def _evaluate(replica: Replica, outcome: dict[str, Any]) -> None:
+    try:
+        outcome |= _evaluated(replica)
+    except HeedfulError as error:
+        outcome["conclusion"] = [str(error)]
 
 
 def _evaluated(replica: Replica) -> dict[str, Any]:

@@ -21,6 +21,7 @@ from uvicorn.config import STARTUP_FAILURE
 from uvicorn.supervisors import Multiprocess
 
 from heedful.errors import HeedfulError
+from heedful.service.connections import Connection
 from heedful.service.http.app import create_app
 from heedful.service.metrics import SHARED_FOLDER
 from heedful.service.worker import Settings, Worker
@@ -41,6 +42,7 @@ _OPTIONS: dict[str, Any] = {
     "log_config": _LOGGING,
     "access_log": False,  # A request's address holds a person's id.
     "lifespan": "on",
+    "http": Connection,
     "ws": "none",
     "proxy_headers": False,
     "server_header": False,

@@ -23,6 +23,7 @@ from heedful.service.log.store import Store
 from heedful.service.log.writer import Writer
 from heedful.service.maintenance import Maintenance
 from heedful.service.metrics import Metrics
+from heedful.service.outcomes.report import Outcomes
 from heedful.service.refits import Refits
 from heedful.service.snapshots import Snapshots
 
@@ -65,6 +66,7 @@ class Worker:
         self.maintenance.keep_days = settings.keep_days
         self.refits = Refits(self.follower, self.maintenance, settings.db, settings.refit)
         self.metrics, self.evaluator = Metrics(self.follower), Evaluator(self.store)
+        self.outcomes = Outcomes(self.follower)
         self.failed = False
         self.stop: Callable[[], None] = partial(signal.raise_signal, signal.SIGTERM)
 

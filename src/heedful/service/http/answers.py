@@ -1,6 +1,7 @@
 """What the routes send back."""
 
 import builtins
+from datetime import date
 from typing import Any, Literal
 
 from pydantic import BaseModel, Field
@@ -38,7 +39,7 @@ class Items(BaseModel):
 
 
 class Hidden(BaseModel):
-    hidden: list[str]
+    items: list[Item]
     total: int
 
 
@@ -73,6 +74,8 @@ class Trait(BaseModel):
     ideal: float | None
     low: float | None
     high: float | None
+    fine_from: float | None
+    fine_to: float | None
     favourite: str | None
     weight: float
     confidence: float | None
@@ -92,7 +95,7 @@ class Person(BaseModel):
     known: bool
     ratings: list[RatedItem]
     follows: list[AnyId]
-    dislikes: list[AnyId]
+    dislikes: list[Item]
     blocks: list[AnyId]
     totals: dict[str, int] = Field(description="The whole length of each of those four lists.")
 
@@ -126,7 +129,24 @@ class Attribute(BaseModel):
     kind: str = Field(description="Such as number, boolean or category.")
     low: float | None = None
     high: float | None = None
+    middle: float | None = None
     levels: list[str] | None = None
+
+
+class Refit(BaseModel):
+    outcome: str = Field(description="swapped, rejected or failed.")
+    time: float
+    detail: str | None
+
+
+class Refits(BaseModel):
+    fitted_at: float | None = Field(description="Unix time, or null before the first fit.")
+    age_seconds: float | None
+    events_since_fit: int
+    automatic: bool
+    running: bool
+    counts: dict[str, int] = Field(description="Refits so far, by their outcome.")
+    last: Refit | None
 
 
 class Model(BaseModel):
@@ -134,13 +154,48 @@ class Model(BaseModel):
     lineage: str = Field(description="Changes when another model file is swapped in.")
     summary: dict[str, Any]
     attributes: list[Attribute]
+    refits: Refits
 
 
-class Estimate(BaseModel):
-    model: str
+class Interval(BaseModel):
     mean: float | None
     low: float | None
     high: float | None
+
+
+class Estimate(Interval):
+    model: str
+
+
+class Arm(BaseModel):
+    arm: str
+    people: int
+    lists: int = Field(description="Lists that were recorded as shown.")
+    clicks: int = Field(description="Those from which something was chosen.")
+    purchases: int = Field(description="Purchases of anything, within a week of a list.")
+    click_rate: Interval
+    purchases_per_person: Interval
+
+
+class ArmOnDay(Arm):
+    day: date
+
+
+class Difference(BaseModel):
+    measure: Literal["clicks", "purchases"]
+    arm: str
+    against: str
+    lift: Interval = Field(description="0.2 where the arm's rate is a fifth higher.")
+    real: bool
+
+
+class Outcomes(BaseModel):
+    days: int
+    conclusion: str
+    real: bool = Field(description="Whether any difference is more than chance would give.")
+    arms: list[Arm]
+    differences: list[Difference]
+    by_day: list[ArmOnDay]
 
 
 class Evaluation(BaseModel):

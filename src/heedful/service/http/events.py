@@ -77,7 +77,7 @@ class ItemEvent(_Event):
     type: Literal["item"]
     item: Id
     title: Annotated[str, StringConstraints(max_length=MAX_TEXT_LENGTH)] | None = None
-    attributes: Annotated[dict[_Name, fields.Value], fields.keys_at_most(MAX_ATTRIBUTES)] = Field(
+    attributes: Annotated[dict[_Name, fields.Value], fields.counted_first(MAX_ATTRIBUTES)] = Field(
         default_factory=dict
     )
 
@@ -94,8 +94,8 @@ class ChoiceEvent(_Event):
 
     type: Literal["choice"]
     user: Id
-    shown: Annotated[builtins.list[fields.Shown], at_most(MAX_SHOWN)] = Field(min_length=1)
-    chosen: Annotated[builtins.list[Id], at_most(MAX_CHOSEN), *fields.OneOrMany] = Field(
+    shown: Annotated[builtins.list[fields.Shown], *at_most(MAX_SHOWN)] = Field(min_length=1)
+    chosen: Annotated[builtins.list[Id], *at_most(MAX_CHOSEN), *fields.OneOrMany] = Field(
         default_factory=builtins.list, description="The item or items picked from `shown`."
     )
     list: Id | None = Field(None, description="One person's choices with one id are one showing.")
@@ -107,4 +107,4 @@ Event = Annotated[
     RatingEvent | ActionEvent | PairEvent | FollowEvent | ItemEvent | FlagEvent | ChoiceEvent,
     Field(discriminator="type"),
 ]
-Events = Annotated[list[Event], at_most(MAX_EVENTS)]
+Events = Annotated[list[Event], *at_most(MAX_EVENTS)]

@@ -29,16 +29,16 @@ class Strict(BaseModel):
     model_config = ConfigDict(extra="forbid")
 
 
-def at_most(count: int) -> Any:
+def at_most(count: int) -> tuple[Any, ...]:
     """For a list, which is left at its first fault."""
-    return Field(max_length=count, fail_fast=True)
+    return Field(max_length=count, fail_fast=True), counted_first(count)
 
 
-def keys_at_most(count: int) -> BeforeValidator:
-    """For a dict, whose length pydantic would check last."""
+def counted_first(count: int) -> BeforeValidator:
+    """pydantic would check a length only after the entries."""
 
     def check(value: Any) -> Any:
-        if isinstance(value, dict) and len(value) > count:
+        if isinstance(value, list | dict) and len(value) > count:
             raise ValueError(f"it may have at most {count} entries, not {len(value)}")
         return value
 

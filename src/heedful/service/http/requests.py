@@ -16,7 +16,9 @@ from heedful.ranking.guest import Guest
 from heedful.ranking.request import MAX_PINS, MAX_PLACE, ListOptions
 from heedful.service import limits
 from heedful.service.http import fields
-from heedful.service.http.fields import Id, Strict, at_most, keys_at_most
+from heedful.service.http.fields import Id, Strict, at_most, counted_first
+from heedful.service.outcomes.report import USUAL_DAYS
+from heedful.service.outcomes.table import KEPT_DAYS
 
 SOME_USER, SOME_ITEM = "SOME_USER", "SOME_ITEM"
 """The ids in the examples. The documentation's page puts the site's own in their place."""
@@ -40,14 +42,14 @@ def _repeats(value: Any) -> Any:
 Count = Annotated[int, Field(ge=0, le=limits.MAX_N, description="The length of the list.")]
 Offset = Annotated[int, Field(ge=0, le=limits.MAX_OFFSET, description="Places to skip.")]
 Seed = Annotated[int, Field(ge=0, lt=2**32)]
-Ids = Annotated[list[Id], at_most(limits.MAX_IDS)]
+Ids = Annotated[list[Id], *at_most(limits.MAX_IDS)]
 Where = Annotated[
     list[Annotated[str, StringConstraints(max_length=limits.MAX_FILTER_LENGTH)]],
-    at_most(limits.MAX_FILTERS),
+    *at_most(limits.MAX_FILTERS),
     Field(description="Filters such as `price<=200`. All apply."),
 ]
-Places = Annotated[dict[Id, Annotated[int, Field(ge=1, le=MAX_PLACE)]], keys_at_most(MAX_PINS)]
-Basket = Annotated[list[Id], at_most(limits.MAX_BASKET), Field(min_length=1)]
+Places = Annotated[dict[Id, Annotated[int, Field(ge=1, le=MAX_PLACE)]], counted_first(MAX_PINS)]
+Basket = Annotated[list[Id], *at_most(limits.MAX_BASKET), Field(min_length=1)]
 User = Annotated[Id, Field(json_schema_extra={"example": SOME_USER})]
 
 _TEXTS = WithJsonSchema({"type": "array", "items": {"type": "string"}})
@@ -150,6 +152,11 @@ class SampleQuery(Strict):
     n: Count = 10
     seed: int = Field(0, ge=0, le=2**32)
     where: Where | None = None
+    near: PlaceText | None = None
+
+
+class OutcomesQuery(Strict):
+    days: int = Field(USUAL_DAYS, ge=1, le=KEPT_DAYS, description="Today and those before it.")
 
 
 class Action(Strict):
@@ -163,10 +170,10 @@ def _action(entry: Any) -> Any:
     return entry if isinstance(entry, dict) else {"item": entry}
 
 
-_Valued = Annotated[dict[Id, fields.Rating], keys_at_most(limits.MAX_IDS)]
+_Valued = Annotated[dict[Id, fields.Rating], counted_first(limits.MAX_IDS)]
 _Ordered = Annotated[
     list[Annotated[Action, BeforeValidator(_action, json_schema_input_type=Action | Id)]],
-    at_most(limits.MAX_IDS),
+    *at_most(limits.MAX_IDS),
 ]
 _VALUED, _ORDERED = TypeAdapter[Any](_Valued), TypeAdapter[Any](_Ordered)
 
@@ -189,8 +196,8 @@ class Visitor(Strict):
 
 
 class Trial(Strict):
-    shown: Annotated[list[fields.Shown], at_most(limits.MAX_TRIAL_SHOWN)] = Field(min_length=1)
-    chosen: Annotated[list[Id], at_most(limits.MAX_TRIAL_CHOSEN), *fields.OneOrMany]
+    shown: Annotated[list[fields.Shown], *at_most(limits.MAX_TRIAL_SHOWN)] = Field(min_length=1)
+    chosen: Annotated[list[Id], *at_most(limits.MAX_TRIAL_CHOSEN), *fields.OneOrMany]
 
 
 class Anyone(Moment):
@@ -215,7 +222,7 @@ class Anyone(Moment):
 class PersonRequest(Anyone):
     """Name a `user`, or describe a `guest`."""
 
-    trying: Annotated[list[Trial], at_most(limits.MAX_TRIALS)] = Field(
+    trying: Annotated[list[Trial], *at_most(limits.MAX_TRIALS)] = Field(
         default_factory=list,
         description="Choices that count for this request alone, and are not stored.",
     )
@@ -241,4 +248,4 @@ class SimilarItemsRequest(PageRequest):
 
 
 class RankRequest(Rules, PersonRequest):
-    items: Annotated[list[fields.Shown], at_most(limits.MAX_IDS)]
+    items: Annotated[list[fields.Shown], *at_most(limits.MAX_IDS)]

@@ -10,6 +10,7 @@ from heedful.service.http import answers
 from heedful.service.http.events import Events
 from heedful.service.http.fields import Id, Strict
 from heedful.service.http.routes import RawRoute, ThisWorker
+from heedful.service.outcomes.arms import arm_of, arm_of_list
 from heedful.service.updates import check_batch
 
 router = APIRouter(prefix="/v1", tags=["Writes: these change the live site"], route_class=RawRoute)
@@ -42,6 +43,10 @@ async def events(
 ) -> Any:
     """Store all of these events, or none. Once answered, they show in the next list."""
     records = [event.record() for event in events]
+    for record in records:
+        if record["type"] == "choice" and "arm" not in record:
+            listed = arm_of_list(record.get("list", ""))
+            record["arm"] = listed or arm_of(record["user"], worker.settings.holdback)
     if query.check:
         notes = await to_thread(check_batch, await worker.current(), records)
         return {"accepted": 0, "duplicates": 0, "notes": notes}

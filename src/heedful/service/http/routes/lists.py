@@ -1,6 +1,5 @@
 """Lists of items. Each has an id and an arm, and none writes anything."""
 
-import asyncio
 from collections.abc import Callable
 from typing import Annotated, Any
 
@@ -43,12 +42,10 @@ async def recommendations_from_json(
     """The same for a user or a guest, with trial choices and reasons."""
     answer = _detailed(rec, body, _personal(worker, rec, body, body.trials))
     if body.details and answer["arm"] != HOLDBACK:
-        names = getattr(worker.settings, "public_activity", False)
-        for item in answer["items"]:
-            await asyncio.sleep(0)
-            if rec.plain.has_item(item["item"]):
-                asked = body.person, item["item"], body.trials, names
-                item["reasons"] = rec.plain.explain(*asked, **body.options)
+        items, names = answer["items"], worker.settings.public_activity
+        asked = body.person, [item["item"] for item in items], body.trials, names
+        for item, reasons in zip(items, rec.plain.explain_all(*asked, **body.options), strict=True):
+            item["reasons"] = reasons
     return answer
 
 
@@ -129,7 +126,7 @@ async def rank(
 
 
 def _arm(worker: Worker, user: str | None) -> str:
-    return arm_of(user, getattr(worker.settings, "holdback", 0))
+    return arm_of(user, worker.settings.holdback)
 
 
 def _answer(listing: Listing, arm: str) -> dict[str, Any]:
@@ -160,6 +157,7 @@ def _detailed(rec: Recommender, body: requests.PageRequest, answer: dict[str, An
         if body.n > MAX_DETAILED:
             raise Refused("n", f"with details, the limit is {MAX_DETAILED}")
         items = answer["items"]
-        for item, record in zip(items, rec.plain.records([i["item"] for i in items]), strict=True):
+        records = rec.plain.records([item["item"] for item in items], body.near)
+        for item, record in zip(items, records, strict=True):
             item["attributes"] = record["attributes"]
     return answer

@@ -2,13 +2,16 @@
 
 from asyncio import to_thread
 from itertools import islice
+from random import Random
 from typing import Annotated, Any
 
 from fastapi import APIRouter, Body, Query
 
 from heedful.recommender.listing import Listing
+from heedful.recommender.recommender import Recommender
 from heedful.service.http import answers, requests
 from heedful.service.http.routes import Current, RawRoute, ThisWorker
+from heedful.service.limits import MAX_N
 
 router = APIRouter(prefix="/v1", tags=["People and items"], route_class=RawRoute)
 
@@ -18,7 +21,7 @@ async def explanation(
     worker: ThisWorker, rec: Current, query: Annotated[requests.ExplanationQuery, Query()]
 ) -> Any:
     """The parts of an item's score, in words."""
-    names = getattr(worker.settings, "public_activity", False)
+    names = worker.settings.public_activity
     reasons = rec.plain.explain(query.user, query.item, (), names, **query.options)
     return {"score": sum(reason.contribution for reason in reasons), "reasons": reasons}
 
@@ -63,6 +66,7 @@ async def history(rec: Current, query: Annotated[requests.HistoryQuery, Query()]
     for record in page["ratings"]:
         score = record.pop("score")
         record["rating"] = None if score < lowest else float(f"{score:.7g}")
+    page["dislikes"] = _titled(rec, page["dislikes"])
     totals = {name: len(entries) for name, entries in held.items()}
     return {"known": rec.knows(user), **page, "totals": totals}
 
@@ -84,13 +88,25 @@ async def items(rec: Current, query: Annotated[requests.ItemsQuery, Query()]) ->
 async def hidden(rec: Current, query: Annotated[requests.Slice, Query()]) -> Any:
     """The items that are kept out of every list."""
     ids = rec.plain.hidden()
-    return {"hidden": query.of(ids), "total": len(ids)}
+    return {"items": _titled(rec, query.of(ids)), "total": len(ids)}
 
 
 @router.get("/random-items", response_model=answers.Items)
 async def random_items(rec: Current, query: Annotated[requests.SampleQuery, Query()]) -> Any:
     """Items with their attributes, drawn at random: something for a newcomer to choose from."""
-    return {"items": rec.plain.records(rec.plain.sample(query.n, query.seed, query.where))}
+    if query.near is None:
+        drawn = rec.plain.sample(query.n, query.seed, query.where)
+    else:
+        passing = rec.plain.newest(MAX_N, query.where, near=query.near).ids
+        drawn = Random(query.seed).sample(passing, min(query.n, len(passing)))
+    return {"items": rec.plain.records(drawn, query.near)}
+
+
+def _titled(rec: Recommender, ids: list[Any]) -> list[dict[str, Any]]:
+    """An item may be hidden before it is known."""
+    known = rec.plain.records([*filter(rec.plain.has_item, ids)])
+    titles = {str(record["item"]): record["title"] for record in known}
+    return [{"item": item, "title": titles.get(str(item))} for item in ids]
 
 
 def _people(listing: Listing) -> dict[str, Any]:

@@ -1,14 +1,18 @@
 """Health, metrics, and the state of the model."""
 
+import time
 from asyncio import to_thread
-from typing import Any
+from contextlib import suppress
+from typing import Annotated, Any
 
-from fastapi import APIRouter, Response
+from fastapi import APIRouter, Query, Response
 from fastapi.responses import JSONResponse, PlainTextResponse
-from prometheus_client import CONTENT_TYPE_LATEST, generate_latest
+from prometheus_client import CONTENT_TYPE_LATEST
 
-from heedful.service.http import answers
+from heedful.service.faults import Unavailable
+from heedful.service.http import answers, requests
 from heedful.service.http.routes import Current, RawRoute, ThisWorker
+from heedful.service.outcomes.report import USUAL_DAYS
 from heedful.service.worker import Worker
 
 probes, router = (APIRouter(tags=["Operations"], route_class=RawRoute) for _ in range(2))
@@ -34,7 +38,17 @@ async def readiness(worker: ThisWorker) -> Any:
 @router.get("/metrics", response_class=PlainTextResponse)
 async def metrics(worker: ThisWorker) -> Response:
     """Metrics in Prometheus's text format."""
-    return Response(generate_latest(worker.metrics.registry), media_type=CONTENT_TYPE_LATEST)
+    reports = []
+    with suppress(Unavailable):
+        for days in (1, USUAL_DAYS) if worker.follower.database_up else ():
+            reports.append(await to_thread(worker.outcomes.report, days))
+    return Response(worker.metrics.text(_refits(worker), reports), media_type=CONTENT_TYPE_LATEST)
+
+
+@router.get("/v1/outcomes", response_model=answers.Outcomes)
+async def outcomes(worker: ThisWorker, query: Annotated[requests.OutcomesQuery, Query()]) -> Any:
+    """Lists shown, clicks and later purchases by arm and day, and whether the arms differ."""
+    return await to_thread(worker.outcomes.report, query.days)
 
 
 @router.get("/v1/model", response_model=answers.Model)
@@ -45,6 +59,7 @@ async def model(worker: ThisWorker, rec: Current) -> Any:
         "lineage": worker.follower.replica.lineage,
         "summary": rec.summary(),
         "attributes": [answers.Attribute.model_validate(each) for each in rec.plain.attributes()],
+        "refits": _refits(worker),
     }
 
 
@@ -59,11 +74,15 @@ async def traffic(worker: ThisWorker) -> Any:
 async def evaluation(worker: ThisWorker) -> Any:
     """The latest evaluation of the served model."""
     lineage = worker.follower.replica.lineage
-    held = await to_thread(worker.store.evaluation, lineage)
-    return answers.Evaluation(**held or {"state": "none"})
+    return answers.Evaluation(**await to_thread(worker.evaluator.latest, lineage))
 
 
-@router.post("/v1/evaluation", response_model=answers.Evaluation, status_code=202)
+@router.post(
+    "/v1/evaluation",
+    summary="Start an evaluation, which takes as long as a fit",
+    response_model=answers.Evaluation,
+    status_code=202,
+)
 async def start_evaluation(worker: ThisWorker) -> Any:
     """Fit the model's settings on most of today's data, in the background, and test on the rest."""
     await to_thread(worker.evaluator.start, worker.follower.replica)
@@ -72,3 +91,9 @@ async def start_evaluation(worker: ThisWorker) -> Any:
 
 def _database(worker: Worker) -> str:
     return "up" if worker.follower.database_up else "down"
+
+
+def _refits(worker: Worker) -> dict[str, Any]:
+    status = worker.refit_status()
+    fitted = status["fitted_at"]
+    return status | {"age_seconds": None if fitted is None else max(time.time() - fitted, 0)}

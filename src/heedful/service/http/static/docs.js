@@ -17,7 +17,7 @@ const reference = SwaggerUIBundle({
   url: "openapi.json",
   dom_id: "#api",
   validatorUrl: null,
-  deepLinking: true,
+  tryItOutEnabled: true,
   requestInterceptor: withRealIds,
   onComplete() {
     const key = sessionStorage.getItem("heedful-key");

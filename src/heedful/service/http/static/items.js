@@ -1,54 +1,68 @@
-// Items as list rows and as offers.
+// Items as rows of a list, and as offers to pick from.
 
-import { el, label, number, place } from "./dom.js";
+import { Button, Stretch, html, label, nameOf } from "./parts.js";
+import { useState } from "./vendor/hooks.js";
 
-export const nameOf = (item) => item.title ?? `Item ${item.item}`;
+const UNSAID = /^(lat|latitude|lon|lng|long|longitude)$/i;
+const LONGEST_FACT = 60;
 
-function facts(item, most) {
-  const known = Object.entries(item.attributes).filter(([, value]) => value !== null && value !== false);
-  return el("div.facts", {}, known.slice(0, most).map(([name, value]) =>
-    typeof value === "number"
-      ? el("span", {}, `${label(name)} `, el("b", {}, number(value)))
-      : el("span", { title: label(name) }, value === true ? label(name) : value)));
+function Facts({ item, most }) {
+  const said = ([name, value]) => value !== null && value !== false && !UNSAID.test(name) && String(value).length <= LONGEST_FACT;
+  const isNumber = ([, value]) => typeof value === "number";
+  const known = Object.entries(item.attributes).filter(said).sort((a, b) => isNumber(b) - isNumber(a));
+  const fact = ([name, value]) =>
+    typeof value === "number" || /^\d{4}-\d\d-\d\d/.test(value)
+      ? html`<span>${label(name)} <b>${String(value).replace(/T00:00:00.*/, "")}</b></span>`
+      : html`<span title=${label(name)}>${value === true ? label(name) : String(value).replaceAll("|", ", ")}</span>`;
+  return html`<span class="facts">${known.slice(0, most).map(fact)}</span>`;
 }
 
-function reasonRows(reasons) {
-  const largest = Math.max(...reasons.map((reason) => Math.abs(reason.contribution)), 1e-9);
-  return reasons.map(({ aspect, contribution, reason }) => {
-    const size = Math.abs(contribution) / largest / 2;
-    const bar = place(el(contribution < 0 ? "i.against" : "i"), contribution < 0 ? 0.5 - size : 0.5, size);
-    const amount = `${contribution < 0 ? "−" : "+"}${Math.abs(contribution).toFixed(2)}`;
-    return el("li", {}, el("div.meter", {}, bar), el("b", {}, amount), el("span", {}, el("em", {}, aspect), reason));
-  });
+function Reasons({ item: { reasons, score } }) {
+  const largest = Math.max(...reasons.map(({ contribution }) => Math.abs(contribution)), 1e-9);
+  const row = ({ contribution, reason }) => {
+    const [from, to] = [0.5, 0.5 + contribution / largest / 2].sort((a, b) => a - b);
+    return html`
+      <li>
+        <div class="meter"><${Stretch} from=${from} to=${to} kind=${contribution < 0 && "against"} /></div>
+        <b>${contribution < 0 ? "−" : "+"}${Math.abs(contribution).toFixed(2)}</b>
+        <span>${reason}</span>
+      </li>`;
+  };
+  return html`
+    <details>
+      <summary><span>${reasons[0].reason}</span></summary>
+      <ul class="reasons">${reasons.map(row)}</ul>
+      <p class="muted">These add up to its score, ${score.toFixed(2)}.</p>
+    </details>`;
 }
 
-function movement(rank, before) {
-  if (before === null || before === rank) return null;
-  if (before < 0) return el("span.move.up", {}, "new");
-  return el(before > rank ? "span.move.up" : "span.move", {}, `${before > rank ? "▲" : "▼"} ${Math.abs(before - rank)}`);
+function Movement({ rank, before = rank }) {
+  if (before === rank) return null;
+  const text = before < 0 ? "new" : `${before > rank ? "▲" : "▼"} ${Math.abs(before - rank)}`;
+  return html`<span class="move ${before < 0 || before > rank ? "up" : ""}">${text}</span>`;
 }
 
-export function listRow(item, rank, before, actions) {
-  const why = el(
-    "details", {},
-    el("summary", {}, el("span", {}, item.reasons[0]?.reason)),
-    el("ul.reasons", {}, reasonRows(item.reasons)),
-    el("p.muted", {}, `These add up to its score, ${item.score.toFixed(2)}.`),
-  );
-  const friends = item.reasons.find(({ signal }) => signal === "followees")?.users ?? [];
-  const social = friends.length > 0 && el("span.friends", {}, `picked by ${friends.join(", ")}`);
-  const buttons = Object.entries(actions).map(([text, act]) =>
-    el("button", { onclick: () => act(item), ariaLabel: `${text} ${nameOf(item)}` }, text));
-  const row = el(
-    "li", {},
-    el("span.rank", {}, rank + 1),
-    el("div.what", {}, el("h3", {}, el("span.name", {}, nameOf(item)), movement(rank, before), social), facts(item, 8)),
-    el("div.actions", {}, buttons),
-    why,
-  );
-  row.dataset.item = item.item;
-  return row;
+// Rows are kept by their place, so the keyboard's focus stays where it was when the list changes.
+export function Row({ item, rank, before, actions, hide }) {
+  const [asked, ask] = useState(null);
+  const name = nameOf(item), hiding = asked === item.item;
+  const button = ([text, act]) => html`
+    <${Button} class=${["Choose", "Like"].includes(text) ? "" : "quiet"} aria-label="${text}: ${name}" act=${() => act(item)}>${text}<//>`;
+  return html`
+    <li>
+      <span class="rank">${rank + 1}</span>
+      <h3><span class="name">${name}</span><${Movement} rank=${rank} before=${before} /></h3>
+      <div class="actions">${Object.entries({ Hide: () => ask(hiding ? null : item.item), ...actions }).map(button)}</div>
+      <${Facts} item=${item} most=${8} />
+      ${hiding && html`
+        <div class="confirm">
+          <span>This is real: it takes the item out of everyone's lists, until you show it again under Model.</span>
+          <${Button} class="primary" act=${() => (ask(null), hide(item))}>Hide it<//>
+          <${Button} act=${() => ask(null)}>Keep it<//>
+        </div>`}
+      ${item.reasons?.length > 0 && html`<${Reasons} key=${item.item} item=${item} />`}
+    </li>`;
 }
 
-export const offerCard = (item, choose) =>
-  el("button", { onclick: () => choose(item) }, el("strong", {}, nameOf(item)), facts(item, 6));
+export const Offer = ({ item, choose }) =>
+  html`<${Button} act=${() => choose(item)}><strong>${nameOf(item)}</strong><${Facts} item=${item} most=${5} /><//>`;

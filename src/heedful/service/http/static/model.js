@@ -1,66 +1,88 @@
-// The model, its evaluation and the traffic, refreshed while they are on view.
+// The model and its refits, its evaluation, the hidden items and the traffic.
 
-import { get, post } from "./api.js";
-import { $, el, label, number, place, showError } from "./dom.js";
+import { flag, get, post } from "./api.js";
+import { Button, Card, Estimate, Paged, Table, count, counted, html, label, moment, nameOf, percent } from "./parts.js";
 
-const EVERY_MS = 2000;
-let timer;
+export const title = "Model";
 
-const percent = (share) => `${(100 * share).toFixed(1)}%`;
+const UNITS = [["day", 86_400], ["hour", 3600], ["minute", 60]];
+const REFITS = { swapped: "is being served", rejected: "was worse, and was set aside", failed: "failed" };
 
-function showModel({ label: name, lineage, summary }) {
-  const sizes = ["users", "items", "ratings", "follows", "profiles"].map((key) => [key, summary[key].toLocaleString("en")]);
-  $("sizes").replaceChildren(...[["model", name], ...sizes].map(([key, value]) =>
-    el("div.card", {}, el("strong", {}, value), el("span.muted", {}, key))));
-  const facts = [
-    ["feedback", summary.scale ? `stars out of ${summary.scale}` : summary.feedback],
-    ["attributes", Object.keys(summary.attributes).map(label).join(", ") || "none"],
-    ["lineage", lineage],
-    ...Object.entries(summary.settings).map(([key, value]) => [key, value ?? "automatic"]),
-  ];
-  $("settings").replaceChildren(...facts.flatMap(([key, value]) => [el("dt", {}, key), el("dd", {}, String(value))]));
+export async function load(view) {
+  const [model, traffic, evaluation, hidden] = await Promise.all(["model", "traffic", "evaluation", "hidden"].map((path) => get(path)));
+  return { view, model, traffic, evaluation, hidden };
 }
 
-function showEvaluation({ state, time, metric, models, conclusion, method }) {
-  const when = new Date(1000 * time).toLocaleString();
-  const notes = {
+function age(seconds) {
+  const [unit, size] = UNITS.find(([, size]) => seconds >= size) ?? [];
+  return unit ? counted(Math.floor(seconds / size), unit) : "under a minute";
+}
+
+const Facts = ({ id, pairs }) => html`<dl id=${id}>${pairs.map(([name, value]) => html`<dt>${name}</dt><dd>${String(value)}</dd>`)}</dl>`;
+
+function Refits({ fitted_at, age_seconds, events_since_fit, automatic, running, counts, last }) {
+  const pairs = [
+    ["fitted", fitted_at === null ? "not yet" : `${age(age_seconds)} ago, on ${moment(fitted_at)}`],
+    ["events since", count(events_since_fit)],
+    ["refits", running ? "one is running" : automatic ? "automatic, as the data grows or ages" : "turned off"],
+    ...Object.entries(counts).filter(([, number]) => number),
+    ...(last ? [["the last one", `${REFITS[last.outcome] ?? last.outcome} (${moment(last.time)}). ${last.detail ?? ""}`]] : []),
+  ];
+  return html`<${Card} id="refits" title="Age and refits"><${Facts} pairs=${pairs} /><//>`;
+}
+
+function Evaluation({ state, time, metric, models, conclusion, method, page }) {
+  const said = {
     none: "This model has not been evaluated. An evaluation fits it again on most of today's data, which takes about the time and memory of a fit.",
-    running: `Fitting and testing since ${when}…`,
-    failed: "The evaluation failed.",
-    done: `${metric} on held-out data, with 95% intervals. Measured ${when}.`,
+    running: `Fitting and testing since ${moment(time)}…`,
+    failed: "The evaluation did not finish.",
+    done: `${metric} on held-out data, with 95% intervals. Measured on ${moment(time)}.`,
   };
   const top = 1.05 * Math.max(...models.map(({ mean, high }) => high ?? mean), 1e-9);
-  const bars = models.map(({ model, mean, low, high }) => {
-    const from = Math.max(low, 0);
-    const interval = low !== null && place(el("i.interval"), from / top, (high - from) / top);
-    const meter = el("div.meter", {}, place(el("i"), 0, mean / top), interval);
-    return el("div.result", {}, el("span", {}, model), meter, el("b", {}, percent(mean)));
-  });
-  $("evaluation").replaceChildren(
-    el("p.muted", {}, notes[state]),
-    ...bars,
-    ...conclusion.map((sentence) => el("p", {}, sentence)),
-    el("p.muted.small", {}, method.join(" ")),
-  );
+  return html`
+    <${Card} id="evaluation" title="Evaluation" aside=${html`<${Button} act=${() => page.write(post("evaluation"))}>Evaluate now<//>`}>
+      <p class="muted">${said[state]}</p>
+      ${models.map(({ model, ...estimate }) => html`
+        <div class="result"><span>${model}</span><${Estimate} ...${estimate} top=${top} /><b>${percent(estimate.mean)}</b></div>`)}
+      ${conclusion.map((sentence) => html`<p>${sentence}</p>`)}
+      <p class="muted small">${method.join(" ")}</p>
+    <//>`;
 }
 
-function showTraffic({ database, position, routes }) {
-  $("health").textContent = `database ${database}, ${position.toLocaleString("en")} events`;
-  $("traffic").replaceChildren(...routes.map((row) => {
-    const counts = [row.requests, row.refused, row.failed].map((count) => count.toLocaleString("en"));
-    const times = [row.mean_ms, row.p99_within_ms].map((ms) => (ms === null ? "over 10 s" : `${number(ms)} ms`));
-    return el("tr", {}, [row.route, ...counts, ...times].map((cell) => el("td", {}, cell)));
-  }));
+function Traffic({ database, position, routes }) {
+  const time = (ms) => (ms === null ? "over 10 s" : `${Number(ms.toPrecision(3))} ms`);
+  const rows = routes.map((row) => [row.route, ...[row.requests, row.refused, row.failed].map(count), time(row.mean_ms), time(row.p99_within_ms)]);
+  return html`
+    <${Card} id="traffic" title="Traffic since the start" aside=${html`<span id="health" class="muted">database ${database}, ${counted(position, "event")}</span>`}>
+      <${Table} heads=${["Route", "Requests", "Refused", "Failed", "Mean", "99% within"]} rows=${rows} />
+    <//>`;
 }
 
-const refresh = () =>
-  Promise.all([get("model").then(showModel), get("traffic").then(showTraffic), get("evaluation").then(showEvaluation)])
-    .then(() => showError(null), showError);
-
-export function watchModel(onView) {
-  clearInterval(timer);
-  if (!onView) return;
-  $("evaluate").onclick = () => post("evaluation").then(refresh, showError);
-  timer = setInterval(() => document.hidden || refresh(), EVERY_MS);
-  refresh();
+export function View({ model: { label: name, lineage, summary, refits }, traffic, evaluation, hidden, page }) {
+  const sizes = ["users", "items", "ratings", "follows", "profiles"].map((key) => [key, count(summary[key])]);
+  const settings = [
+    ["feedback", summary.scale ? `stars from ${summary.lowest ?? 0} to ${summary.scale}` : summary.events?.map(label).join(", ") ?? summary.feedback],
+    ["attributes", Object.keys(summary.attributes).map(label).join(", ") || "none"],
+    ["lineage", lineage],
+    ...Object.entries(summary.settings).map(([key, value]) => [label(key), value ?? "automatic"]),
+  ];
+  const hiddenRow = (item) => html`
+    <span>${nameOf(item)}</span>
+    <${Button} class="quiet" aria-label="Show again: ${nameOf(item)}" act=${() => page.write(flag("show", item.item))}>Show again<//>`;
+  return html`
+    <div class="tiles" tabindex="-1">
+      ${[["model", name], ...sizes].map(([key, value]) => html`<div class="card"><strong>${value}</strong><span class="muted">${key}</span></div>`)}
+    </div>
+    <div class="side">
+      <${Evaluation} ...${evaluation} page=${page} />
+      <${Traffic} ...${traffic} />
+    </div>
+    <div class="side">
+      <${Refits} ...${refits} />
+      <${Card} title="Hidden items">
+        ${!hidden.total && html`<p class="muted">No item is hidden.</p>`}
+        <${Paged} id="hidden" title=${counted(hidden.total, "item")} entries=${hidden.items} size=${8} row=${hiddenRow} />
+      <//>
+      <${Card} title="Settings"><${Facts} id="settings" pairs=${settings} /><//>
+    </div>`;
 }

@@ -1,8 +1,7 @@
-// A person's profile. Its marks are kept between calls, so that they slide when it changes.
+// What a person's choices say about each attribute.
 
-import { $, counted, el, label, number, place } from "./dom.js";
+import { Card, Stretch, counted, html, label } from "./parts.js";
 
-const rows = new Map();
 const WORDS = { true: "yes", false: "no" };
 
 // Prices and distances crowd at the low end, so a wide range of positive values is drawn in logs.
@@ -11,42 +10,47 @@ function along({ low, high }, value) {
   return (scaled(Math.min(Math.max(value, low), high)) - scaled(low)) / (scaled(high) - scaled(low));
 }
 
-function makeRow(trait, range) {
-  const row = { wish: el("strong"), weight: el("i"), share: el("span.muted") };
-  if (trait.kind === "number" && range?.high > range?.low) {
-    Object.assign(row, { band: el("i.band"), mark: el("i.mark") });
-    const ends = el("div.ends", {}, el("span", {}, number(range.low)), el("span", {}, number(range.high)));
-    row.scale = el("div", {}, el("div.scale", {}, row.band, row.mark), ends);
-  }
-  row.node = el(
-    "div.trait", {},
-    el("div.heading", {}, el("span", {}, label(trait.attribute)), row.wish),
-    row.scale,
-    el("div.weight", {}, el("div.meter", {}, row.weight), row.share),
-  );
-  $("profile").append(row.node);
-  return row;
+// An estimate, to about a hundredth of its attribute's range.
+function rounded(value, { low = 0, high = 10 * Math.abs(value) } = {}) {
+  const places = Math.ceil(-Math.log10((high - low) / 100 || 1));
+  return String(Number(value.toFixed(Math.min(Math.max(places, 0), 20))));
 }
 
-export function showProfile(traits, attributes) {
-  for (const trait of traits) {
-    const range = attributes.find(({ name }) => name === trait.attribute);
-    if (!rows.has(trait.attribute)) rows.set(trait.attribute, makeRow(trait, range));
-    const row = rows.get(trait.attribute);
-    const favourite = trait.kind === "boolean" ? WORDS[trait.favourite] : trait.favourite;
-    row.wish.textContent = trait.ideal === null ? favourite ?? "not known yet" : `near ${number(trait.ideal)}`;
-    row.node.title = trait.summary;
-    place(row.weight, 0, trait.weight);
-    const sure = trait.confidence ? `, ${Math.round(100 * trait.confidence)}% sure` : "";
-    row.share.textContent = `weight ${trait.weight.toFixed(2)}${sure}`;
-    if (row.scale) {
-      const at = (value) => along(range, value);
-      const [low, high] = [trait.low ?? trait.ideal, trait.high ?? trait.ideal].map(at);
-      row.mark.hidden = row.band.hidden = trait.ideal === null;
-      place(row.mark, at(trait.ideal));
-      place(row.band, low, high - low);
-    }
-  }
+function wish({ kind, ideal, favourite }, range) {
+  if (ideal === null) return (kind === "boolean" ? WORDS[favourite] : favourite) ?? "not known yet";
+  if (ideal <= range?.low || ideal >= range?.high) return `as ${ideal <= range.low ? "low" : "high"} as possible`;
+  return `near ${rounded(ideal, range)}`;
+}
+
+function Trait({ trait, range }) {
+  const { attribute, ideal, fine_from: from, fine_to: to, weight, confidence, summary } = trait;
+  const at = (value) => along(range, value ?? ideal);
+  return html`
+    <div class="trait" title=${summary}>
+      <div class="heading"><span>${label(attribute)}</span><strong>${wish(trait, range)}</strong></div>
+      ${ideal !== null && range?.high > range?.low && html`
+        <div class="scale">
+          <${Stretch} kind="band" from=${at(from)} to=${at(to)} />
+          <${Stretch} kind="mark" from=${at(ideal)} to=${at(ideal)} />
+        </div>
+        <div class="ends">
+          <span>${range.low}</span>
+          ${from !== null && html`<span>fine from ${rounded(from, range)} to ${rounded(to, range)}</span>`}
+          <span>${range.high}</span>
+        </div>`}
+      <div class="weight">
+        <div class="meter"><${Stretch} to=${weight} /></div>
+        <span class="muted">weight ${weight.toFixed(2)}${confidence > 0 && `, ${Math.min(Math.round(100 * confidence), 99)}% sure`}</span>
+      </div>
+    </div>`;
+}
+
+export function Profile({ traits, attributes }) {
   const choices = traits[0]?.choices;
-  $("choices").textContent = choices ? `from ${counted(choices, "choice")}` : "no choices yet";
+  const aside = html`<span id="choices" class="muted">${choices ? `from ${counted(choices, "choice")}` : "no choices yet"}</span>`;
+  const rangeOf = (trait) => attributes.find(({ name, low }) => name === trait.attribute && low !== null);
+  return html`
+    <${Card} id="profile-card" title="Profile" aside=${aside}>
+      <div id="profile">${traits.map((trait) => html`<${Trait} key=${trait.attribute} trait=${trait} range=${rangeOf(trait)} />`)}</div>
+    <//>`;
 }
