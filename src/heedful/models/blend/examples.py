@@ -111,6 +111,9 @@ class Gatherer:
             reached = np.isin(pair_keys(users, events.items), pairs)
             self.worths = worths * np.where(reached, 1, _SHORT_OF_GOAL)
             self.again = worths * np.where(events.kinds == goal, 1, _SHORT_OF_GOAL)
+            self.worths, self.again = (
+                w * worths.sum() / max(w.sum(), 1) for w in (self.worths, self.again)
+            )
         repeats = 0 if held.slices is None else len(users) - ratings.nnz + self._pairs()
         self.repeats = repeats >= max(_FEWEST_REPEATS, len(users) / 100)
         shares = self.community.raters.degrees() + 1.0
@@ -251,16 +254,13 @@ class Gatherer:
         return self._kept(view, features, SEEN, counts, hits)
 
     def _kept(self, view: View, features: Array, side: int, counts: Array, hits: Array) -> Examples:
-        useful, width = (
+        useful, rows = (
             np.flatnonzero(hits.any(1)),
-            _OWN if side else _LISTED + _LIKES_BEYOND + _DRAWN,
+            np.zeros((2, view.count, features.shape[2]), np.float32),
         )
-        padded = np.zeros((2, len(useful), width), np.float32)
-        padded[:, :, : counts.shape[1]] = counts[useful], hits[useful]
-        learned = np.flatnonzero(view.table.learned[side])
-        kept = np.zeros((len(useful), len(learned), width), np.float32)
-        kept[:, :, : counts.shape[1]] = features[useful[:, None], learned, : counts.shape[1]]
-        return Examples(kept, padded[0], padded[1], view.people.contexts[useful])
+        rows[:, :, : counts.shape[1]] = counts, hits
+        kept = features[useful[:, None], np.flatnonzero(view.table.learned[side])]
+        return Examples(kept, rows[0, useful], rows[1, useful], view.people.contexts[useful])
 
 
 def _sample(

@@ -97,7 +97,8 @@ class Blend(Model):
         found = Gatherer(scorer, data, held, self.seed).gather(executor)
         weights = scorer.table.priors.copy()
         for side, learned in enumerate(scorer.table.learned):
-            weights[side][:, learned] = learn(found[side], weights[side][:, learned], executor)
+            priors, owners = weights[side][:, learned], scorer.table.owners[learned]
+            weights[side][:, learned] = learn(found[side], priors, owners, executor)
         return weights
 
     def scorer(

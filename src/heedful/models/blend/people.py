@@ -7,10 +7,10 @@ from typing import NamedTuple
 import numpy as np
 
 from heedful.compute.arrays import Array
-from heedful.compute.kernel import kernel
 from heedful.compute.rows import RowArrays
 from heedful.compute.sparse import find
 from heedful.data.events.history import Events
+from heedful.models.blend.leaf import leaf
 from heedful.models.blend.scales import Weighing, aversion, interest
 
 RECENT = 20
@@ -24,11 +24,13 @@ _AVERSE = 0.4
 class Recent(NamedTuple):
     """Each person's last `counts` distinct items that they do not dislike, latest first.
 
+    `strengths` is by their stars, and `worths` by the best kind of event that each had.
     `ages` is the time from each to the person's latest event, or with no times 0.
     """
 
     items: Array
     strengths: Array
+    worths: Array
     ages: Array
     counts: Array
 
@@ -56,11 +58,13 @@ class People(NamedTuple):
 
 
 def new_recent(people: int) -> Recent:
-    strengths, ages = np.zeros((2, people, RECENT), np.float32)
-    return Recent(np.zeros((people, RECENT), np.int32), strengths, ages, np.zeros(people, np.int64))
+    strengths, worths, ages = np.zeros((3, people, RECENT), np.float32)
+    return Recent(
+        np.zeros((people, RECENT), np.int32), strengths, worths, ages, np.zeros(people, np.int64)
+    )
 
 
-@kernel
+@leaf
 def find_recent(
     rated: RowArrays,
     spans: Array,
@@ -80,20 +84,21 @@ def find_recent(
         first, last = rated[0][person, 0], rated[0][person, 1]
         for event in range(end - 1, max(start, end - _LOOK_BACK) - 1, -1):
             item, place = events.items[event], 0
-            strength = weighing.worths[events.kinds[event]]
+            worth = weighing.worths[events.kinds[event]]
+            strength = 1.0 if worth > 0 else 0.0
             entry = find(rated[1], first, last, item)
             if entry < last and not (weighing.adds and rated[2][entry] > 0):
                 strength *= interest(rated[2][entry], weighing)
             while place < count and recent.items[person, place] != item:
                 place += 1
             if place < count:
-                recent.strengths[person, place] = max(recent.strengths[person, place], strength)
+                recent.worths[person, place] = max(recent.worths[person, place], worth)
             elif count == RECENT:
                 break
             elif strength > 0:
                 recent.items[person, count], recent.strengths[person, count] = item, strength
                 recent.ages[person, count] = max(latest - events.times[event], 0) * timed
-                count += 1
+                recent.worths[person, count], count = worth, count + 1
         recent.counts[person] = count
         if timed:
             idle = max(at[person] - events.times[end - 1], 0) if end > start else pause
@@ -101,7 +106,7 @@ def find_recent(
             contexts[person, 4] = 1 / (1 + 4 * idle / visit) - 0.5
 
 
-@kernel
+@leaf
 def find_contexts(
     ratings: RowArrays, follows: Array, social: bool, weighing: Weighing, contexts: Array
 ) -> int:

@@ -17,7 +17,6 @@ from heedful.models.als.weighting import COUNT_POWER, NOT_LIKED
 
 HALF_LIVES = 5
 
-POWER = 0.3
 _SAMPLE = 400_000
 _EVENTS_IN_SHORTEST = 200
 _IMAGINED_PAIRS = 20
@@ -60,7 +59,7 @@ class Scales:
     A gap of over `visit` between one person's events ends a visit, and `pause` is the usual gap
     between visits. Trends are counted with half-lives from `shortest`, in which the site sees a
     couple of hundred events, to `longest`, in which it saw the later half of them. `worths` is what
-    an event of each kind says, where one of `goal` says 1.
+    an event of each kind says of the kind `goal`, where the mean event says 1.
     """
 
     visit: float = 1.0
@@ -127,6 +126,5 @@ def _worths(history: History, feedback: Feedback, goal: int) -> list[float]:
         chances = (reached + _IMAGINED_PAIRS * guess**2) / (counts + _IMAGINED_PAIRS)
         # A like says much even on a site where nobody buys what they like.
         guess = np.sqrt(np.maximum(chances, guess**2 / 4)) * (guess > 0)
-        guess = guess**POWER * (guess > 0)
         guess /= max(guess @ counts / max(counts @ (guess > 0), 1), 1e-3)
     return [float(worth) for worth in guess]

@@ -11,6 +11,7 @@ from heedful.compute.arrays import Array
 from heedful.compute.kernel import inline, kernel
 from heedful.compute.selection import drain, floor, holds, new_top_n, offer
 from heedful.compute.simd import LANES, fma, larger, load, root, rough_log2, splat, store
+from heedful.models.blend.leaf import leaf
 from heedful.models.blend.shortlist import BEYOND, Sheet
 
 PLAIN, LOG, SHARE, ROOT, FOURTH_ROOT = range(5)
@@ -40,7 +41,7 @@ def _peak(values: Array, at: int, count: int, spare: Array) -> float:
     return peak  # type: ignore[no-any-return]
 
 
-@kernel
+@leaf
 def score(
     people: int,
     sheet: Sheet,
@@ -49,6 +50,7 @@ def score(
     contexts: Array,
     peaks: Array,
     ceilings: Array,
+    spare: Array,
     picking: bool,
     kept: Array,
 ) -> None:
@@ -58,7 +60,6 @@ def score(
     """
     values, scores = sheet.values, sheet.scores
     _, height, width = values.shape
-    spare = np.empty(2 * LANES, np.float32)
     for person in range(people):
         count, scaled = sheet.counts[person], -1
         for place in range(0, count, LANES):
@@ -108,18 +109,19 @@ def keep_best(
 ) -> int:
     """Merge a sheet's eligible items of one status into lists, where item −1 is a vacancy.
 
-    Returns the number of lists that an item beyond the shortlist could still enter.
+    Returns how many lists an item from beyond could enter.
     """
     top_n, unsettled = new_top_n(best.shape[1]), 0
+    items, counts, statuses, _, found = sheet
     for person in range(len(best)):
         held = best.shape[1] if best[person, 0] >= 0 else 0
-        for place in range(-held, sheet.counts[person]):
+        for place in range(-held, counts[person]):
             if place < 0:
                 item, value = best[person, place], scores[person, place]
                 wanted = item >= 0
             else:
-                item, value = sheet.items[person, place], sheet.scores[person, place]
-                wanted = value >= floor(top_n) and sheet.status[person, place] == status
+                item, value = items[person, place], found[person, place]
+                wanted = value >= floor(top_n) and statuses[person, place] == status
                 wanted = wanted and (len(allowed) == 0 or allowed[item])
             if wanted and not holds(skipped, 0, len(skipped), item):
                 offer(top_n, value, item, ties)

@@ -9,9 +9,10 @@ from typing import NamedTuple
 import numpy as np
 
 from heedful.compute.arrays import Array, aligned_zeros
-from heedful.compute.kernel import inline, kernel
+from heedful.compute.kernel import inline
 from heedful.compute.rows import RowArrays
-from heedful.compute.simd import fma, larger, load8, prefetch, root, store, total
+from heedful.compute.simd import LANES, fma, larger, load8, prefetch, root, store, total
+from heedful.models.blend.leaf import leaf
 from heedful.models.blend.people import CONTEXTS, new_recent
 from heedful.models.blend.signal import Votes
 from heedful.models.blend.table import Table
@@ -63,6 +64,7 @@ class Ballot(NamedTuple):
     sums: Array
     keys: Array
     bins: Array
+    mix: Array
 
 
 class Scratch:
@@ -82,6 +84,7 @@ class Scratch:
             aligned_zeros((rows, table.mixes.shape[1])),
             np.zeros(rows, np.float32),
             np.zeros(_BINS + 1, np.int32),
+            np.zeros(table.mixes.size, np.float32),
         )
         self.votes = [
             Votes(
@@ -94,6 +97,7 @@ class Scratch:
         self.sheet = Sheet.blank(BLOCK, SHORTLIST, len(table.columns))
         self.filled = [self.sheet.values[span] for _, span, _ in table.fills]
         self.peaks = np.zeros((BLOCK, len(table.columns)), np.float32)
+        self.spare = np.zeros(2 * LANES, np.float32)
         self.ceilings = np.zeros(BLOCK, np.float32)
         self.recent, self.contexts = new_recent(BLOCK), np.zeros((BLOCK, len(CONTEXTS)), np.float32)
         self.sums, self.reached = np.zeros(users, np.float32), np.zeros(users + 1, np.int32)
@@ -111,7 +115,7 @@ def _slot(slots: Array, reached: Array, used: int, item: int) -> tuple[np.uint64
 
 @inline
 def _add_votes(ballot: Ballot, person: int, used: int) -> int:
-    items, values, counts, layout, slots, reached, sums, _, _ = ballot
+    items, values, counts, layout, slots, reached, sums, _, _, _ = ballot
     column = 0
     for voter in range(len(layout)):
         most, width = layout[voter, 2], layout[voter, 3]
@@ -152,7 +156,7 @@ def _weigh(ballot: Ballot, first: int, used: int, dampers: Array, mixes: Array, 
 
 
 @inline
-def _pick(ballot: Ballot, first: int, used: int, best: Array) -> int:
+def _pick(ballot: Ballot, first: int, used: int, best: Array, person: int) -> int:
     """Cut at a histogram's edge, which needs no sort.
 
     Where so many tie at the edge that the shortlist would be half empty, a hash picks among them.
@@ -174,12 +178,12 @@ def _pick(ballot: Ballot, first: int, used: int, best: Array) -> int:
             tied = keys[slot] < edge + 1
             if not tied or (room > 0 and uniform(reached[slot], 0, 0) < share):
                 room -= tied
-                best[count] = reached[slot]
+                best[person, count] = reached[slot]
                 count += 1
     return count
 
 
-@kernel
+@leaf
 def tally(
     ballot: Ballot,
     rated: RowArrays,
@@ -193,7 +197,7 @@ def tally(
     spans, own, _ = rated
     slots, reached, sums, keys = ballot.slots, ballot.reached, ballot.sums, ballot.keys
     (listed, lengths), width = shortlists, sums.shape[1]
-    mix, voted = np.empty(2 * width, np.float32), 0
+    mix, voted = ballot.mix, 0
     for voter in range(len(ballot.layout)):
         voted += ballot.layout[voter, 3]
     for person in range(len(spans)):
@@ -205,7 +209,7 @@ def tally(
         used = _add_votes(ballot, person, first)
         if picking:
             _weigh(ballot, first, used, dampers, mixes, mix)
-            lengths[person] = _pick(ballot, first, used, listed[person])
+            lengths[person] = _pick(ballot, first, used, listed, person)
         for place in range(lengths[person]):
             keys[np.uint32(slots[listed[person, place]])] = -np.inf
         for place in range(np.uint64(sheet.counts[person])):

@@ -45,6 +45,7 @@ class Table:
         ]
         self.features = np.array([(row[0], CURVES.index(row[3])) for row in rows], np.int64)
         self.names = [f"{signal.name}/{column.name}/{curve}" for _, signal, column, curve in rows]
+        self.owners = np.array([signals.index(row[1]) for row in rows])
         self.priors = np.zeros((2, len(CONTEXTS), len(rows)), np.float32)
         self.learned = np.zeros((2, len(rows)), np.bool_)
         for feature, (_, _, column, curve) in enumerate(rows):

@@ -42,7 +42,7 @@ class View:
 
     def _score(self, sheet: Sheet, side: int, picking: bool, kept: Array) -> None:
         scratch, weighing = self.scratch, (self.table.features, self.weights[side])
-        person = self.people.contexts, scratch.peaks, scratch.ceilings
+        person = self.people.contexts, scratch.peaks, scratch.ceilings, scratch.spare
         score(self.count, sheet, *weighing, *person, picking, kept)
 
     def sheet(self, items: Array, counts: Array | int, own: bool = False) -> Sheet:

@@ -10,6 +10,7 @@ from heedful.compute.arrays import Array, Whole
 from heedful.compute.kernel import inline, kernel
 from heedful.compute.rows import RowArrays
 from heedful.compute.simd import prefetch
+from heedful.models.blend.leaf import leaf
 from heedful.models.blend.signal import Votes
 from heedful.models.holdout import uniform
 
@@ -83,7 +84,7 @@ def two_steps(
     return count
 
 
-@kernel
+@leaf
 def vote_ratings_of(
     spans: Array, voters: Array, weights: Array, ratings: RowArrays, salt: int, votes: Votes
 ) -> None:

@@ -9,11 +9,11 @@ from collections.abc import Mapping
 import numpy as np
 
 from heedful.compute.arrays import Array
-from heedful.compute.kernel import kernel
 from heedful.compute.rows import RowArrays
 from heedful.compute.simd import LANES, splat, store
 from heedful.compute.vectors import add_scaled, dot
 from heedful.models.base import Term
+from heedful.models.blend.leaf import leaf
 from heedful.models.blend.people import People
 from heedful.models.blend.scales import Weighing, aversion, disliked
 from heedful.models.blend.signal import Column, Signal
@@ -29,7 +29,9 @@ class Dislikes(Signal):
 
     def fill(self, people: People, items: Array, counts: Array, out: Array) -> None:
         als = self.parts.taste.arrays
-        _nearness(people.rated, people.weighing, als["traits"], als["placed"], items, counts, out)
+        sums = np.empty((2, min(als["traits"].shape[1], _FACTORS)), np.float32)
+        vectors = als["traits"], als["placed"], sums
+        _nearness(people.rated, people.weighing, *vectors, items, counts, out)
 
     def terms(
         self, people: People, query: Query, item: int, sums: Mapping[str, float]
@@ -39,12 +41,13 @@ class Dislikes(Signal):
         return self.term("like", sums, "How like the items that you disliked it is", cited)
 
 
-@kernel
+@leaf
 def _nearness(
     rated: RowArrays,
     weighing: Weighing,
     vectors: Array,
     placed: Array,
+    sums: Array,
     items: Array,
     counts: Array,
     out: Array,
@@ -52,8 +55,7 @@ def _nearness(
     """With d and l the sums of the item's cosines with the disliked and the liked items, it is
     (d − l₊)₊, made steeper the larger the share of the person's items that they dislike."""
     (spans, own, values), width = rated, vectors.shape[1]
-    depth = min(width, _FACTORS)
-    sums = np.empty((2, depth), np.float32)
+    depth = sums.shape[1]
     for person in range(len(spans)):
         start, end, hated = spans[person, 0], spans[person, 1], 0.0
         for entry in range(start, end if counts[person] else start):

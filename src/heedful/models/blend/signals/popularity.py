@@ -6,10 +6,10 @@ import numpy as np
 
 from heedful.compute.arrays import Array, distinct, with_room
 from heedful.compute.executor import SERIAL, Executor
-from heedful.compute.kernel import kernel
 from heedful.compute.simd import prefetch
 from heedful.compute.sparse import Csr, CsrArrays
 from heedful.models.base import Term
+from heedful.models.blend.leaf import leaf
 from heedful.models.blend.people import People
 from heedful.models.blend.shortlist import SHORTLIST
 from heedful.models.blend.signal import Column, Parts, Signal, Votes, leaders
@@ -122,7 +122,7 @@ def _usual_rating(community: Community) -> Array:
     return np.array([max(strength, 0.1), *(np.average(x, weights=ratings.degrees) for x in logs)])
 
 
-@kernel
+@leaf
 def _stats(
     raters: CsrArrays,
     strengths: Array,
@@ -152,7 +152,7 @@ def _stats(
         stats[item, RATERS_SQUARED] = stats[item, RATERS] ** 2 / 2
 
 
-@kernel
+@leaf
 def gather(people: int, table: Array, items: Array, counts: Array, out: Array) -> None:
     """`Signal.fill` from a float32 table with a row for each item."""
     for person in range(people):

@@ -5,10 +5,10 @@ from collections.abc import Mapping
 import numpy as np
 
 from heedful.compute.arrays import Array
-from heedful.compute.kernel import kernel
 from heedful.compute.simd import LANES, splat, store
 from heedful.compute.vectors import add_scaled, dot
 from heedful.models.base import Term
+from heedful.models.blend.leaf import leaf
 from heedful.models.blend.people import People, Recent
 from heedful.models.blend.signal import Column, Parts, Signal
 from heedful.models.community import Query
@@ -32,8 +32,9 @@ class RecentTaste(Signal):
 
     def fill(self, people: People, items: Array, counts: Array, out: Array) -> None:
         vectors = self.parts.taste.arrays["traits"]
+        means = np.empty((2, vectors.shape[1]), np.float32)
         pause = self.parts.scales.pause if self.community.order == "time" else 0.0
-        _cosines(len(people.rows), people.recent, pause, vectors, items, counts, out)
+        _cosines(len(people.rows), people.recent, pause, vectors, means, items, counts, out)
 
     def terms(
         self, people: People, query: Query, item: int, sums: Mapping[str, float]
@@ -43,18 +44,18 @@ class RecentTaste(Signal):
         return self.term("like", sums, "How like your latest items it is", cited)
 
 
-@kernel
+@leaf
 def _cosines(
     people: int,
     recent: Recent,
     pause: float,
     vectors: Array,
+    means: Array,
     items: Array,
     counts: Array,
     out: Array,
 ) -> None:
     width = vectors.shape[1]
-    means = np.empty((2, width), np.float32)
     for person in range(people):
         for k in range(0, 2 * width, LANES):
             store(means, k, splat(0))

@@ -12,6 +12,7 @@ from heedful.compute.selection import drain, floor, new_top_n, offer
 from heedful.compute.simd import prefetch
 from heedful.compute.sparse import Csr
 from heedful.models.base import Term
+from heedful.models.blend.leaf import leaf
 from heedful.models.blend.people import People
 from heedful.models.blend.scales import Weighing, disliked, interest
 from heedful.models.blend.signal import Column, Parts, Signal, Votes, shares
@@ -81,7 +82,7 @@ class Related(Signal):
         return self.term("notice", sums, measure, own[votes.entry_rows()[found]])
 
 
-@kernel
+@leaf
 def _vote(rated: RowArrays, weighing: Weighing, related: RowArrays, votes: Votes) -> None:
     (own_spans, own, values), (spans, others, weights) = rated, related
     for person in range(len(own_spans)):
@@ -122,16 +123,19 @@ def _related(
         indptr[place + 1] = used
         if len(own) < 2:
             continue
+        scale, least = np.float32(1 / (len(own) + 2)), np.float32(0)
         for other in reached[
             : two_steps(own, ratings, np.int64(item), np.int64(_ITEM_STEPS), sums, reached)
         ]:
+            weight = sums[np.uint32(other)] ** 2 * scale
+            sums[np.uint32(other)] = 0
+            if weight < least:
+                continue
             popularity = spans[other, 1] - spans[other, 0]
-            weight = sums[other] ** 2 / (
-                np.sqrt(np.float32(popularity + 2)) * np.float32(len(own) + 2)
-            )
-            sums[other] = 0
+            weight /= np.sqrt(np.float32(popularity + 2))
             if weight >= floor(top_n) and other != item and popularity > 1:
                 offer(top_n, weight, other, ties)
+                least = np.float32(2) * floor(top_n)  # No item that is kept divides by less.
         drain(top_n, best, weights)
         found = 0
         while found < RELATED and best[found] >= 0:

@@ -17,6 +17,7 @@ from heedful.compute.rows import RowArrays, pair_keys
 from heedful.compute.simd import fma, load8, prefetch, store
 from heedful.data.events.history import Events
 from heedful.models.base import NO_ROWS, Term
+from heedful.models.blend.leaf import leaf
 from heedful.models.blend.people import RECENT, People, Recent
 from heedful.models.blend.scales import Scales
 from heedful.models.blend.signal import Column, Parts, Signal, Votes
@@ -43,7 +44,8 @@ class Lane(NamedTuple):
     in the other history, and by `backwards` if it goes back. It is divided by 1 + age/`age`, and by
     1 + gap/`gap` + ago/`ago`: the age of the person's item, the time between the other's two
     events, and the age of the second. Those three name a time scale; with steps, places stand in.
-    `alike` is the power of what else the two people share.
+    `alike` scales it by what else the two people share. `source` and `target` scale it by the worth
+    of the kind of the person's own event, and of the event that it goes to.
     """
 
     reason: str
@@ -56,6 +58,8 @@ class Lane(NamedTuple):
     gap: str = "ever"
     ago: str = "ever"
     alike: bool = False
+    source: bool = False
+    target: bool = False
 
 
 LANES = {
@@ -63,9 +67,9 @@ LANES = {
     "follows": Lane("next", 0.2, 0.4, fading=0.7, falling=0.5, backwards=0.3),
     "straight": Lane("next", 0.1, 0.1, fading=0.5, falling=2.0, backwards=0.0),
     "visit": Lane("visit", 0.12, 0.3, age="visit", gap="visit"),
-    "together": Lane("together", 0.1, 0.3, gap="pause"),
+    "together": Lane("together", 0.1, 0.3, gap="pause", target=True),
     "lately": Lane("together", 0.15, 0.5, fading=0.85, ago="lately"),
-    "just_now": Lane("together", 0.05, 0.3, age="pause", ago="just_now"),
+    "chosen": Lane("together", 0.05, 0.3, age="pause", gap="pause", ago="lately", source=True),
     "alike": Lane("together", 0.05, 0.3, fading=0.85, ago="pause", alike=True),
 }
 _MEASURES = {
@@ -76,11 +80,10 @@ _MEASURES = {
 
 
 def lane_tables(scales: Scales, timed: bool) -> tuple[Array, Array, Array]:
-    """The lanes' factors by the person's place and by distance, and their four rates."""
-    spans = {"visit": 1.0, "pause": 4.0, "lately": 2.0, "just_now": 0.3}
+    """The lanes' factors by the person's place and by distance, and their other settings."""
+    spans = {"visit": 1.0, "pause": 4.0, "lately": 2.0}
     if timed:
-        spans = {"visit": scales.visit, "pause": scales.pause / 2}
-        spans |= {"lately": 20 * scales.shortest, "just_now": 2 * scales.shortest}
+        spans = {"visit": scales.visit, "pause": scales.pause / 2, "lately": 20 * scales.shortest}
     steps = np.arange(-REACH, REACH + 1)
     fades, falls, rates = [], [], []
     for lane in LANES.values():
@@ -88,7 +91,7 @@ def lane_tables(scales: Scales, timed: bool) -> tuple[Array, Array, Array]:
         ways = np.where(steps < 0, lane.backwards, steps > 0)
         falls.append(ways * np.maximum(abs(steps), 1.0) ** -lane.falling)
         per = [1 / spans.get(span, np.inf) for span in (lane.age, lane.gap, lane.ago)]
-        rates.append([*per, lane.alike])
+        rates.append([*per, lane.alike, lane.source, lane.target])
     fade, fall, rate = (np.array(table, np.float32).T.copy() for table in (fades, falls, rates))
     return fade, fall, rate
 
@@ -189,7 +192,8 @@ class Sequence(Signal):
     def propose(self, people: People, votes: Votes) -> None:
         links = (self.spans, self.users, self.places), self.history.spans, self.history.events
         weighing = people.weighing.worths, self.tables, self.timed, self.community.clock.now
-        _walk(people.rows, people.recent, *links, *weighing, people.sums, votes)
+        room = np.empty((3, _VISITS + RECENT), np.int64), np.empty(_VISITS + RECENT, np.float32)
+        _walk(people.rows, people.recent, *links, *weighing, people.sums, *room, votes)
 
     def terms(
         self, people: People, query: Query, item: int, sums: Mapping[str, float]
@@ -198,7 +202,7 @@ class Sequence(Signal):
         count, most = people.recent.counts[0], KEPT * 2 * REACH + 1
         room = np.empty((count, most), np.int32), np.empty((count, most, 8), np.float32)
         votes = Votes(*room, np.zeros(count, np.int64))
-        each = Recent(*(a[0, :count, None].copy() for a in people.recent[:3]), votes.counts + 1)
+        each = Recent(*(a[0, :count, None].copy() for a in people.recent[:4]), votes.counts + 1)
         self.propose(people._replace(rows=people.rows.repeat(count), recent=each), votes)
         walks, cast = np.nonzero((votes.items == item) & (np.arange(most) < votes.counts[:, None]))
         pulls = votes.values[walks, cast] * self.tables[0][walks]
@@ -213,7 +217,7 @@ class Sequence(Signal):
         return terms
 
 
-@kernel
+@leaf
 def _append(
     rows: RowArrays,
     used: int,
@@ -270,7 +274,7 @@ def _located(items: Array, start: int, end: int, hint: int, item: int) -> int:
     return -1
 
 
-@kernel
+@leaf
 def _walk(
     rows: Array,
     recent: Recent,
@@ -282,19 +286,15 @@ def _walk(
     timed: bool,
     now: int,
     likeness: Array,
+    found: Array,
+    weights: Array,
     votes: Votes,
 ) -> None:
     """The later one of the person's items is, the more of its events are read."""
     item_spans, users, places = visits
-    found = np.empty((3, _VISITS + RECENT), np.int64)
-    weights = np.empty(_VISITS + RECENT, np.float32)
     fades, falls, rates = tables
-    per_age, per_gap, per_ago, alike = (
-        load8(rates, 0),
-        load8(rates, 8),
-        load8(rates, 16),
-        load8(rates, 24),
-    )
+    per_age, per_gap, per_ago = load8(rates, 0), load8(rates, 8), load8(rates, 16)
+    alike, source, target = load8(rates, 24), load8(rates, 32), load8(rates, 40)
     for person in range(len(rows)):
         count = cast = 0
         for back in range(recent.counts[person]):
@@ -326,12 +326,13 @@ def _walk(
             shared = 4 * max(likeness[user] - weights[visit], np.float32(0))
             lanes = load8(fades, back * 8) * weights[visit] / fma(per_age, age, 1)
             lanes = lanes * fma(alike, shared - 1, 1)
+            lanes = lanes * fma(source, recent.worths[person, back] - 1, 1)
             moment, first = events.times[at], person * votes.items.shape[1]
             for other in range(max(start, at - REACH), min(end, at + REACH + 1)):
                 time, worth = events.times[np.uint64(other)], worths[events.kinds[np.uint64(other)]]
                 gap = abs(time - moment) if timed else abs(other - at) - 1
                 ago = max(now - time, 0) if timed else end - 1 - other
-                vote = lanes * load8(falls, (other - at + REACH) * 8) * worth
+                vote = lanes * load8(falls, (other - at + REACH) * 8) * fma(target, worth - 1, 1)
                 vote = vote / fma(per_gap, max(gap, 0), fma(per_ago, ago, 1))
                 store(votes.values, (first + cast) * 8, vote)
                 votes.items[person, np.uint64(cast)] = events.items[np.uint64(other)]

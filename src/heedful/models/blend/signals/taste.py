@@ -10,7 +10,6 @@ import numpy as np
 
 from heedful.compute.arrays import Array, aligned_zeros, distinct, with_room
 from heedful.compute.executor import Executor
-from heedful.compute.kernel import kernel
 from heedful.compute.rows import RowArrays
 from heedful.compute.simd import (
     LANES,
@@ -26,6 +25,7 @@ from heedful.compute.simd import (
 from heedful.compute.sparse import Csr
 from heedful.compute.vectors import dot, prefetch_row, widened
 from heedful.models.base import Term
+from heedful.models.blend.leaf import leaf
 from heedful.models.blend.people import People
 from heedful.models.blend.scales import disliked
 from heedful.models.blend.signal import Column, Parts, Signal, Votes, leaders, shares
@@ -63,7 +63,8 @@ class Taste(Signal):
         return {"head": self.head}
 
     def propose(self, people: People, votes: Votes) -> None:
-        _screen(people.taste, people.rated, self.head, self.places, self.tiles, self.steps, votes)
+        head = self.head, self.places, self.tiles, self.steps
+        _screen(people.taste, people.rated, *head, np.empty(HEAD + LANES, np.float32), votes)
 
     def fill(self, people: People, items: Array, counts: Array, out: Array) -> None:
         als = self.parts.taste.arrays
@@ -107,7 +108,7 @@ class Taste(Signal):
         return self.term("like", sums, "", self.parts.taste.akin(own, item))
 
 
-@kernel
+@leaf
 def _screen(
     taste: Array,
     rated: RowArrays,
@@ -115,10 +116,10 @@ def _screen(
     places: Array,
     tiles: Array,
     steps: Array,
+    keys: Array,
     votes: Votes,
 ) -> None:
     depth, size = tiles.shape[1], -(-len(head) // LANES) * LANES
-    keys = np.empty(HEAD + LANES, np.float32)
     for person in range(len(taste)):
         for at in range(0, size, LANES):
             even, odd = splat(0), splat(0)
@@ -148,7 +149,7 @@ def _screen(
         votes.counts[person] = count
 
 
-@kernel
+@leaf
 def _products(
     taste: Array, vectors: Array, placed: Array, items: Array, counts: Array, out: Array
 ) -> None:

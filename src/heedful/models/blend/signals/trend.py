@@ -11,11 +11,11 @@ import numpy as np
 
 from heedful.compute.arrays import Array, aligned_zeros, distinct, with_room
 from heedful.compute.executor import Executor
-from heedful.compute.kernel import kernel
 from heedful.compute.rows import pair_keys
 from heedful.compute.simd import prefetch
 from heedful.data.events.history import Events
 from heedful.models.base import Term
+from heedful.models.blend.leaf import leaf
 from heedful.models.blend.people import People
 from heedful.models.blend.scales import HALF_LIVES, Weighing
 from heedful.models.blend.signal import Column, Parts, Signal, Votes, leaders
@@ -35,7 +35,10 @@ class Trend(Signal):
     name = "trend"
     columns = (
         Column("leading", mix=0.3),
-        *(Column(f"count_{k}", {"log": w}, seen={"log": w}) for k, w in enumerate(_PRIORS)),
+        *(
+            Column(f"count_{k}", {"log": w, "share": 0.2 * (w > 0)}, seen={"log": w})
+            for k, w in enumerate(_PRIORS)
+        ),
         Column("age", {"log": -0.2}, seen={"log": 0.0}),
     )
     most_votes = LEADERS
@@ -122,7 +125,7 @@ class Trend(Signal):
         ]
 
 
-@kernel
+@leaf
 def _count(
     events: Events,
     weighing: Weighing,
@@ -147,7 +150,7 @@ def _count(
             table[item, k] = max(count, 0.0) if table[item, COUNT] > 0 else 0.0
 
 
-@kernel
+@leaf
 def _read(
     people: int,
     table: Array,
