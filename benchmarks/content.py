@@ -135,7 +135,9 @@ def warm(asked: argparse.Namespace) -> None:
             fitting, rec = timed(fit, train, described)
             listing, lists = timed(rec.recommend, readers(test), 20)
             each = f"{1e6 * listing / len(readers(test)):.0f} µs a list"
-            print(f"{name}, {way}: Recall@20 {recall(lists, test):.4f}, fit {fitting:.1f} s, {each}")
+            print(
+                f"{name}, {way}: Recall@20 {recall(lists, test):.4f}, fit {fitting:.1f} s, {each}"
+            )
 
 
 def timed(work: Callable[..., Any], *arguments: Any, **options: Any) -> tuple[float, Any]:
@@ -163,7 +165,13 @@ def cost(asked: argparse.Namespace) -> None:
 
 
 def main() -> None:
-    parts = {"new": new_articles, "arriving": arriving, "sequel": sequel, "warm": warm, "cost": cost}
+    parts = {
+        "new": new_articles,
+        "arriving": arriving,
+        "sequel": sequel,
+        "warm": warm,
+        "cost": cost,
+    }
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("parts", nargs="*", default=list(parts))
     parser.add_argument("--validation", action="store_true", help="leave the test fifth unseen")

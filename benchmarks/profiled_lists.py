@@ -61,7 +61,10 @@ def microseconds(call: Callable[[str], object], users: list[str]) -> float:
 
 def measure(rec: hf.Recommender, data: hf.Dataset, items: dict[str, np.ndarray]) -> None:
     users, seen = data.users.texts[:PEOPLE], pattern(data.ratings)
-    peer, rows = ImplicitALS(iterations=1).trained(seen, 1), {u: seen[n] for n, u in enumerate(users)}
+    peer, rows = (
+        ImplicitALS(iterations=1).trained(seen, 1),
+        {u: seen[n] for n, u in enumerate(users)},
+    )
     there, listed = (items["latitude"][1], items["longitude"][1]), rec.plain.recommend
     times = {
         "implicit": microseconds(lambda u: peer.recommend(data.users.row(u), rows[u], 10), users),

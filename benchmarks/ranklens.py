@@ -33,7 +33,7 @@ def later_lists(log: Choices) -> np.ndarray:
 
 
 def parts(log: Choices) -> list[slice]:
-    return [*map(slice, log.indptr[:-1], log.indptr[1:])]
+    return [*map(slice, log.indptr[:-1], log.indptr[1:], strict=False)]
 
 
 def click_rates(log: Choices) -> np.ndarray:

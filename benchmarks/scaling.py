@@ -44,7 +44,9 @@ def growth(folder: Path) -> None:
             asked[f"fit {name}"] = "fit", *TABLES, "--model", name, *fixed, "-o", "other.heedful"
         asked["tune"] = "tune", *TABLES, "--model", "htpf", "--set", "iterations=20", "--trials=2"
         asked["replay"] = "replay", write_log(folder, sizes[0] // 20), "--items", "items.csv"
-        counts = map("--{}={}".format, ("users", "items", "ratings", "follows"), sizes)
+        counts = map(
+            "--{}={}".format, ("users", "items", "ratings", "follows"), sizes, strict=False
+        )
         asked["data"] = "data", "generated", *counts, "-o", "made", "--force"
         results.append({name: run(folder, *words) for name, words in asked.items()})
         results[-1] |= service_commands(folder, sizes[2] // 100)

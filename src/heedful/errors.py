@@ -1,7 +1,5 @@
 """The error that users see."""
 
-from __future__ import annotations
-
 import warnings
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager

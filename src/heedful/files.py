@@ -9,6 +9,9 @@ from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import BinaryIO
+lazy import fcntl
+
+lazy from filelock import FileLock
 
 from heedful.errors import HeedfulError
 
@@ -55,8 +58,6 @@ def replacing(path: PathLike) -> Iterator[BinaryIO]:
 @contextmanager
 def editing(path: Path) -> Iterator[None]:
     """Wait for other processes that are editing this file, so that none undoes another's work."""
-    from filelock import FileLock
-
     with explained(path):
         target = path.expanduser().resolve()
         lock = FileLock(target.with_name(f".{target.name[:100]}.lock"), thread_local=False)
@@ -98,8 +99,6 @@ def remove_drafts(path: PathLike) -> None:
 def _claim(file: BinaryIO) -> bool:
     """False if another process has this file. Windows itself refuses to delete an open one."""
     if os.name == "posix":
-        import fcntl
-
         try:
             fcntl.flock(file, fcntl.LOCK_EX | fcntl.LOCK_NB)
         except OSError as error:  # Any other error is that of a file system without locks.

@@ -4,6 +4,11 @@ import io
 import re
 from collections.abc import Sequence
 
+lazy from rich.console import Console
+lazy from rich.rule import Rule
+lazy from rich.table import Table
+lazy from rich.text import Text
+
 _UNSAFE = re.compile("[\x00-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff]")
 
 
@@ -19,11 +24,6 @@ def aligned(
     width: int = 10_000,
 ) -> str:
     """Columns of printable text under a rule. The `numeric` ones go to the right."""
-    from rich.console import Console
-    from rich.rule import Rule
-    from rich.table import Table
-    from rich.text import Text
-
     table = Table(box=None, pad_edge=False)
     for name, right in zip(header, numeric, strict=True):
         table.add_column(Text(name), justify="right" if right else "left", overflow="fold")

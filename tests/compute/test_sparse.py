@@ -19,7 +19,9 @@ def both(rows, columns, count):
 
 def same(ours, theirs):
     arrays = theirs.indptr, theirs.indices, theirs.data
-    return ours.shape == theirs.shape and all(map(np.array_equal, ours.arrays, arrays))
+    return ours.shape == theirs.shape and all(
+        map(np.array_equal, ours.arrays, arrays, strict=False)
+    )
 
 
 @pytest.mark.parametrize("sizes", [(5, 4, 0), (30, 20, 100), (4000, 9000, 900_000)])

@@ -24,7 +24,10 @@ def record(item, topic, form):
     """A generated item. Japanese is written without spaces."""
     rng = np.random.default_rng(list(item.encode()))
     words = rng.choice(TOPICS[topic], 3, replace=False).tolist()
-    text, vector = ("" if topic == 2 else " ").join(words), 5 + CENTRES[topic] + rng.normal(size=200)
+    text, vector = (
+        ("" if topic == 2 else " ").join(words),
+        5 + CENTRES[topic] + rng.normal(size=200),
+    )
     return {"item": item, form: {"tags": words, "embedding": vector.tolist()}.get(form, text)}
 
 
@@ -132,7 +135,9 @@ def test_the_nearest_vector_is_found_among_thousands_on_any_number_of_threads():
 
 def test_a_column_that_says_nothing_of_taste_counts_for_little():
     number = np.arange(400)
-    items = pl.DataFrame({"kind": [f"k{n % 4}" for n in number], "box": [f"b{n // 100}" for n in number]})
+    items = pl.DataFrame(
+        {"kind": [f"k{n % 4}" for n in number], "box": [f"b{n // 100}" for n in number]}
+    )
     ratings = [(user, item) for user in range(8) for item in range(user % 4, 400, 4)]
     community, rows = likeness_of(items, ratings)
     same_box, same_kind = community.likeness.between(rows[:1], rows[[1, 100]])[0]

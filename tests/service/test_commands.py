@@ -63,7 +63,10 @@ def test_workers_agree_share_their_metrics_and_end_with_their_supervisor(plays, 
         assert 'heedful_events_total{outcome="accepted"} 30.0' in client.get("/metrics").text
         workers = psutil.Process(process.pid).children()
         process.kill() if db else process.terminate()
-        gone = lambda p: not p.is_running() or p.status() == psutil.STATUS_ZOMBIE  # noqa: E731
+
+        def gone(p):
+            return not p.is_running() or p.status() == psutil.STATUS_ZOMBIE
+
         eventually(lambda: all(map(gone, workers)))
 
 

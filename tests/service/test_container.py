@@ -27,9 +27,10 @@ def test_the_images_command_serves_a_new_site_on_the_compose_files_database(clus
     assert command[0] == "serve"
     process = start_process(tmp_path / command[1], *command[2:], "--db", db)
     try:
-        healthy = lambda: (
-            not subprocess.call([sys.executable, *check[1:]], stderr=subprocess.DEVNULL)
-        )  # noqa: E731
+
+        def healthy():
+            return not subprocess.call([sys.executable, *check[1:]], stderr=subprocess.DEVNULL)
+
         eventually(lambda: healthy() or not process.is_alive(), 900)
         with Client(f"http://127.0.0.1:{port}") as client:
             client.tell(rating("ann", "h7"))

@@ -43,7 +43,10 @@ def test_a_later_transaction_cannot_commit_ahead_of_a_slow_one(open_store):
     slow, quick, reader = open_store(), open_store(), open_store()
     placed, release = threading.Event(), threading.Event()
     with ThreadPoolExecutor(2) as pool:
-        stall = lambda _: (placed.set(), release.wait())  # noqa: E731
+
+        def stall(_):
+            return (placed.set(), release.wait())
+
         first = pool.submit(slow.append, [[rating("slow", "x")]], 0, stall)
         placed.wait()
         second = pool.submit(quick.append, [[rating("quick", "x")]], 0)

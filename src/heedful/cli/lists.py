@@ -1,16 +1,12 @@
 """The options that every command for a list of items takes."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import Annotated, Any
 
 from typer import Option
 
 from heedful.errors import HeedfulError
-
-if TYPE_CHECKING:
-    from heedful.ranking.request import ListOptions
+lazy from heedful.ranking.request import ListOptions, Request
 
 Count = Annotated[int, Option("-n", metavar="N", help="The length of a list.")]
 At = Annotated[
@@ -73,8 +69,6 @@ class Selection(Arrangement):
     @property
     def keywords(self) -> dict[str, Any]:
         """For any of a recommender's lists. A wrong one is refused now, before any fit."""
-        from heedful.ranking.request import Request
-
         options = self.options | {"repeats": "only" if self.repeats_only else self.repeats}
         chosen: dict[str, Any] = {
             name: getattr(self, name) for name in ("n", "where", "among", "exclude", "offset")

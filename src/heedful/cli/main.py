@@ -22,6 +22,7 @@ from heedful.cli import commands
 from heedful.cli.options import with_groups
 from heedful.cli.printing import note
 from heedful.errors import HeedfulError, HeedfulNote
+lazy from heedful.compute.executor import Executor, at_most
 
 _FIRST = (
     "fit",
@@ -109,8 +110,6 @@ def _within_threads(command: Callable[..., None]) -> Callable[..., None]:
 
     @wraps(command)
     def run(**arguments: Any) -> None:
-        from heedful.compute.executor import Executor, at_most
-
         threads, cores = arguments.get("threads"), Executor().threads
         with at_most(threads):
             if threads is not None and "polars" not in sys.modules:

@@ -1,22 +1,21 @@
 """The options that several commands share, and what they turn into."""
 
-from __future__ import annotations
-
 import inspect
 import json
 from collections.abc import Callable
 from dataclasses import dataclass, fields, is_dataclass
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import Annotated, Any
 
 from typer import Argument, Option
 
 from heedful.cli.printing import note
 from heedful.errors import HeedfulError
-
-if TYPE_CHECKING:
-    from heedful.data.dataset import Dataset
-    from heedful.models.base import Model
+lazy from heedful.cluster.reading import read_sharded
+lazy from heedful.data.dataset import Dataset
+lazy from heedful.data.io.named import read_named
+lazy from heedful.models.base import Model
+lazy from heedful.models.registry import DEFAULT, configure
 
 MODEL_HELP = "blend (the default), htpf, htpf-a, hpf, spf, trustsvd, als or popular."
 
@@ -149,9 +148,6 @@ class Tables(Format):
 
     def read(self, ratings: Path, cluster: Any = None) -> Dataset:
         """Read a ratings table or a named data set, and note the load report."""
-        from heedful.cluster.reading import read_sharded
-        from heedful.data.io.named import read_named
-
         options = {each.name: getattr(self, each.name) for each in fields(Tables)} | self.options
         del options["database"]
         data = read_sharded(cluster, ratings, **options) or read_named(ratings, **options)
@@ -203,8 +199,6 @@ def with_groups(command: Callable[..., Any]) -> Callable[..., Any]:
 
 def choose_model(name: str | None, settings: list[str] | None = None) -> Model:
     """The model that `--model` and `--set` describe. Of two values for a key, the later wins."""
-    from heedful.models.registry import DEFAULT, configure
-
     values: dict[str, Any] = {}
     for text in settings or ():
         if text.lower().endswith(".json"):

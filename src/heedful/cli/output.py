@@ -1,19 +1,16 @@
 """Where a result goes: a table in a terminal, CSV in a pipe, or the file that `-o` names."""
 
-from __future__ import annotations
-
 import os
 import sys
 from collections.abc import Iterable
 from pathlib import Path
-from typing import TYPE_CHECKING
+
+lazy import polars as pl
 
 from heedful.cli.printing import note, print_table
 from heedful.errors import HeedfulError
 from heedful.files import check_writable
-
-if TYPE_CHECKING:
-    import polars as pl
+lazy from heedful.data.io.export import check_table_path, write_csv, write_table
 
 TERMINAL_ROWS = 200
 
@@ -32,17 +29,11 @@ def check_output(path: Path | None, *inputs: Path | None, table: bool = True) ->
         ):
             raise HeedfulError(f"cannot write {path}: it is one of the inputs; name another file")
     if table:
-        from heedful.data.io.export import check_table_path
-
         check_table_path(path)
 
 
 def emit(result: pl.DataFrame | Iterable[pl.DataFrame], path: Path | None = None) -> None:
     """Deliver a frame, or one or more batches with the same columns."""
-    import polars as pl
-
-    from heedful.data.io.export import write_csv, write_table
-
     frames = [result] if isinstance(result, pl.DataFrame) else result
     if path is not None:
         write_table(frames, path)

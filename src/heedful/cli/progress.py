@@ -1,17 +1,16 @@
 """The progress bar, on standard error and only in a terminal."""
 
-from __future__ import annotations
-
 import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
 from functools import cache
-from typing import TYPE_CHECKING
+
+lazy from numba.core import event
+lazy from rich import progress
+lazy from rich.console import Console
 
 from heedful.cli.printing import note, plain
-
-if TYPE_CHECKING:
-    from heedful.compute.executor import Progress
+lazy from heedful.compute.executor import Progress
 
 
 @cache
@@ -19,7 +18,6 @@ def note_compiling() -> None:
     """From now on, tell a person at a terminal why the first run of a command is slow."""
     if not sys.stderr.isatty():
         return
-    from numba.core import event
 
     class Once(event.Listener):
         told = False
@@ -41,9 +39,6 @@ def progress_bar(first_stage: str = "starting") -> Iterator[Progress]:
     if not sys.stderr.isatty():
         yield lambda stage, done, total: None
         return
-
-    from rich import progress
-    from rich.console import Console
 
     note_compiling()
     bar = progress.Progress(

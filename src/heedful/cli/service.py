@@ -1,20 +1,18 @@
 """What the commands of the service share."""
 
-from __future__ import annotations
-
 import os
 from collections.abc import Iterator
 from contextlib import closing, contextmanager
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import Annotated
 
 from typer import Option
 
 from heedful.errors import HeedfulError, require_extra
 from heedful.files import served_as
-
-if TYPE_CHECKING:
-    from heedful.service.snapshots import Snapshots
+lazy from heedful.service.log.store import Store
+lazy from heedful.service.snapshots import Snapshots
+lazy from heedful.storage.archive import peek
 
 Database = Annotated[
     str | None,
@@ -50,10 +48,6 @@ def is_served(file: Path, db: str | None) -> bool:
 def open_served(file: Path, db: str | None, threads: int | None = None) -> Iterator[Snapshots]:
     """A served model's files and log. A wrong file leaves no new database behind."""
     require_service()
-    from heedful.service.log.store import Store
-    from heedful.service.snapshots import Snapshots
-    from heedful.storage.archive import peek
-
     if not served_as(file):
         peek(file)
         if not db:

@@ -1,13 +1,11 @@
 """Getting a recommender from a command's arguments: by loading it, or by fitting it first."""
 
-from __future__ import annotations
-
 import time
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import replace
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import Annotated, Any
 
 from typer import Argument, Option
 
@@ -16,10 +14,16 @@ from heedful.cli.options import Fitting, choose_model, table_name
 from heedful.cli.printing import note
 from heedful.cli.progress import note_compiling, progress_bar
 from heedful.errors import HeedfulError
-
-if TYPE_CHECKING:
-    from heedful.ranking.guest import Guest
-    from heedful.recommender.recommender import Recommender
+lazy from heedful.cluster.connection import connected
+lazy from heedful.compute.executor import Executor
+lazy from heedful.ranking.eligible import passing
+lazy from heedful.ranking.guest import Guest
+lazy from heedful.ranking.request import Request
+lazy from heedful.recommender.fitting import fit
+lazy from heedful.recommender.loading import load_recommender
+lazy from heedful.recommender.recommender import Recommender
+lazy from heedful.storage.archive import is_archive
+lazy from heedful.storage.checkpoints import Checkpoint
 
 Source = Annotated[
     Path,
@@ -49,13 +53,6 @@ def fitted(
     ratings: Path, fitting: Fitting, output: Path | None, selection: Selection | None = None
 ) -> Iterator[tuple[Recommender, Any]]:
     """A new recommender and the open cluster, if any. A checkpoint is kept until the block ends."""
-    from heedful.cluster.connection import connected
-    from heedful.compute.executor import Executor
-    from heedful.ranking.eligible import passing
-    from heedful.ranking.request import Request
-    from heedful.recommender.fitting import fit
-    from heedful.storage.checkpoints import Checkpoint
-
     model = choose_model(fitting.model, fitting.settings)
     threads, checkpoint = Executor(fitting.threads).threads, None
     if fitting.checkpoint is not None:
@@ -95,8 +92,6 @@ def opened(
     model: str | None = None,
 ) -> Iterator[tuple[Recommender, Any]]:
     """`fitted`, where the source may also be a model file. `model` is the default for a fit."""
-    from heedful.storage.archive import is_archive
-
     if not is_archive(source):
         with fitted(
             source, replace(fitting, model=fitting.model or model), output, selection
@@ -118,8 +113,6 @@ def open_source(source: Path) -> Recommender:
 
 
 def open_model(path: Path, threads: int | None = None) -> Recommender:
-    from heedful.recommender.loading import load_recommender
-
     note_compiling()
     return load_recommender(path, threads)
 
@@ -133,8 +126,6 @@ def note_unknown(recommender: Recommender, users: list[str]) -> None:
 
 def guest_of(rated: list[str] | None, follows: list[str] | None) -> Guest | None:
     """The guest that the options describe, if they describe one."""
-    from heedful.ranking.guest import Guest
-
     if not rated and not follows:
         return None
     pairs = (text.rsplit("=", 1) if "=" in text else (text, None) for text in rated or ())

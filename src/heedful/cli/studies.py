@@ -1,11 +1,9 @@
 """What the commands that study batch models share: options, and ways to deliver a result."""
 
-from __future__ import annotations
-
 from collections.abc import Callable
 from dataclasses import replace
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import Annotated
 
 from typer import Option
 
@@ -13,10 +11,8 @@ from heedful.cli.options import MODEL_HELP, choose_model
 from heedful.cli.output import check_output
 from heedful.cli.printing import note, say
 from heedful.errors import HeedfulError
-
-if TYPE_CHECKING:
-    from heedful.models.base import Model
-    from heedful.reports.page import Page
+lazy from heedful.models.base import Model
+lazy from heedful.reports.page import Page, check_report
 
 Models = Annotated[
     list[str] | None,
@@ -60,8 +56,6 @@ def user_count(text: str) -> int | None:
 
 def prepare_report(path: Path | None, *inputs: Path | None) -> None:
     if path is not None:
-        from heedful.reports.page import check_report
-
         check_output(path, *inputs, table=False)
         check_report(path)
 

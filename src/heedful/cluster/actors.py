@@ -1,7 +1,5 @@
 """State that stays on the workers between calls, as one Dask actor on each."""
 
-from __future__ import annotations
-
 import asyncio
 import pickle
 import traceback
@@ -12,6 +10,8 @@ from functools import partial
 from typing import Any
 
 import numpy as np
+lazy import cloudpickle
+lazy from distributed import Actor, get_worker
 
 from heedful.cluster.connection import CHECK_SECONDS, Cluster, dying_workers
 from heedful.compute.arrays import Array
@@ -39,8 +39,6 @@ class _Parcel:
 
     @classmethod
     def of(cls, value: Any, failed: bool = False) -> _Parcel:
-        import cloudpickle
-
         buffers: list[pickle.PickleBuffer] = []
         pickled = cloudpickle.dumps(value, 5, buffers.append)
         return cls(pickled, [np.frombuffer(one.raw(), np.uint8) for one in buffers], failed)
@@ -76,8 +74,6 @@ class Actors:
     def __init__(
         self, cluster: Cluster, workers: dict[str, int], inputs: Sequence[Sequence[Any]] = ()
     ) -> None:
-        from distributed import Actor
-
         self.cluster, self.workers = cluster, list(workers)
         start = partial(cluster.client.submit, Member, actor=True, pure=False)
         cluster.wait([one for own in inputs for one in own])
@@ -107,7 +103,7 @@ class Actors:
             while not wait([sent], CHECK_SECONDS).done:
                 self.check()
             return sent.result()
-        except (OSError, KeyError, ValueError, AssertionError):  # Workers left, or are paused.
+        except OSError, KeyError, ValueError, AssertionError:  # Workers left, or are paused.
             return []
         finally:
             sent.cancel()
@@ -138,8 +134,6 @@ class Actors:
 
 def scattered(key: str) -> Any:
     """On a worker: its copy of what `Actors.broadcast` sent, or None if it has none."""
-    from distributed import get_worker
-
     return get_worker().data.get(key)
 
 

@@ -1,7 +1,5 @@
 """Reaching a cluster, or starting one on this machine."""
 
-from __future__ import annotations
-
 import pickle
 import re
 import time
@@ -10,6 +8,9 @@ from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager
 from importlib import metadata
 from typing import Any
+
+lazy from distributed import Client, KilledWorker
+lazy from distributed.client import FutureCancelledError
 
 from heedful import __version__
 from heedful.cluster.local import local_cluster
@@ -62,8 +63,6 @@ class Cluster:
 
     def wait(self, futures: Sequence[Any]) -> None:
         """Wait for tasks, and raise what the first one to fail raised."""
-        from distributed import KilledWorker
-
         self.wait_until(lambda: all(future.done() for future in futures), self._unstick)
         for future in futures:
             if future.status == "error":
@@ -89,8 +88,6 @@ class Cluster:
 
     @contextmanager
     def _reaching(self) -> Iterator[None]:
-        from distributed.client import FutureCancelledError
-
         try:
             if self.client.status != "running":
                 raise ConnectionError
@@ -123,8 +120,6 @@ def connected(cluster: Any, threads: int | None = None) -> Iterator[Cluster | No
         yield cluster
         return
     require_extra("cluster", "distributed")
-    from distributed import Client
-
     with ExitStack() as stack:
         if cluster == "local":
             cluster = stack.enter_context(local_cluster(Executor(threads).threads))
@@ -143,8 +138,6 @@ def connected(cluster: Any, threads: int | None = None) -> Iterator[Cluster | No
 
 
 def _address(cluster: Any) -> str:
-    from distributed import Client
-
     if isinstance(cluster, Client):
         if cluster.status != "running":
             raise HeedfulError("this Dask client is closed; connect a new one")

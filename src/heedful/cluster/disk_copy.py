@@ -3,8 +3,6 @@
 A recommender leaves out what a person has rated, and its model file holds everyone's history.
 """
 
-from __future__ import annotations
-
 import mmap
 import tempfile
 from collections.abc import Callable, Iterable, Iterator

@@ -11,6 +11,9 @@ from importlib.machinery import ModuleSpec
 from multiprocessing import resource_tracker
 from typing import Any
 
+lazy import dask
+lazy from distributed import LocalCluster
+
 _LOOPBACK = "127.0.0.1"
 _SETTINGS = {
     # After 15 s, Dask would give up on a worker that is being started again.
@@ -26,9 +29,6 @@ _SETTINGS = {
 @contextmanager
 def local_cluster(workers: int) -> Iterator[Any]:
     """Processes of one thread each. With threads or a wildcard host, Dask looks past loopback."""
-    import dask
-    from distributed import LocalCluster
-
     with ExitStack() as stack:
         scratch = tempfile.TemporaryDirectory(prefix="heedful-", ignore_cleanup_errors=True)
         settings = _SETTINGS | {"temporary-directory": stack.enter_context(scratch)}

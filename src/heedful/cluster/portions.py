@@ -1,7 +1,5 @@
 """Partitioned Parquet as portions of rows, each read by a worker with the usual reader."""
 
-from __future__ import annotations
-
 import os
 from dataclasses import dataclass
 from itertools import pairwise

@@ -1,7 +1,5 @@
 """`read` for ratings in Parquet: the workers read them, and deal them into shards by user."""
 
-from __future__ import annotations
-
 import operator
 from collections import ChainMap
 from dataclasses import dataclass, replace

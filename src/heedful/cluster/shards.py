@@ -1,7 +1,5 @@
 """A sparse matrix whose blocks of rows lie on the workers."""
 
-from __future__ import annotations
-
 from collections.abc import Callable, Iterator, Sequence
 from functools import cached_property
 from itertools import pairwise

@@ -5,8 +5,6 @@ the same to the last bit. The client takes in new rows only once every worker ha
 always holds a whole state from which a lost sweep can be run again.
 """
 
-from __future__ import annotations
-
 import time
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass

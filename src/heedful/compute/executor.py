@@ -1,7 +1,5 @@
 """Running a kernel over ranges of rows, with the same result on any number of threads."""
 
-from __future__ import annotations
-
 import copy
 import os
 import threading
@@ -11,7 +9,7 @@ from contextvars import ContextVar
 from functools import cache
 from itertools import pairwise
 from numbers import Integral
-from typing import Any, Protocol, TypeVar
+from typing import Any, Protocol
 
 import numpy as np
 from threadpoolctl import ThreadpoolController
@@ -19,9 +17,6 @@ from threadpoolctl import ThreadpoolController
 from heedful.compute.arrays import Array
 from heedful.compute.journal import Journal
 from heedful.errors import HeedfulError
-
-T = TypeVar("T")
-R = TypeVar("R")
 
 Progress = Callable[[str, int, int | None], None]
 """Called with a stage's name, the steps done, and the steps in all where that is known."""
@@ -87,7 +82,7 @@ class Executor:
         other.journal = journal
         return other
 
-    def map(self, task: Callable[[T], R], jobs: Sequence[T]) -> list[R]:
+    def map[T, R](self, task: Callable[[T], R], jobs: Sequence[T]) -> list[R]:
         """`task(job)` for each job, in the jobs' order. The caller's thread is one of the workers.
 
         Threads live for one call, because a standing pool hangs in a forked child.
@@ -117,7 +112,7 @@ class Executor:
             raise failures[0]
         return results
 
-    def in_blocks(self, task: Callable[[slice], R], rows: int, size: int) -> list[R]:
+    def in_blocks[R](self, task: Callable[[slice], R], rows: int, size: int) -> list[R]:
         """`task` for each slice of `size` rows."""
         return self.map(task, [slice(lo, min(lo + size, rows)) for lo in range(0, rows, size)])
 

@@ -6,18 +6,16 @@ from collections.abc import Callable
 from contextlib import suppress
 from functools import cache
 from pathlib import Path
-from typing import Any, TypeVar, cast
+from typing import Any, cast
 
 import numba
 from numba.core.caching import FunctionCache
 from numba.core.runtime import rtsys
 
-F = TypeVar("F", bound=Callable[..., Any])
-
 _OPTIONS = {"nogil": True, "error_model": "numpy", "no_cfunc_wrapper": True}
 
 
-def kernel(function: F) -> F:
+def kernel[F: Callable[..., Any]](function: F) -> F:
     """Compile a function over plain arrays: no GIL, and cached on disk where that is possible."""
     # Numba stamps its cache with the kernel's own file only, so the name carries the rest.
     function.__qualname__ += "_" + _imported_digest(function.__module__)
@@ -27,12 +25,22 @@ def kernel(function: F) -> F:
     return cast(F, compiled)
 
 
-def routine(function: F) -> F:
+def leaf[F: Callable[..., Any]](function: F) -> F:
+    """A `kernel` that allocates nothing, and so need count no references.
+
+    It is quicker to call and to compile, and reading an array out of a tuple costs it nothing.
+    """
+    compiled = kernel(function)
+    compiled.targetoptions["_nrt"] = False  # type: ignore[attr-defined]
+    return compiled
+
+
+def routine[F: Callable[..., Any]](function: F) -> F:
     """A function that only compiled code can call. It is cached as a part of its callers."""
     return _without_entry(function, _nrt=True)
 
 
-def inline(function: F) -> F:
+def inline[F: Callable[..., Any]](function: F) -> F:
     """A `routine` that is always compiled into its callers, for the bodies of inner loops.
 
     It counts no references, which would cost an atomic operation a call, so it can neither
@@ -41,7 +49,7 @@ def inline(function: F) -> F:
     return _without_entry(function, forceinline=True, _nrt=False)
 
 
-def _without_entry(function: F, **options: Any) -> F:
+def _without_entry[F: Callable[..., Any]](function: F, **options: Any) -> F:
     """The code that unpacks Python's arguments takes longer to compile than most functions."""
     return cast(F, numba.njit(**_OPTIONS, **options, no_cpython_wrapper=True)(function))
 

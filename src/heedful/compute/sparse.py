@@ -1,7 +1,5 @@
 """A compressed sparse row matrix whose stored zeros are real entries."""
 
-from __future__ import annotations
-
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from itertools import pairwise

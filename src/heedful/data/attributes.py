@@ -1,7 +1,5 @@
 """A typed column that describes items."""
 
-from __future__ import annotations
-
 import math
 import re
 import unicodedata

@@ -1,7 +1,5 @@
 """What is known about each item, in item-row order."""
 
-from __future__ import annotations
-
 import re
 from collections.abc import Mapping
 from dataclasses import dataclass, field

@@ -1,7 +1,5 @@
 """Ratings, follows, items and choices, with ids already turned into rows."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 

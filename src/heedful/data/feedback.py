@@ -1,7 +1,5 @@
 """What the values in a ratings table mean."""
 
-from __future__ import annotations
-
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
 from typing import Any, Literal
@@ -69,7 +67,7 @@ class Feedback:
             return float(value) if self.adds else self.top if value else self.lowest
         try:
             return np.nan if value is None else float(value)  # type: ignore[arg-type]
-        except (TypeError, ValueError, OverflowError):
+        except TypeError, ValueError, OverflowError:
             return np.inf
 
     def misfit(self, numbers: Array, fix: str | None = None) -> tuple[int, str] | None:

@@ -5,8 +5,6 @@ share one. A person's picks come from their topics, from what the people they fo
 from overall popularity. Stars rise with an item's quality and its fit to the person's topics.
 """
 
-from __future__ import annotations
-
 from dataclasses import dataclass
 from numbers import Integral
 from typing import Any

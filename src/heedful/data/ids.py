@@ -1,7 +1,5 @@
 """Ids as callers pass them: one, a collection, or a frame's column."""
 
-from __future__ import annotations
-
 from collections.abc import Iterable, Mapping, Sequence
 from typing import Any, Union
 

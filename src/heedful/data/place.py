@@ -24,7 +24,7 @@ def check_point(near: object, field: str = "near") -> tuple[float, float]:
         )
         if numbers and abs(latitude) <= 90 and abs(longitude) <= 180:
             return float(latitude), float(longitude)
-    except (ValueError, TypeError):
+    except ValueError, TypeError:
         pass
     problem = "must be a latitude from -90 to 90 and a longitude from -180 to 180, in that order"
     raise HeedfulError(f"{field} {problem}, as in 42.36,-71.06", field=field, value=near)

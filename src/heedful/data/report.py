@@ -1,7 +1,5 @@
 """What a read found, and everything that it merged or left out."""
 
-from __future__ import annotations
-
 from dataclasses import asdict, dataclass, field
 
 from heedful.data.tables.column import counted, quoted

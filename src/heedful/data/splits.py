@@ -1,7 +1,5 @@
 """Parting ratings into those that a model may learn from and those that judge it."""
 
-from __future__ import annotations
-
 from abc import ABC, abstractmethod
 from dataclasses import dataclass, replace
 from datetime import UTC, datetime, timedelta

@@ -1,7 +1,5 @@
 """The one place where ids become row numbers and back."""
 
-from __future__ import annotations
-
 import re
 import unicodedata
 from collections.abc import Iterable, Mapping, Sequence

@@ -1,7 +1,5 @@
 """What every model is: a frozen configuration, and a scorer over its fitted arrays."""
 
-from __future__ import annotations
-
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager

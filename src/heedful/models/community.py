@@ -1,7 +1,5 @@
 """Who did what and who follows whom, as it stands now."""
 
-from __future__ import annotations
-
 from functools import cached_property
 from typing import NamedTuple
 

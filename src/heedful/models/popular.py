@@ -26,7 +26,7 @@ class Popular(Model):
     def fit(self, data: Dataset, executor: Executor) -> Fitted:
         return Fitted({"counts": data.ratings.column_counts().astype(np.float32)})
 
-    def scorer(self, fitted: Fitted, community: Community) -> "PopularScorer":
+    def scorer(self, fitted: Fitted, community: Community) -> PopularScorer:
         return PopularScorer(fitted.arrays["counts"], community)
 
 

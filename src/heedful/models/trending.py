@@ -1,7 +1,5 @@
 """What is popular now and well liked: the list for people of whom nothing is known."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass
 
 import numpy as np

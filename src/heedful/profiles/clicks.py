@@ -1,7 +1,5 @@
 """How often each item is chosen when it is shown, allowing for where in the list it was."""
 
-from __future__ import annotations
-
 import math
 from collections.abc import Mapping
 from typing import Any

@@ -4,8 +4,6 @@ The chosen item attracts the person's ideal point, and the items shown above it 
 boolean takes part as a 0-or-1 attribute, and a category as one for each level.
 """
 
-from __future__ import annotations
-
 import math
 from dataclasses import dataclass
 from typing import ClassVar

@@ -1,7 +1,5 @@
 """What every profile learner is: a frozen configuration, and an engine over people's states."""
 
-from __future__ import annotations
-
 from abc import ABC, abstractmethod
 from collections.abc import Mapping
 from dataclasses import dataclass

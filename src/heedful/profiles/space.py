@@ -1,7 +1,5 @@
 """The attributes that a profile is about, and their values as one matrix of numbers."""
 
-from __future__ import annotations
-
 import math
 from collections import Counter
 from collections.abc import Mapping, Sequence

@@ -1,7 +1,5 @@
 """Which items a request allows: the one place for filters, and for hidden and removed items."""
 
-from __future__ import annotations
-
 import time
 from typing import NamedTuple
 

@@ -1,7 +1,5 @@
 """A person whom the recommender does not know, described in the call itself."""
 
-from __future__ import annotations
-
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from typing import Any

@@ -1,7 +1,5 @@
 """The rule that a list holds only so many items for each value of an attribute."""
 
-from __future__ import annotations
-
 import numpy as np
 
 from heedful.compute.arrays import Array

@@ -1,7 +1,5 @@
 """The orders that are the same for everyone, and a caller's own list."""
 
-from __future__ import annotations
-
 from typing import NamedTuple, Protocol
 
 import numpy as np

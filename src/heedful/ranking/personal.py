@@ -1,7 +1,5 @@
 """One person's order of the items: the model's score, plus their profile's if they have one."""
 
-from __future__ import annotations
-
 from functools import partial
 from itertools import compress
 

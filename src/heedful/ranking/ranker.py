@@ -1,7 +1,5 @@
 """The one function that ranks: eligible items, the person's order of them, then the rules."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 from typing import NamedTuple
 

@@ -1,7 +1,5 @@
 """A score's terms, in words that a visitor could be shown."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass, field, replace
 
 from heedful.data.events.rule import ABSENT

@@ -1,7 +1,5 @@
 """What is asked for each person, checked once."""
 
-from __future__ import annotations
-
 from collections.abc import Iterable, Mapping, Sequence
 from datetime import date, datetime
 from numbers import Integral

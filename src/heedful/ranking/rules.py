@@ -3,8 +3,6 @@
 Each place is decided from the places above it alone, so pages never overlap or skip.
 """
 
-from __future__ import annotations
-
 import math
 import zlib
 from collections.abc import Iterator

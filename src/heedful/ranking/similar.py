@@ -1,7 +1,5 @@
 """The order of the items that are like a basket, or that go with it."""
 
-from __future__ import annotations
-
 import numpy as np
 
 from heedful.compute.arrays import Array, distinct

@@ -1,7 +1,5 @@
 """Lists for many people at once, as frames."""
 
-from __future__ import annotations
-
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 

@@ -1,7 +1,5 @@
 """Making many people's lists on a cluster."""
 
-from __future__ import annotations
-
 from collections.abc import Generator, Sequence
 from contextlib import closing
 from dataclasses import dataclass

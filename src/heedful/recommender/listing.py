@@ -3,8 +3,6 @@
 No Polars query runs here, since one would hang in a forked child.
 """
 
-from __future__ import annotations
-
 import re
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field

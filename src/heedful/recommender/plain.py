@@ -1,7 +1,5 @@
 """Every read for one person, returning plain Python values. The frames are made from these."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 from typing import Unpack
 

@@ -1,7 +1,5 @@
 """`hf.Profiles`: profiles alone, from an items table and people's choices."""
 
-from __future__ import annotations
-
 from dataclasses import replace
 from typing import Unpack
 

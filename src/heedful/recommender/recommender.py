@@ -1,7 +1,5 @@
 """A fitted model with its data: the object that `hf.fit` and `hf.load` return."""
 
-from __future__ import annotations
-
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from enum import Enum
 from typing import Unpack, cast

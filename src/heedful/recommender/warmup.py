@@ -1,7 +1,5 @@
 """Making sure that a long-running process has no slow first calls."""
 
-from __future__ import annotations
-
 from collections.abc import Callable
 from contextlib import suppress
 

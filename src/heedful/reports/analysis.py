@@ -1,17 +1,12 @@
 """The page of the influence analysis."""
 
-from __future__ import annotations
-
 from functools import partial
-from typing import TYPE_CHECKING
 
 import polars as pl
+lazy from matplotlib.figure import Figure
 
 from heedful.reports.page import COLOURS, Page, Plot
 from heedful.studies.social.influence import Analysis
-
-if TYPE_CHECKING:
-    from matplotlib.figure import Figure
 
 _MEASURES = {"Jaccard": "What they rate (Jaccard)", "Pearson": "How they rate it (Pearson)"}
 _PAIRS = {"Jaccard": "pairs", "Pearson": "with Pearson"}

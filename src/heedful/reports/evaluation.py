@@ -1,23 +1,18 @@
 """The pages of an evaluation and of the paper's reproduction."""
 
-from __future__ import annotations
-
 from functools import partial
 from textwrap import fill
-from typing import TYPE_CHECKING
 
 import numpy as np
 import polars as pl
+lazy from matplotlib.axes import Axes
+lazy from matplotlib.figure import Figure
 
 from heedful.reports.page import COLOURS, GREY, Page, Plot
 from heedful.studies.lists.comparison import Evaluation
 from heedful.studies.lists.reproduction import PAPER_SCORES, Reproduction
 from heedful.studies.tables import Table
 from heedful.terminal import printable
-
-if TYPE_CHECKING:
-    from matplotlib.axes import Axes
-    from matplotlib.figure import Figure
 
 _LABEL_WIDTH, _FEW_LISTS = 34, 30
 _SINGLE_VIEWS = ("HPF", "HTPF-a")

@@ -1,22 +1,21 @@
 """The frame of every report: one self-contained page with a conclusion, plots and tables."""
 
-from __future__ import annotations
-
 import base64
 import io
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from datetime import date
 from importlib.resources import files
-from typing import TYPE_CHECKING
+
+lazy import matplotlib
+lazy from jinja2 import Environment, StrictUndefined
+lazy from matplotlib.figure import Figure
+lazy from matplotlib.rcsetup import cycler
 
 from heedful import __version__
 from heedful.errors import require_extra
 from heedful.files import PathLike, check_writable, replacing
 from heedful.studies.tables import Table
-
-if TYPE_CHECKING:
-    from matplotlib.figure import Figure
 
 COLOURS = ("#0072b2", "#d55e00", "#009e73", "#cc79a7", "#e69f00", "#56b4e9", "#6a4c93", "#555555")
 """Told apart with any common colour blindness. Plots cycle through them."""
@@ -34,10 +33,6 @@ class Plot:
     size: tuple[float, float] = (8.0, 3.6)
 
     def svg(self) -> bytes:
-        import matplotlib
-        from matplotlib.figure import Figure
-        from matplotlib.rcsetup import cycler
-
         style = {
             "axes.prop_cycle": cycler(color=COLOURS),
             "axes.spines.top": False,
@@ -75,8 +70,6 @@ class Page:
 
     def html(self) -> str:
         _require_libraries()
-        from jinja2 import Environment, StrictUndefined
-
         environment = Environment(autoescape=True, undefined=StrictUndefined, trim_blocks=True)
         environment.tests["plot"] = lambda section: isinstance(section, Plot)
         environment.filters["base64"] = lambda content: base64.b64encode(content).decode()

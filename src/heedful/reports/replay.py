@@ -1,18 +1,13 @@
 """The report on a replayed log."""
 
-from __future__ import annotations
-
 from functools import partial
-from typing import TYPE_CHECKING
 
 import numpy as np
+lazy from matplotlib.figure import Figure
 
 from heedful.reports.page import Page, Plot
 from heedful.studies.choices.replay import Replay
 from heedful.studies.tables import Table
-
-if TYPE_CHECKING:
-    from matplotlib.figure import Figure
 
 
 def replay_page(result: Replay) -> Page:

@@ -1,20 +1,16 @@
 """The simulation's report, with the paper's figures 7 to 11."""
 
-from __future__ import annotations
-
 from collections.abc import Callable
 from functools import partial
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
+lazy from matplotlib.figure import Figure
 
 from heedful.reports.page import Page, Plot
 from heedful.studies.choices.choosers import ATTRIBUTES, PERSONAS, SHOWN
 from heedful.studies.choices.simulation import Curves, Simulation
 from heedful.studies.tables import Table
-
-if TYPE_CHECKING:
-    from matplotlib.figure import Figure
 
 
 def simulation_page(result: Simulation) -> Page:

@@ -1,7 +1,5 @@
 """A backup is a folder with the model file and a SQLite copy of the database, whichever it was."""
 
-from __future__ import annotations
-
 import shutil
 import tempfile
 import time

@@ -1,7 +1,5 @@
 """Changing a served model from a command. Each change takes its place in the log's one order."""
 
-from __future__ import annotations
-
 import os
 import shutil
 import time

@@ -1,12 +1,11 @@
 """The limits on a connection that uvicorn lacks. They hold before any key is seen."""
 
-from __future__ import annotations
-
 import asyncio
 import sys
 from contextlib import suppress
 from functools import cache
 from typing import Any
+lazy import resource
 
 from uvicorn.protocols.http.httptools_impl import HttpToolsProtocol
 
@@ -23,8 +22,6 @@ def most_connections() -> int:
     """Half of the files that this process may open, once it has asked for enough."""
     if sys.platform == "win32":
         return limits.MAX_CONNECTIONS
-    import resource
-
     soft, hard = resource.getrlimit(resource.RLIMIT_NOFILE)
     wanted = 2 * limits.MAX_CONNECTIONS
     if 0 <= soft < wanted:

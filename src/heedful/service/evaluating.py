@@ -9,6 +9,7 @@ from heedful.errors import HeedfulError
 from heedful.models.popular import Popular
 from heedful.service.log.replica import Replica
 from heedful.service.log.store import Store
+lazy from heedful.studies.lists.evaluation import evaluate
 
 _BEAT_SECONDS = 3.0
 _BEATS_MISSED = 5
@@ -65,8 +66,6 @@ def _evaluate(replica: Replica, outcome: dict[str, Any]) -> None:
 
 
 def _evaluated(replica: Replica) -> dict[str, Any]:
-    from heedful.studies.lists.evaluation import evaluate
-
     model = replica.rec.model
     models = [model] if isinstance(model, Popular) else [model, Popular()]
     result = evaluate(replica.rec.dataset(), models, folds=1, ndcg_users=0, threads=1)

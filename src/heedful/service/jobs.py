@@ -1,7 +1,5 @@
 """Work in a process of its own, which shares no lock with the event loop and ends with it."""
 
-from __future__ import annotations
-
 import asyncio
 import gc
 import multiprocessing

@@ -1,7 +1,5 @@
 """A worker's background duties: snapshots, new model files, pruning and finishing erasures."""
 
-from __future__ import annotations
-
 import asyncio
 import logging
 import sys

@@ -1,7 +1,5 @@
 """Prometheus metrics, and the summary of them that the page shows."""
 
-from __future__ import annotations
-
 import os
 import time
 from collections import defaultdict

@@ -1,7 +1,5 @@
 """When the service refits by itself. One worker of all the replicas does it, in another process."""
 
-from __future__ import annotations
-
 import asyncio
 import json
 import logging

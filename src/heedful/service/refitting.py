@@ -1,7 +1,5 @@
 """Fitting a served model afresh with its events, and judging the new one before it is served."""
 
-from __future__ import annotations
-
 import math
 import os
 import time

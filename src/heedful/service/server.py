@@ -1,7 +1,5 @@
 """Running the service under uvicorn, in one process or several."""
 
-from __future__ import annotations
-
 import logging
 import os
 import signal

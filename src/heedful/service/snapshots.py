@@ -4,8 +4,6 @@ The snapshot is a later state of the model file. Both record the last event that
 both are written only under the model file's lock.
 """
 
-from __future__ import annotations
-
 import logging
 import math
 from collections import Counter

@@ -1,7 +1,5 @@
 """All that one serving process holds, from its start to its clean stop."""
 
-from __future__ import annotations
-
 import asyncio
 import gc
 import logging

@@ -1,7 +1,5 @@
 """Taking actions into the community, and back out of it."""
 
-from __future__ import annotations
-
 import time
 from typing import NamedTuple
 

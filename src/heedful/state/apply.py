@@ -1,7 +1,5 @@
 """The one way in which a state changes."""
 
-from __future__ import annotations
-
 from collections import Counter
 from dataclasses import dataclass
 
@@ -200,7 +198,9 @@ class _Change:
         """The rows of the follows that no block forbids."""
         state, kept = self.state, np.arange(len(follows))
         if state.controls.blocks:
-            apart = map(state.controls.apart, follows.users.tolist(), follows.targets.tolist())
+            apart = map(
+                state.controls.apart, follows.users.tolist(), follows.targets.tolist(), strict=True
+            )
             kept = kept[~np.fromiter(apart, np.bool_, len(follows))]
             if barred := len(follows) - len(kept):
                 self.notes.append(f"{counted(barred, 'follow')} passed over, because of a block")

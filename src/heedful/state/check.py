@@ -1,7 +1,5 @@
 """What a batch must pass that depends on the state. A batch that passes can be applied whole."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 from dataclasses import replace
 from typing import Any

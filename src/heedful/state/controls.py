@@ -1,7 +1,5 @@
 """What a site has said outright: which items are hidden, who blocks whom, what was retracted."""
 
-from __future__ import annotations
-
 from collections.abc import Iterable, Mapping
 from itertools import chain
 

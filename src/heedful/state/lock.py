@@ -1,7 +1,5 @@
 """One writer or many readers, across threads and forks."""
 
-from __future__ import annotations
-
 import os
 import threading
 import weakref

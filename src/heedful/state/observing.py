@@ -1,7 +1,5 @@
 """Learning from the lists that people were shown."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 from contextlib import ExitStack
 from itertools import compress, groupby

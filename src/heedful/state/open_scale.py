@@ -1,7 +1,5 @@
 """Learning what a site's values mean, when it started with no data and did not say."""
 
-from __future__ import annotations
-
 from dataclasses import replace
 
 import numpy as np

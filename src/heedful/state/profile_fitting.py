@@ -1,7 +1,5 @@
 """Fitting profiles beside a batch model."""
 
-from __future__ import annotations
-
 from collections.abc import Callable
 from functools import partial
 

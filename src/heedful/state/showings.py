@@ -1,7 +1,5 @@
 """What each person was lately shown and passed over."""
 
-from __future__ import annotations
-
 import zlib
 from collections.abc import Mapping
 

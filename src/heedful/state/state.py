@@ -1,11 +1,9 @@
 """All that a recommender holds."""
 
-from __future__ import annotations
-
 from collections.abc import Callable, Hashable
 from dataclasses import replace
 from itertools import chain
-from typing import Any, TypeVar
+from typing import Any
 
 import numpy as np
 
@@ -32,8 +30,6 @@ BASES = ("history", "follows", "popular")
 HISTORY, FOLLOWS, POPULAR = range(3)
 
 _MOST_DERIVED, _DERIVED_BYTES = 1024, 128 << 20
-
-T = TypeVar("T")
 
 
 class State:
@@ -84,7 +80,7 @@ class State:
     def executor(self) -> Executor:
         return Executor(self.threads)
 
-    def cached(self, key: Hashable, work: Callable[[], T]) -> T:
+    def cached[T](self, key: Hashable, work: Callable[[], T]) -> T:
         """Readers may race here. Each then does the work, and one result is kept."""
         derived = self.derived
         if key not in derived:

@@ -1,7 +1,5 @@
 """From a dataset to a state: the model, the unrated items' stand-ins, and the profiles."""
 
-from __future__ import annotations
-
 from copy import deepcopy
 from dataclasses import replace
 from typing import Any

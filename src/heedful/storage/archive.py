@@ -103,7 +103,7 @@ def refusing_damage(path: PathLike) -> Iterator[None]:
     """Report whatever goes wrong in decoding a file's contents as damage to that file."""
     try:
         yield
-    except (HeedfulError, MemoryError):
+    except HeedfulError, MemoryError:
         raise
     except Exception as error:
         raise HeedfulError(

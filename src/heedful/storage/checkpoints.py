@@ -1,7 +1,5 @@
 """Saving a long fit as it goes, and taking it up again."""
 
-from __future__ import annotations
-
 import hashlib
 import json
 import time

@@ -1,7 +1,5 @@
 """The contents of a format-1 model file, as format 2 has them."""
 
-from __future__ import annotations
-
 from dataclasses import asdict, replace
 from typing import Any
 

@@ -1,7 +1,5 @@
 """A state as the JSON and arrays of a model file, and back."""
 
-from __future__ import annotations
-
 from collections.abc import Callable
 from copy import deepcopy
 from dataclasses import asdict
@@ -27,6 +25,7 @@ from heedful.state.controls import Controls
 from heedful.state.showings import Showings
 from heedful.state.state import State
 from heedful.storage import archive
+lazy from heedful.storage.format1 import upgraded
 
 Contents = tuple[dict[str, Any], dict[str, Array]]
 
@@ -60,8 +59,6 @@ def read(path: PathLike, threads: int) -> tuple[str, State]:
         )
     with archive.refusing_damage(path):
         if version == 1:
-            from heedful.storage.format1 import upgraded
-
             meta, arrays = upgraded(kind, meta, arrays)
         return kind, restore(meta, arrays, threads)
 

@@ -29,7 +29,7 @@ class Table:
     def cells(self) -> list[list[str]]:
         """The header, then each row, as printable text."""
         specs = [self.formats.get(column) for column in self.frame.columns]
-        rows = [list(map(_cell, row, specs)) for row in self.frame.iter_rows()]
+        rows = [list(map(_cell, row, specs, strict=True)) for row in self.frame.iter_rows()]
         return [list(map(printable, self.frame.columns)), *rows]
 
     def text(self) -> str:

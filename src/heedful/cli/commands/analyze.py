@@ -6,6 +6,8 @@ from typer import Option
 
 from heedful.cli import studies
 from heedful.cli.options import Json, Ratings, Tables, Threads
+lazy from heedful.reports.analysis import analysis_page
+lazy from heedful.studies.social.influence import analyze
 
 
 def command(
@@ -18,9 +20,6 @@ def command(
     report: studies.Report = None,
 ) -> None:
     """Describe the data, and say whether follows predict attention or ratings."""
-    from heedful.reports.analysis import analysis_page
-    from heedful.studies.social.influence import analyze
-
     studies.prepare_report(report, ratings, *tables.paths)
     result = analyze(tables.read(ratings), pairs=pairs, seed=seed, threads=threads)
     studies.deliver(

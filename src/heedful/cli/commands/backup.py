@@ -8,6 +8,7 @@ from typer import Option
 from heedful.cli.options import ModelFile
 from heedful.cli.printing import note
 from heedful.cli.service import Database, Force, open_served
+lazy from heedful.service.backups import backup
 
 
 def command(
@@ -18,7 +19,5 @@ def command(
 ) -> None:
     """Make one consistent copy of a served model and its database. The service can go on."""
     with open_served(file, db) as served:
-        from heedful.service.backups import backup
-
         position = backup(served.store, output, force)
     note(f"Wrote {output}, up to event {position:,}")

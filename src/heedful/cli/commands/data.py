@@ -7,6 +7,10 @@ from typer import Argument, Option
 
 from heedful.cli.printing import note, print_table
 from heedful.errors import HeedfulError
+lazy from heedful.data.example import EXAMPLES, example
+lazy from heedful.data.generator import generate
+lazy from heedful.data.io.public import SETS, public_data
+lazy from heedful.data.io.writing import make_folder, write_tables
 
 _NAMES = "example, rentals, shop, generated, epinions, ciao, filmtrust or lastfm"
 Size = Annotated[int | None, Option(metavar="N", help="For generated data.")]
@@ -27,11 +31,6 @@ def command(
     flat: Annotated[bool, Option("--flat", help="Generate even popularity.")] = False,
 ) -> None:
     """List the data sets, or write one as tables."""
-    from heedful.data.example import EXAMPLES, example
-    from heedful.data.generator import generate
-    from heedful.data.io.public import SETS, public_data
-    from heedful.data.io.writing import make_folder, write_tables
-
     sizes = {"users": users, "items": items, "ratings": ratings, "follows": follows, "seed": seed}
     given = {key: size for key, size in sizes.items() if size is not None}
     if name is None and output is None:

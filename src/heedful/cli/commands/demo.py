@@ -9,6 +9,7 @@ from contextlib import closing
 from pathlib import Path
 from typing import Annotated
 from urllib.parse import urlencode
+lazy import webbrowser
 
 from typer import Argument, Option
 
@@ -16,6 +17,14 @@ from heedful.cli.options import ModelName, choose_model
 from heedful.cli.printing import note, say
 from heedful.cli.progress import progress_bar
 from heedful.cli.service import Port, require_service
+lazy from heedful.data.example import ABOUT, example
+lazy from heedful.recommender.fitting import fit
+lazy from heedful.service.http.keys import given_key, key_digest
+lazy from heedful.service.log.entries import Entry
+lazy from heedful.service.log.store import Store
+lazy from heedful.service.outcomes import arms, invented, table
+lazy from heedful.service.server import address, bind, serve
+lazy from heedful.service.worker import Settings
 
 
 def command(
@@ -28,14 +37,6 @@ def command(
 ) -> None:
     """Try the service's web page on generated data. Nothing is kept."""
     require_service()
-    import webbrowser
-
-    from heedful.data.example import ABOUT, example
-    from heedful.recommender.fitting import fit
-    from heedful.service.http.keys import given_key, key_digest
-    from heedful.service.server import address, bind, serve
-    from heedful.service.worker import Settings
-
     data, chosen, given = example(name=name), choose_model(model, None), given_key()
     key = given or secrets.token_urlsafe(16)
     with bind("127.0.0.1", port) as listener, tempfile.TemporaryDirectory() as folder:
@@ -62,10 +63,6 @@ def command(
 
 def _invent_outcomes(file: Path) -> None:
     """Two weeks of visitors, with a lift that is planted and not measured."""
-    from heedful.service.log.entries import Entry
-    from heedful.service.log.store import Store
-    from heedful.service.outcomes import arms, invented, table
-
     now = time.time_ns() // 1000
     events = invented.visits({arms.MODEL: (2400, 0.2), arms.HOLDBACK: (600, 0.14)}, 14, now)
     with closing(Store(None, file)) as store, store.engine.begin() as database:

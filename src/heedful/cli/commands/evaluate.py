@@ -9,6 +9,9 @@ from heedful.cli import studies
 from heedful.cli.options import Cluster, Json, Ratings, Tables, Threads, table_name
 from heedful.cli.progress import progress_bar
 from heedful.errors import HeedfulError
+lazy from heedful.reports.evaluation import evaluation_page
+lazy from heedful.studies.lists.evaluation import evaluate
+lazy from heedful.studies.social.suggestions import evaluate_follows
 
 
 def command(
@@ -62,10 +65,6 @@ def command(
     report: studies.Report = None,
 ) -> None:
     """Compare models on held-out ratings: by default, popular and blend."""
-    from heedful.reports.evaluation import evaluation_page
-    from heedful.studies.lists.evaluation import evaluate
-    from heedful.studies.social.suggestions import evaluate_follows
-
     lists = lists or []
     tuned = [Path(text) for text in models or ()]
     studies.prepare_report(report, ratings, test, *lists, *tuned, *tables.paths)

@@ -8,6 +8,9 @@ from typer import Option
 from heedful.cli.options import ModelFile
 from heedful.cli.printing import note
 from heedful.cli.service import Database, Force, open_served
+lazy from heedful.data.feedback import Feedback
+lazy from heedful.service.log.export import export
+lazy from heedful.storage.archive import peek
 
 
 def command(
@@ -19,10 +22,6 @@ def command(
 ) -> None:
     """Export a service's stored events as tables."""
     with open_served(file, db) as served:
-        from heedful.data.feedback import Feedback
-        from heedful.service.log.export import export
-        from heedful.storage.archive import peek
-
         feedback = Feedback.from_facts(peek(file)[1].get("feedback", {}))
         paths = export(served.store, feedback, output, "parquet" if parquet else "csv", force)
         pruned = served.store.head().pruned

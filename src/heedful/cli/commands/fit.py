@@ -14,6 +14,7 @@ from heedful.cli.printing import note
 from heedful.cli.service import Database, Holds, is_served, open_served
 from heedful.cli.sources import fitted
 from heedful.errors import HeedfulError
+lazy from heedful.service.changes import install
 
 _RATINGS = "Table of user, item, rating, time; a data set's name; or -. Without it, profiles alone."
 
@@ -47,8 +48,6 @@ def command(
             if served is None:
                 recommender.save(output)
             else:
-                from heedful.service.changes import install
-
                 install(served, recommender, until, holds, written)
     note(f"Wrote {output}")
 

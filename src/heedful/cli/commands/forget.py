@@ -11,6 +11,8 @@ from heedful.cli.service import Database, is_served, open_served
 from heedful.cli.sources import Copy, open_model
 from heedful.errors import HeedfulError
 from heedful.files import editing, remove_drafts
+lazy from heedful.data.vocabulary import id_text
+lazy from heedful.service.changes import erase
 
 
 def command(
@@ -20,8 +22,6 @@ def command(
     db: Database = None,
 ) -> None:
     """Erase people from a model file, and from its service's events."""
-    from heedful.data.vocabulary import id_text
-
     target, users = output or file, list(dict.fromkeys(users))
     check_output(target, table=False)
     if is_served(file, db) or (db and output is None):
@@ -30,8 +30,6 @@ def command(
                 f"{file} is served, and a copy would leave them in its events; leave out -o"
             )
         with open_served(file, db) as served, editing(file):
-            from heedful.service.changes import erase
-
             held = erase(served, map(id_text, users))
     else:
         with editing(target):

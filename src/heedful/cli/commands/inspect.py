@@ -5,12 +5,11 @@ from typing import Any
 
 from heedful.cli.options import Json, ModelFile
 from heedful.cli.printing import say
+lazy from heedful.recommender.loading import load
 
 
 def command(file: ModelFile, as_json: Json = False) -> None:
     """Check a model file, and describe its model, settings and data."""
-    from heedful.recommender.loading import load
-
     summary = load(file).summary()
     if as_json:
         say(json.dumps(summary, indent=2))

@@ -19,6 +19,7 @@ from heedful.cli.sources import (
     note_unknown,
     opened,
 )
+lazy from heedful.cluster.folders import check_folder, is_partitioned
 
 
 def command(
@@ -33,8 +34,6 @@ def command(
     output: Output = None,
 ) -> None:
     """List the best unseen items for some users, a guest, or everyone."""
-    from heedful.cluster.folders import check_folder, is_partitioned
-
     if output is not None and fitting.cluster is not None and is_partitioned(output):
         check_folder(output, source, *fitting.paths)
     else:

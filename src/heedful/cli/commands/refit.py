@@ -5,6 +5,8 @@ from heedful.cli.output import check_output
 from heedful.cli.printing import note
 from heedful.cli.progress import progress_bar
 from heedful.cli.service import Database, open_served
+lazy from heedful.service.refitting import refit
+lazy from heedful.storage.archive import peek
 
 
 def command(
@@ -16,9 +18,6 @@ def command(
 ) -> None:
     """Fit a served model afresh, with its stored events. Running services swap it in."""
     with open_served(file, db, threads) as served:
-        from heedful.service.refitting import refit
-        from heedful.storage.archive import peek
-
         check_output(file, table=False)
         chosen = None
         if model or settings:

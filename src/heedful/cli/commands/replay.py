@@ -8,6 +8,9 @@ from typer import Argument, Option
 from heedful.cli import studies
 from heedful.cli.options import Attributes, Format, Items, Json, Threads
 from heedful.cli.progress import progress_bar
+lazy from heedful.profiles.bayes import Bayes
+lazy from heedful.reports.replay import replay_page
+lazy from heedful.studies.choices.replay import replay
 
 
 def command(
@@ -26,10 +29,6 @@ def command(
     report: studies.Report = None,
 ) -> None:
     """Predict each choice in a log before learning from it, beside four baselines."""
-    from heedful.profiles.bayes import Bayes
-    from heedful.reports.replay import replay_page
-    from heedful.studies.choices.replay import replay
-
     studies.prepare_report(report, log, items)
     learner = Bayes(position=position)
     with progress_bar() as progress:

@@ -8,6 +8,8 @@ from heedful.cli import studies
 from heedful.cli.options import Json, Threads
 from heedful.cli.progress import progress_bar
 from heedful.errors import HeedfulError
+lazy from heedful.reports.evaluation import reproduction_page
+lazy from heedful.studies.lists.reproduction import MODELS, SETS, reproduce
 
 
 def command(
@@ -28,9 +30,6 @@ def command(
     report: studies.Report = None,
 ) -> None:
     """Rerun the HTPF paper, beside its figures: by default, every model on Ciao and Epinions."""
-    from heedful.reports.evaluation import reproduction_page
-    from heedful.studies.lists.reproduction import MODELS, SETS, reproduce
-
     if as_json and markdown:
         raise HeedfulError("choose one of --json and --markdown")
     studies.prepare_report(report)

@@ -18,6 +18,8 @@ from heedful.cli.sources import (
     open_source,
 )
 from heedful.errors import HeedfulError
+lazy from heedful.data.catalogue import Catalogue
+lazy from heedful.data.io.items import read_items
 
 
 def command(
@@ -47,9 +49,6 @@ def command(
 
 
 def _records(table: Path | None) -> list[dict[str, object]]:
-    from heedful.data.catalogue import Catalogue
-    from heedful.data.io.items import read_items
-
     items = read_items(str(table), Catalogue(0))
     return [
         {name: attribute.value(row) for name, attribute in items.attributes.items()}

@@ -8,6 +8,7 @@ from typer import Argument, Option
 from heedful.cli.output import check_output
 from heedful.cli.printing import note
 from heedful.cli.service import Database, Force, require_service
+lazy from heedful.service.backups import restore
 
 
 def command(
@@ -18,8 +19,6 @@ def command(
 ) -> None:
     """Bring back a model and its database from a backup. Stop the service first."""
     require_service()
-    from heedful.service.backups import restore
-
     check_output(output, table=False)
     position, erased = restore(folder, output, db, force)
     note(f"Restored {output}, up to event {position:,}")

@@ -11,6 +11,13 @@ from heedful.cli.progress import note_compiling
 from heedful.cli.service import Database, Holds, Port, require_service
 from heedful.errors import HeedfulError, check_number
 from heedful.files import check_writable, editing
+lazy from heedful.service import changes
+lazy from heedful.service.http.keys import VARIABLE, settle_key
+lazy from heedful.service.log.store import Store
+lazy from heedful.service.server import bind, serve
+lazy from heedful.service.snapshots import Snapshots
+lazy from heedful.service.worker import Settings
+lazy from heedful.storage.archive import peek
 
 
 def command(
@@ -57,14 +64,6 @@ def command(
 ) -> None:
     """Serve lists over HTTP, and learn from events as they arrive."""
     require_service()
-    from heedful.service import changes
-    from heedful.service.http.keys import VARIABLE, settle_key
-    from heedful.service.log.store import Store
-    from heedful.service.server import bind, serve
-    from heedful.service.snapshots import Snapshots
-    from heedful.service.worker import Settings
-    from heedful.storage.archive import peek
-
     check_number("--holdback", holdback, 0, 1)
     check_number("--keep-days", keep_days, 0, 36_500)
     if not create and (model or kind or scale):

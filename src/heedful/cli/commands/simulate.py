@@ -7,6 +7,8 @@ from typer import Option
 from heedful.cli import studies
 from heedful.cli.options import Json
 from heedful.cli.progress import progress_bar
+lazy from heedful.reports.simulation import simulation_page
+lazy from heedful.studies.choices.simulation import simulate
 
 
 def command(
@@ -20,9 +22,6 @@ def command(
     report: studies.Report = None,
 ) -> None:
     """Compare the profile learners on simulated people who choose hotels."""
-    from heedful.reports.simulation import simulation_page
-    from heedful.studies.choices.simulation import simulate
-
     studies.prepare_report(report)
     with progress_bar() as progress:
         result = simulate(rounds, repeats, seed, choosers, progress)

@@ -12,6 +12,7 @@ from heedful.cli.printing import note, say
 from heedful.cli.progress import progress_bar
 from heedful.errors import HeedfulError, require_extra
 from heedful.files import replacing
+lazy from heedful.studies.lists.tuning import tune
 
 
 def command(
@@ -34,8 +35,6 @@ def command(
     ] = None,
 ) -> None:
     """Search for a model's best settings. Those given with --set stay as they are."""
-    from heedful.studies.lists.tuning import tune
-
     require_extra("tune", "optuna")
     if output is not None and output.suffix.lower() != ".json":
         raise HeedfulError(f"cannot write {output}: `fit --set` needs a name that ends in .json")

@@ -24,6 +24,9 @@ from heedful.cli.service import Database, Holds, is_served, open_served
 from heedful.cli.sources import Copy, open_model
 from heedful.errors import HeedfulError
 from heedful.files import editing
+lazy from heedful.data.io.items import read_items
+lazy from heedful.service import changes as logged
+lazy from heedful.service import refitting
 
 
 def _item(meaning: str) -> Any:
@@ -57,8 +60,6 @@ def command(
     threads: Threads = None,
 ) -> None:
     """Change a model's data without a refit. For a served file, the changes become events."""
-    from heedful.data.io.items import read_items
-
     tables = {"ratings": ratings, "follows": follows, "unfollows": unfollows, "items": items}
     tables |= {"choices": choices, "dislikes": dislikes, "retract": retract}
     tables |= {"blocks": blocks, "unblocks": unblocks}
@@ -82,9 +83,6 @@ def command(
             stack.enter_context(open_served(file, db, threads)) if is_served(file, db) else None
         )
         if served is not None and target.resolve() == file.resolve():
-            from heedful.service import changes as logged
-            from heedful.service import refitting
-
             if changes:
                 note(f"Wrote {file}: {logged.update(served, holds, **changes)}")
             if refit:

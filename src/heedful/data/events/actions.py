@@ -1,7 +1,5 @@
 """What people did to items, as columns of ids."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass, field, replace
 from typing import NamedTuple
 

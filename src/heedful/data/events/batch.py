@@ -1,7 +1,5 @@
 """One change to a site, however it arrived: from Python, a command, HTTP or the log."""
 
-from __future__ import annotations
-
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import NamedTuple

@@ -1,7 +1,5 @@
 """The lists that people were shown, and what they picked."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass, field, replace
 from itertools import compress
 

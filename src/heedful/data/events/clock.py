@@ -1,7 +1,5 @@
 """The present, as a log tells it."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass, field
 from datetime import UTC, datetime, timedelta
 

@@ -1,7 +1,5 @@
 """Each person's actions, oldest first."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass, replace
 from itertools import pairwise
 from typing import Literal, NamedTuple

@@ -1,7 +1,5 @@
 """The kinds of event that a site logs, and what their names say about them."""
 
-from __future__ import annotations
-
 import re
 import unicodedata
 from collections.abc import Iterable, Mapping

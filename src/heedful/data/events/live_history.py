@@ -1,7 +1,5 @@
 """Histories that take new actions, at a cost that does not depend on the size of the site."""
 
-from __future__ import annotations
-
 import numpy as np
 
 from heedful.compute.arrays import Array, with_room

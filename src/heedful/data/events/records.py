@@ -1,7 +1,5 @@
 """Events as the service stores them, turned into a `Batch`."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 from typing import Any
 

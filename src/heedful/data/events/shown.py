@@ -1,7 +1,5 @@
 """Lists that were shown, from the forms in which callers pass them."""
 
-from __future__ import annotations
-
 import math
 from collections.abc import Iterator, Mapping
 from typing import Any
@@ -103,7 +101,7 @@ def _entries(shown: Any) -> list[Any]:
             return [shown]
         try:
             return [dict(zip(shown, row, strict=True)) for row in zip(*shown.values(), strict=True)]
-        except (TypeError, ValueError):
+        except TypeError, ValueError:
             raise HeedfulError("a dict must hold columns of one length") from None
     if hasattr(shown, "to_pylist"):
         return shown.to_pylist()

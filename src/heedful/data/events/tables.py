@@ -1,7 +1,5 @@
 """An update's tables, turned into a `Batch`."""
 
-from __future__ import annotations
-
 from dataclasses import replace
 from typing import Any
 

@@ -1,7 +1,5 @@
 """The choices table: which items each person was shown, and which they picked."""
 
-from __future__ import annotations
-
 from dataclasses import replace
 from typing import Unpack
 

@@ -1,7 +1,5 @@
 """Counting a ratings table's rows for its report."""
 
-from __future__ import annotations
-
 from typing import Any, NamedTuple
 
 import numpy as np

@@ -115,7 +115,7 @@ def _id(events: Records, row: int, holder: dict[str, Any], key: str) -> str:
 def _fields(events: Records, row: int, holder: dict[str, Any]) -> dict[str, Any]:
     try:
         return {field["name"]: field["value"] for field in holder.get("fields") or ()}
-    except (TypeError, KeyError):
+    except TypeError, KeyError:
         raise events.error(row, 'each field needs a "name" and a "value"') from None
 
 

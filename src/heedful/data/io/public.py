@@ -9,6 +9,8 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
+lazy import pooch
+lazy from scipy.io import loadmat
 
 from heedful.data.dataset import Dataset
 from heedful.data.io.reading import read, with_note
@@ -126,8 +128,6 @@ def public_tables(name: str) -> list[Any]:
     paths = _present(name) or _downloaded(name)
     if name != "ciao":
         return list(paths)
-    from scipy.io import loadmat
-
     archive = file_content(str(paths[0]))
     rated, trusted = (
         loadmat(io.BytesIO(unpacked(archive, str(paths[0]), f"{table}.mat")))[table]
@@ -145,8 +145,6 @@ def _present(name: str) -> list[Path] | None:
 
 def _downloaded(name: str) -> list[Path]:
     """Fetch what the cache lacks. A file takes its name only once it has passed its check."""
-    import pooch
-
     folder = Path(pooch.os_cache("heedful"), name)
     files = SETS[name].files
     missing = [file for file in files if not (folder / file.name).is_file()]

@@ -1,7 +1,5 @@
 """The ratings table: who did what to which item, and when."""
 
-from __future__ import annotations
-
 import re
 from dataclasses import dataclass, fields, replace
 from functools import partial

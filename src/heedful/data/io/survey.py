@@ -69,7 +69,7 @@ class Look:
     def is_events(self) -> bool:
         return sum(map(is_known, self.texts)) > 0.7 * len(self.texts)
 
-    def follows_from(self, other: "Look") -> bool:
+    def follows_from(self, other: Look) -> bool:
         """Whether it repeats wherever the other column does, as a user's age would."""
         pairs = set(zip(other.cells, self.cells, strict=False))
         return len(pairs) == len(set(other.cells)) <= len(other.cells) - _ENOUGH * 2

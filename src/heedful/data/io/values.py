@@ -1,7 +1,5 @@
 """What a ratings table's values mean, judged from how often each one occurs."""
 
-from __future__ import annotations
-
 import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace

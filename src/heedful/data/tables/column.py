@@ -1,7 +1,5 @@
 """A table before its cells mean anything, and how its faults are worded."""
 
-from __future__ import annotations
-
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
 from dataclasses import dataclass, replace

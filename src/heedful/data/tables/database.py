@@ -12,6 +12,7 @@ from typing import Any
 from urllib.parse import quote
 
 import polars as pl
+lazy from sqlalchemy import URL, create_engine, exc, make_url
 
 from heedful.data.tables.cells import cell_text
 from heedful.data.tables.frames import Frame
@@ -29,8 +30,6 @@ def is_query(text: str) -> bool:
 def from_query(query: str, source: str, label: str) -> Frame:
     """Run a query that can change nothing. Only a batch of rows at a time are Python objects."""
     require_extra("sql", "sqlalchemy")
-    from sqlalchemy import exc
-
     engine, secrets, options = _engine(source)
     try:
         with engine.connect() as connection:
@@ -56,13 +55,11 @@ def from_query(query: str, source: str, label: str) -> Frame:
 
 def _engine(source: str) -> tuple[Any, list[str], dict[str, bool]]:
     """An engine, what must never be shown of it, and the options that make it read-only."""
-    from sqlalchemy import URL, create_engine, exc, make_url
-
     # No message repeats the source: a mistyped URL would show its password.
     wrong = HeedfulError(f"the source must be {_FORMS}", field="source")
     try:
         url = make_url(source) if "://" in source else URL.create("sqlite", database=source)
-    except (exc.ArgumentError, ValueError):
+    except exc.ArgumentError, ValueError:
         raise wrong from None
     if url.get_backend_name() == "sqlite":
         path = Path(url.database or "").expanduser().absolute()

@@ -1,7 +1,5 @@
 """Text with commas, tabs, semicolons, bars, `::` or blanks between its cells."""
 
-from __future__ import annotations
-
 import mmap
 import re
 from collections import Counter

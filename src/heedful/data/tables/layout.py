@@ -1,7 +1,5 @@
 """Where the data starts in a grid of cells, how wide it is, and what its columns are called."""
 
-from __future__ import annotations
-
 from collections import Counter
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass

@@ -61,7 +61,7 @@ def vector_of(cell: Any) -> Array | None:
     try:
         with np.errstate(over="ignore"):
             vector = np.asarray(cell, np.float32)
-    except (ValueError, TypeError, OverflowError):
+    except ValueError, TypeError, OverflowError:
         return None
     return vector if vector.ndim == 1 else None
 

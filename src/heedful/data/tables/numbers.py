@@ -109,7 +109,7 @@ def _plain_numbers(column: Column) -> Array | None:
             return np.array(cells, np.float64)
         if types == {str} and pointed and _PLAIN.fullmatch("\n".join(cells)):
             return np.array([float(cell or "nan") for cell in cells])
-    except (ValueError, OverflowError):
+    except ValueError, OverflowError:
         pass
     return None
 

@@ -1,7 +1,5 @@
 """What a caller can say about how their tables are written."""
 
-from __future__ import annotations
-
 import codecs
 import os
 from collections.abc import Iterable, Mapping, Sequence

@@ -9,6 +9,8 @@ from contextlib import contextmanager
 from itertools import chain
 from typing import Any
 
+lazy import fastexcel
+
 from heedful.compute.arrays import Array
 from heedful.data.tables.column import ABSENT, HEAD_ROWS, Source, counted, listed, numbered, quoted
 from heedful.data.tables.content import Content, line_at, not_text, too_long
@@ -184,7 +186,7 @@ def _explained(text: bytes, label: str, line: int) -> Iterator[None]:
             f"{near} is not JSON ({error.msg}); write one whole record on each line",
             source=f"{label}, line {line + error.lineno - 1}",
         ) from None
-    except (RecursionError, ValueError):
+    except RecursionError, ValueError:
         raise HeedfulError(
             "the record is nested too deeply, or holds a huge number",
             source=f"{label}, line {line}",
@@ -193,8 +195,6 @@ def _explained(text: bytes, label: str, line: int) -> Iterator[None]:
 
 def from_workbook(content: Content, label: str, schema: Schema, options: Options) -> Grid:
     """The sheet that is named after the table, or else the only one with its header."""
-    import fastexcel
-
     try:
         book = fastexcel.read_excel(io.BytesIO(content).getvalue())
         names = [name for name in book.sheet_names if plain(name) == schema.name]

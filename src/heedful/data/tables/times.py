@@ -89,7 +89,7 @@ def _is_count(cell: Any) -> bool:
 def _from_numbers(column: Column) -> Array:
     try:
         return _from_whole(np.array([int(cell_text(c)) for c in column.cells], np.int64))
-    except (ValueError, OverflowError):
+    except ValueError, OverflowError:
         numbers = read_numbers(column).astype(np.float64)
     known = np.nan_to_num(numbers)
     if np.abs(known).max() > 9e18:
@@ -205,7 +205,7 @@ def _spelled(text: str) -> tuple[int | None, int | None]:
 def _midnight(year: int, month: int, day: int) -> int | None:
     try:
         return _micros(datetime(year, month, day))
-    except (ValueError, OverflowError):
+    except ValueError, OverflowError:
         return None
 
 

@@ -1,7 +1,5 @@
 """How much each link counts, and how hard each row is held back, from the data's own shape."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass
 
 import numpy as np

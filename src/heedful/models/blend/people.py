@@ -1,16 +1,14 @@
 """A block of people, known or guests, in the form that signals read."""
 
-from __future__ import annotations
-
 from typing import NamedTuple
 
 import numpy as np
 
 from heedful.compute.arrays import Array
+from heedful.compute.kernel import leaf
 from heedful.compute.rows import RowArrays
 from heedful.compute.sparse import find
 from heedful.data.events.history import Events
-from heedful.models.blend.leaf import leaf
 from heedful.models.blend.scales import Weighing, aversion, interest
 
 RECENT = 20

@@ -1,7 +1,5 @@
 """What a log says of its own pace and its own kinds of event, and how an action is weighed."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass, field
 from typing import NamedTuple
 

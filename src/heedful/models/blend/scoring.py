@@ -8,10 +8,9 @@ one total order; otherwise every eligible item is scored.
 import numpy as np
 
 from heedful.compute.arrays import Array
-from heedful.compute.kernel import inline, kernel
+from heedful.compute.kernel import inline, kernel, leaf
 from heedful.compute.selection import drain, floor, holds, new_top_n, offer
 from heedful.compute.simd import LANES, fma, larger, load, root, rough_log2, splat, store
-from heedful.models.blend.leaf import leaf
 from heedful.models.blend.shortlist import BEYOND, Sheet
 
 PLAIN, LOG, SHARE, ROOT, FOURTH_ROOT = range(5)

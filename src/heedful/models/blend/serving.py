@@ -1,7 +1,5 @@
 """Serving Blend: the factor models and the table of signals, under learned weights."""
 
-from __future__ import annotations
-
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import asdict

@@ -9,10 +9,9 @@ from typing import NamedTuple
 import numpy as np
 
 from heedful.compute.arrays import Array, aligned_zeros
-from heedful.compute.kernel import inline
+from heedful.compute.kernel import inline, leaf
 from heedful.compute.rows import RowArrays
 from heedful.compute.simd import LANES, fma, larger, load8, prefetch, root, store, total
-from heedful.models.blend.leaf import leaf
 from heedful.models.blend.people import CONTEXTS, new_recent
 from heedful.models.blend.signal import Votes
 from heedful.models.blend.table import Table
@@ -40,7 +39,7 @@ class Sheet(NamedTuple):
     scores: Array
 
     @classmethod
-    def blank(cls, people: int, width: int, columns: int) -> "Sheet":
+    def blank(cls, people: int, width: int, columns: int) -> Sheet:
         """`width` is a whole number of vectors."""
         shape = people, width
         rows = np.zeros(shape, np.int32), np.zeros(people, np.int64), np.zeros(shape, np.uint8)

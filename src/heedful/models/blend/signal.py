@@ -1,7 +1,5 @@
 """What a signal is: columns of numbers about a person and an item, and the state behind them."""
 
-from __future__ import annotations
-
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import ClassVar, Literal, NamedTuple

@@ -7,10 +7,9 @@ scaled up to stand for the whole row.
 import numpy as np
 
 from heedful.compute.arrays import Array, Whole
-from heedful.compute.kernel import inline, kernel
+from heedful.compute.kernel import inline, kernel, leaf
 from heedful.compute.rows import RowArrays
 from heedful.compute.simd import prefetch
-from heedful.models.blend.leaf import leaf
 from heedful.models.blend.signal import Votes
 from heedful.models.holdout import uniform
 

@@ -6,8 +6,6 @@ lowest to the highest. A column weighs by how much more alike it finds two items
 liked than any two. The weights sum to 1.
 """
 
-from __future__ import annotations
-
 from collections.abc import Mapping
 from itertools import pairwise, product
 from zlib import crc32

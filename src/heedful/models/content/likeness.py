@@ -1,11 +1,9 @@
 """Finding the items that the catalogue describes most like an item, at a bounded cost."""
 
-from __future__ import annotations
-
 import weakref
 from collections.abc import Mapping
 from threading import Lock
-from typing import TYPE_CHECKING, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
@@ -16,9 +14,7 @@ from heedful.compute.rows import RowArrays, Rows
 from heedful.compute.selection import drain, floor, new_top_n, offer
 from heedful.compute.sparse import Csr
 from heedful.models.content.descriptions import Descriptions, Table, columns_of
-
-if TYPE_CHECKING:
-    from heedful.models.community import Community
+lazy from heedful.models.community import Community
 
 FEW = 16
 """An item with fewer raters than this still needs its description."""

@@ -1,7 +1,5 @@
 """Variational inference for HPF, HTPF-a and HTPF: the same factors, joined by different links."""
 
-from __future__ import annotations
-
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property, partial
@@ -165,7 +163,7 @@ class Inference:
 
         def update(keep_means: bool) -> None:
             exposures = (structure.exposure(name, totals) for name in names)
-            priors = map(Factor.prior, own, exposures)
+            priors = map(Factor.prior, own, exposures, strict=False)
             sums = sweep(*tables, *priors, keep_means, untouched=() if keep_means else means)
             for factor, new in zip(own, np.atleast_2d(sums), strict=True):
                 factor.totals[:] = new

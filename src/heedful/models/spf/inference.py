@@ -7,8 +7,6 @@ sweeps. τ's posterior is
     S_uv = a + E_τuv · Σ_i R_vi · R_ui / Z_ui        Q_uv = b + Σ_i R_vi
 """
 
-from __future__ import annotations
-
 from collections.abc import Callable
 from functools import partial
 

@@ -4,8 +4,6 @@ A prediction is one dot product: the user's `(z, 1, μ + b_u)`, scaled to the ra
 with the item's `(q, b_j, 1)`.
 """
 
-from __future__ import annotations
-
 from typing import NamedTuple
 
 import numpy as np

@@ -1,7 +1,5 @@
 """Bayes laid out for one catalogue."""
 
-from __future__ import annotations
-
 from dataclasses import replace
 
 import numpy as np

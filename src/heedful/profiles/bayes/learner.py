@@ -1,7 +1,5 @@
 """The settings of Bayes, and the engine that they give for a catalogue."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass, replace
 from typing import ClassVar
 

@@ -6,8 +6,6 @@ alone would crawl. So the mean takes Newton's step, and in the early rounds each
 variance is scaled by how far people moved, over how far the prior expected them to.
 """
 
-from __future__ import annotations
-
 import numpy as np
 
 from heedful.compute.arrays import Array

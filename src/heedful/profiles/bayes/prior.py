@@ -1,7 +1,5 @@
 """The cold prior: what Bayes believes of a person before anyone has chosen anything."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass
 
 import numpy as np

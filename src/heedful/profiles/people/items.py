@@ -1,7 +1,5 @@
 """The catalogue as a profile sees it: one matrix of values, and the lists that callers show."""
 
-from __future__ import annotations
-
 import math
 from collections.abc import Mapping, Sequence
 from contextlib import suppress

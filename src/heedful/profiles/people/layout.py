@@ -1,7 +1,5 @@
 """Choosing a profile's axes from a catalogue and a log, and laying the log out along them."""
 
-from __future__ import annotations
-
 from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 

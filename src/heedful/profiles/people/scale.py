@@ -1,7 +1,5 @@
 """Putting a batch model's scores on a scale that depends on the person alone, never on the list."""
 
-from __future__ import annotations
-
 from collections.abc import Callable
 from typing import NamedTuple
 

@@ -4,8 +4,6 @@ A served score is the batch score, plus the item's click rate and its attributes
 batch score's units. With no batch model, the units are the utility's.
 """
 
-from __future__ import annotations
-
 from collections.abc import Callable, Sequence
 
 import numpy as np

@@ -1,7 +1,5 @@
 """Everyone's profiles, and the items' click rates. Nothing here locks, or runs a Polars query."""
 
-from __future__ import annotations
-
 from collections.abc import Iterator, Mapping
 from dataclasses import replace
 from numbers import Real

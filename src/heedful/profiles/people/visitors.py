@@ -1,7 +1,5 @@
 """Each person's choices, kept as a few bytes until their state would be the smaller."""
 
-from __future__ import annotations
-
 import os
 import struct
 from collections import OrderedDict

@@ -1,7 +1,5 @@
 """Profiles and their contributions, in words and in the attributes' own units."""
 
-from __future__ import annotations
-
 from typing import Any, NamedTuple
 
 import polars as pl

@@ -1,7 +1,5 @@
 """What every request passes first: the key, the stated length and the clock."""
 
-from __future__ import annotations
-
 import hmac
 from collections.abc import Mapping
 from time import perf_counter

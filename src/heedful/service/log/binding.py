@@ -3,8 +3,6 @@
 It is how a command finds the database, and how a missing or older one is noticed.
 """
 
-from __future__ import annotations
-
 import json
 from contextlib import suppress
 from pathlib import Path
@@ -36,7 +34,7 @@ class Binding(NamedTuple):
             return cls(**json.loads(facts), reached=(position, received))
         except FileNotFoundError:
             return None
-        except (ValueError, TypeError):
+        except ValueError, TypeError:
             raise HeedfulError(f"{model}.served is damaged; delete it, and give any --db") from None
 
     def write(self, model: Path) -> None:

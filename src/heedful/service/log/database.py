@@ -139,7 +139,7 @@ def address_of(url: str | None, model: Path) -> sa.URL:
         return sa.URL.create("sqlite", database=os.path.abspath(f"{model}.db"))
     try:
         address = sa.make_url(url)
-    except (sa.exc.ArgumentError, ValueError):
+    except sa.exc.ArgumentError, ValueError:
         address = sa.URL.create("unknown")
     backend = address.get_backend_name()
     if backend in ("postgres", "postgresql"):

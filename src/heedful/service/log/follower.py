@@ -4,8 +4,6 @@ Reads and updates all run on the event loop, so they never wait for a lock, and 
 between steps. Only the database and the files are reached from threads.
 """
 
-from __future__ import annotations
-
 import asyncio
 import logging
 from collections.abc import Callable, Iterable

@@ -1,7 +1,5 @@
 """Which stored events a model already holds, when it was fitted from a site's own tables."""
 
-from __future__ import annotations
-
 from typing import Any
 
 from heedful.compute.rows import places_of

@@ -1,7 +1,5 @@
 """A command's tables as events for the log: the inverse of `batch_of`."""
 
-from __future__ import annotations
-
 import math
 from collections import Counter
 from collections.abc import Iterator

@@ -1,7 +1,5 @@
 """A recommender, and how far it has followed the log."""
 
-from __future__ import annotations
-
 import logging
 import time
 from collections import Counter
@@ -151,7 +149,7 @@ class Replica:
                 times = np.array([e["time"] for e in events if e["type"] in ACTIONS], np.int64)
                 dated = tuple(replace(actions, times=times) for actions in checked.actions)
                 self.rec.apply(replace(checked, actions=dated))
-        except (MemoryError, OSError):  # The machine is at fault, and other replicas may be well.
+        except MemoryError, OSError:  # The machine is at fault, and other replicas may be well.
             raise
         except Exception as error:
             positions = _positions(entries)

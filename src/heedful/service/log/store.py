@@ -4,8 +4,6 @@ A writer locks the one row of `HEAD` before it takes positions, and holds it unt
 commits become visible in the order of their positions, and a reader cannot skip one.
 """
 
-from __future__ import annotations
-
 import hashlib
 import json
 import os

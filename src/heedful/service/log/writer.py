@@ -3,8 +3,6 @@
 Requests that arrive during one commit share the next, and its update of the model.
 """
 
-from __future__ import annotations
-
 import asyncio
 from collections import deque
 from contextlib import suppress

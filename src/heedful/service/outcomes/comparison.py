@@ -3,8 +3,6 @@
 People are the independent draws: one person's lists go together, in one arm or in several.
 """
 
-from __future__ import annotations
-
 from collections.abc import Mapping
 from typing import NamedTuple
 

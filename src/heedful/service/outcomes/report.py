@@ -1,7 +1,5 @@
 """Lists, clicks and later purchases by arm and by day."""
 
-from __future__ import annotations
-
 import threading
 import time
 from collections import Counter, defaultdict

@@ -3,8 +3,6 @@
 The rows hold digests and no items, and outlive the events when the log is pruned.
 """
 
-from __future__ import annotations
-
 from collections.abc import Callable, Sequence
 from functools import lru_cache
 from typing import Any

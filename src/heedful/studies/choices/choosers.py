@@ -1,7 +1,5 @@
 """Simulated people: the paper's three personas, and choosers who break its assumptions."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass, replace
 
 import numpy as np

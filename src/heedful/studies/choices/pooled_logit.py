@@ -1,7 +1,5 @@
 """The usual baseline for choice data: one multinomial logit for everybody."""
 
-from __future__ import annotations
-
 import numpy as np
 from scipy.optimize import minimize
 

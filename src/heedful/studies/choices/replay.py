@@ -1,7 +1,5 @@
 """Replaying a log of real choices: each is predicted before it is learned from."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path

@@ -1,7 +1,5 @@
 """The hotel simulation of Zhang, Liu, Xu and Luo, for the four Forces methods and Bayes."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 from dataclasses import dataclass
 

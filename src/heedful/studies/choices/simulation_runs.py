@@ -1,7 +1,5 @@
 """One simulated person's rounds with one learner."""
 
-from __future__ import annotations
-
 from collections.abc import Collection
 from dataclasses import dataclass
 from typing import Any

@@ -1,7 +1,5 @@
 """The result of an evaluation: its folds pooled into frames, tables and a conclusion."""
 
-from __future__ import annotations
-
 from collections.abc import Iterable, Sequence
 from functools import cached_property
 from itertools import combinations

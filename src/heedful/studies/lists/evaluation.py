@@ -1,7 +1,5 @@
 """`hf.evaluate`: from the caller's arguments to folds, and from their results to a comparison."""
 
-from __future__ import annotations
-
 from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import is_dataclass

@@ -1,7 +1,5 @@
 """One fold of an evaluation, as a task that can be pickled and run anywhere."""
 
-from __future__ import annotations
-
 import copy
 import threading
 import time

@@ -1,7 +1,5 @@
 """Replaying the end of a log in time order, as a live site would meet it."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass
 from functools import cached_property
 

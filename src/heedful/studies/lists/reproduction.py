@@ -4,8 +4,6 @@ The paper is Chen, Wang, Shi, Feng and Chen, "Social recommendation based on use
 preference", Neurocomputing, 2019.
 """
 
-from __future__ import annotations
-
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass

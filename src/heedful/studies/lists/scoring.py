@@ -1,7 +1,5 @@
 """Judging one model's lists against one split's test ratings."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Protocol, runtime_checkable

@@ -5,6 +5,8 @@ from dataclasses import fields
 from numbers import Integral, Real
 from typing import Any
 
+lazy from optuna import distributions
+
 from heedful.errors import HeedfulError
 from heedful.models.base import Model
 from heedful.models.registry import configure, settings_of
@@ -39,8 +41,6 @@ def _usual_ranges(model: Any) -> dict[str, tuple[float, float]]:
 
 
 def _distribution(model: Model, key: str, span: Any) -> Any:
-    from optuna import distributions
-
     numeric = isinstance(span, tuple) and all(isinstance(end, Real) for end in span)
     if not (
         (numeric and len(span) == 2 and span[0] < span[1]) or (isinstance(span, list) and span)

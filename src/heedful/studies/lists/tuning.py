@@ -1,13 +1,12 @@
 """`hf.tune`: a search on validation ratings, then one honest look at ratings it never saw."""
 
-from __future__ import annotations
-
 import time
 from collections.abc import Collection, Mapping
 from dataclasses import dataclass
 from typing import Any
 
 import polars as pl
+lazy import optuna
 
 from heedful.compute.executor import Executor, Progress
 from heedful.data.dataset import Dataset
@@ -123,8 +122,6 @@ def _objective(metric: str) -> tuple[str, Depth]:
 
 
 def _new_study(metric: str, seed: int) -> Any:
-    import optuna
-
     verbosity = optuna.logging.get_verbosity()
     optuna.logging.set_verbosity(optuna.logging.WARNING)
     try:

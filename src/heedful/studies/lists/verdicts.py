@@ -1,7 +1,5 @@
 """An evaluation's conclusion, in sentences that claim no more than its intervals show."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 from functools import cached_property
 from typing import Protocol

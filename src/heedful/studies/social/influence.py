@@ -1,7 +1,5 @@
 """`hf.analyze`: the data's shape, and whether follows go with attention or with ratings."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass
 from typing import Any
 

@@ -1,7 +1,5 @@
 """How well `suggest_follows` finds held-out follows, beside suggesting the most followed."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 from dataclasses import replace
 

@@ -77,7 +77,9 @@ class Content(Signal):
         """An unrated item has been passed over, unless it came since people's last visits."""
         origins, added = np.where(self.rated, _RATED, _PASSED), self.community.catalogue.added
         if added is not None and self.community.order == "time":
-            origins[~self.rated & (added > self.community.clock.now - self.parts.scales.pause)] = _NEW
+            origins[~self.rated & (added > self.community.clock.now - self.parts.scales.pause)] = (
+                _NEW
+            )
         return origins.astype(np.int8)
 
     def arrays(self) -> dict[str, Array]:
@@ -139,13 +141,19 @@ class Content(Signal):
 
     def _keep_borrowing(self, items: Array) -> None:
         """ALS has just solved these from their first raters, which alone say less than the text."""
-        taste, shares = self.parts.taste, _FADES.take(self.community.raters.degrees(items), mode="clip")
+        taste, shares = (
+            self.parts.taste,
+            _FADES.take(self.community.raters.degrees(items), mode="clip"),
+        )
         kept = (shares > 0) & (self.sources.degrees(items) > 0)
         if len(items := items[kept]):
             traits, links = taste.arrays["traits"], self.sources.take(items, 0)
             own = traits[items]
             borrow(traits, items, links.with_values(links.values**3), SERIAL)
-            mixed, traits[items] = widened(own) + self.worth * shares[kept, None] * widened(traits[items]), own
+            mixed, traits[items] = (
+                widened(own) + self.worth * shares[kept, None] * widened(traits[items]),
+                own,
+            )
             replace_rows(traits, items, mixed, taste.arrays["column_gram"])
             taste.reindex(NO_ROWS, items)
 

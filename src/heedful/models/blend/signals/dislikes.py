@@ -9,11 +9,11 @@ from collections.abc import Mapping
 import numpy as np
 
 from heedful.compute.arrays import Array
+from heedful.compute.kernel import leaf
 from heedful.compute.rows import RowArrays
 from heedful.compute.simd import LANES, splat, store
 from heedful.compute.vectors import add_scaled, dot
 from heedful.models.base import Term
-from heedful.models.blend.leaf import leaf
 from heedful.models.blend.people import People
 from heedful.models.blend.scales import Weighing, aversion, disliked
 from heedful.models.blend.signal import Column, Signal

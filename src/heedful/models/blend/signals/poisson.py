@@ -4,9 +4,9 @@ from collections.abc import Mapping
 
 from heedful.compute.arrays import Array
 from heedful.compute.executor import Executor
+from heedful.compute.kernel import leaf
 from heedful.compute.vectors import dot, prefetch_row
 from heedful.models.base import NO_ROWS, Term
-from heedful.models.blend.leaf import leaf
 from heedful.models.blend.people import People
 from heedful.models.blend.scales import disliked
 from heedful.models.blend.signal import Column, Parts, Signal, shares

@@ -6,10 +6,10 @@ import numpy as np
 
 from heedful.compute.arrays import Array, distinct, with_room
 from heedful.compute.executor import SERIAL, Executor
+from heedful.compute.kernel import leaf
 from heedful.compute.simd import prefetch
 from heedful.compute.sparse import Csr, CsrArrays
 from heedful.models.base import Term
-from heedful.models.blend.leaf import leaf
 from heedful.models.blend.people import People
 from heedful.models.blend.shortlist import SHORTLIST
 from heedful.models.blend.signal import Column, Parts, Signal, Votes, leaders

@@ -5,10 +5,10 @@ from collections.abc import Mapping
 import numpy as np
 
 from heedful.compute.arrays import Array
+from heedful.compute.kernel import leaf
 from heedful.compute.simd import LANES, splat, store
 from heedful.compute.vectors import add_scaled, dot
 from heedful.models.base import Term
-from heedful.models.blend.leaf import leaf
 from heedful.models.blend.people import People, Recent
 from heedful.models.blend.signal import Column, Parts, Signal
 from heedful.models.community import Query

@@ -6,13 +6,12 @@ import numpy as np
 
 from heedful.compute.arrays import Array, with_room
 from heedful.compute.executor import SERIAL, Executor, cut
-from heedful.compute.kernel import kernel
+from heedful.compute.kernel import kernel, leaf
 from heedful.compute.rows import RowArrays, Rows
 from heedful.compute.selection import drain, floor, new_top_n, offer
 from heedful.compute.simd import prefetch
 from heedful.compute.sparse import Csr
 from heedful.models.base import Term
-from heedful.models.blend.leaf import leaf
 from heedful.models.blend.people import People
 from heedful.models.blend.scales import Weighing, disliked, interest
 from heedful.models.blend.signal import Column, Parts, Signal, Votes, shares

@@ -12,12 +12,11 @@ import numpy as np
 
 from heedful.compute.arrays import Array, distinct, with_room
 from heedful.compute.executor import Executor
-from heedful.compute.kernel import inline, kernel
+from heedful.compute.kernel import inline, kernel, leaf
 from heedful.compute.rows import RowArrays, pair_keys
 from heedful.compute.simd import fma, load8, prefetch, store
 from heedful.data.events.history import Events
 from heedful.models.base import NO_ROWS, Term
-from heedful.models.blend.leaf import leaf
 from heedful.models.blend.people import RECENT, People, Recent
 from heedful.models.blend.scales import Scales
 from heedful.models.blend.signal import Column, Parts, Signal, Votes

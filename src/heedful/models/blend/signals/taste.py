@@ -10,6 +10,7 @@ import numpy as np
 
 from heedful.compute.arrays import Array, aligned_zeros, distinct, with_room
 from heedful.compute.executor import Executor
+from heedful.compute.kernel import leaf
 from heedful.compute.rows import RowArrays
 from heedful.compute.simd import (
     LANES,
@@ -25,7 +26,6 @@ from heedful.compute.simd import (
 from heedful.compute.sparse import Csr
 from heedful.compute.vectors import dot, prefetch_row, widened
 from heedful.models.base import Term
-from heedful.models.blend.leaf import leaf
 from heedful.models.blend.people import People
 from heedful.models.blend.scales import disliked
 from heedful.models.blend.signal import Column, Parts, Signal, Votes, leaders, shares

@@ -11,11 +11,11 @@ import numpy as np
 
 from heedful.compute.arrays import Array, aligned_zeros, distinct, with_room
 from heedful.compute.executor import Executor
+from heedful.compute.kernel import leaf
 from heedful.compute.rows import pair_keys
 from heedful.compute.simd import prefetch
 from heedful.data.events.history import Events
 from heedful.models.base import Term
-from heedful.models.blend.leaf import leaf
 from heedful.models.blend.people import People
 from heedful.models.blend.scales import HALF_LIVES, Weighing
 from heedful.models.blend.signal import Column, Parts, Signal, Votes, leaders

@@ -89,7 +89,7 @@ def _body(adapter: TypeAdapter[Any], raw: bytes, source: str) -> Any:
     except json.JSONDecodeError as error:
         where = f"{error.msg} at character {error.pos}"
         raise Refused("body", f"it is not JSON ({where})", 400) from None
-    except (ValueError, RecursionError):
+    except ValueError, RecursionError:
         raise Refused("body", "it is not JSON in UTF-8", 400) from None
     try:
         return adapter.validate_python(given)
