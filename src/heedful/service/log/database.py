@@ -97,7 +97,9 @@ def connect(address: sa.URL) -> sa.Engine:
         with translated():
             if not file.exists():
                 file.touch(0o600)
-        opened = partial(sqlite3.connect, f"{file.as_uri()}?mode=rw", PATIENCE_SECONDS, uri=True)
+        opened = partial(
+            sqlite3.connect, f"{file.as_uri()}?mode=rw", timeout=PATIENCE_SECONDS, uri=True
+        )
         options = {"creator": partial(opened, check_same_thread=False)}
         setup = ["PRAGMA journal_mode=WAL", "PRAGMA synchronous=FULL", "PRAGMA secure_delete=ON"]
     else:
