@@ -132,7 +132,7 @@ class Visitors:
         }
 
     def restore(self, arrays: Mapping[str, Array]) -> None:
-        states, packed = iter(np.asarray(arrays["states"])), memoryview(arrays["packed"])  # type: ignore[arg-type]
+        states, packed = iter(np.asarray(arrays["states"])), memoryview(arrays["packed"])
         sizes, people = arrays["sizes"], unpack_texts(arrays["people"], arrays["people_ends"])
         shape = np.count_nonzero(sizes == 0), len(self.engine.start)
         if arrays["states"].shape != shape or sizes.sum() != len(packed):
