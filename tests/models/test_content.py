@@ -235,4 +235,6 @@ def test_a_filter_or_a_page_changes_no_similar_items_score(fresh):
 def test_a_site_with_no_text_builds_nothing():
     rec = hf.fit([(user, item) for user in range(9) for item in range(user % 3, 12, 3)])
     rec.update([(1, 99)])
-    assert not any("content" in name or "likeness" in name for name in export(rec._state)[1])
+    folders = {part for name in export(rec._state)[1] for part in name.split("/")[:-1]}
+    assert "taste" in folders
+    assert not folders & {"content", "likeness"}

@@ -57,7 +57,7 @@ class Similar:
         return (rows, scores) if state.community.raters.degrees(basket).any() else _NOTHING
 
     def _mixed(self, n: int, allowed: Array | None) -> Ranked:
-        """Descriptions count for a fixed number of candidates, so the order is the same for any n."""
+        """Descriptions count for a fixed set of candidates, so any n gives one order."""
         state, likeness = self.state, self.state.community.likeness
         some = self.basket[:: len(self.basket) // _MOST_READ + 1]
         raters = state.community.raters.degrees(some)

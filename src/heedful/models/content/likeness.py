@@ -2,8 +2,7 @@
 
 import weakref
 from collections.abc import Mapping
-from threading import Lock
-from typing import NamedTuple
+from typing import Any, NamedTuple, cast
 
 import numpy as np
 
@@ -53,14 +52,24 @@ class Likeness:
     """The items' descriptions and an index from each term to its items, made on first use.
 
     The index depends on the descriptions and the numbers of raters alone, so it is never saved.
+    Readers may race to make either. Each then makes the same, and one is kept.
     """
 
     def __init__(self, community: Community) -> None:
-        self._community: Community = weakref.proxy(community)  # A cycle would delay its freeing.
-        self._making = Lock()
+        self._owner = weakref.ref(community)  # A cycle would delay its freeing.
         self._descriptions: Descriptions | None = None
         self._index: Rows | None = None
         self._spare: list[tuple[Array, Array]] = []
+
+    def __getstate__(self) -> dict[str, Any]:
+        return vars(self) | {"_owner": self._community, "_spare": []}
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        vars(self).update(state, _owner=weakref.ref(state["_owner"]))
+
+    @property
+    def _community(self) -> Community:
+        return cast("Community", self._owner())
 
     def __bool__(self) -> bool:
         return bool(columns_of(self._community.catalogue))
@@ -68,10 +77,10 @@ class Likeness:
     @property
     def worth(self) -> float:
         """From 0 to 1: how well the descriptions tell which items one person will like together."""
-        return min(float(self.prepare()[0].arrays["says"].sum()) / _FULL_WORTH, 1)
+        return min(float(self._described().arrays["says"].sum()) / _FULL_WORTH, 1)
 
     def arrays(self) -> dict[str, Array]:
-        return {} if self._descriptions is None else self._descriptions.saved()
+        return self._described().saved() if self else {}
 
     def restore(self, arrays: Mapping[str, Array]) -> None:
         if arrays:
@@ -79,19 +88,21 @@ class Likeness:
                 raise ValueError("the descriptions do not fit the items")
             self._descriptions = Descriptions(self._community.catalogue, arrays)
 
+    def _described(self) -> Descriptions:
+        if self._descriptions is None:
+            community = self._community
+            ratings = community.ratings.matrix(len(community.items))
+            likes = ratings.select(community.feedback.liked(ratings.values))
+            ties = community.items.ties
+            self._descriptions = Descriptions.learned(community.catalogue, likes, ties)
+        return self._descriptions
+
     def prepare(self) -> tuple[Descriptions, Rows]:
-        community = self._community
-        with self._making:
-            if self._descriptions is None:
-                ratings = community.ratings.matrix(len(community.items))
-                likes = ratings.select(community.feedback.liked(ratings.values))
-                self._descriptions = Descriptions.learned(
-                    community.catalogue, likes, community.items.ties
-                )
-            if self._index is None:
-                self._tiers = _tiers(community.raters.degrees())
-                self._index = Rows(self._entries(slice(len(self._tiers))).transposed())
-            return self._descriptions, self._index
+        descriptions = self._described()
+        if self._index is None:
+            self._tiers = _tiers(self._community.raters.degrees())
+            self._index = Rows(self._entries(slice(len(self._tiers))).transposed())
+        return descriptions, self._index
 
     def _entries(self, items: Array | slice) -> Csr:
         """Items by the index's lists."""
@@ -155,7 +166,7 @@ class Likeness:
 
     def between(self, items: Array, others: Array) -> Array:
         """The likeness, from 0 to 1, of each of some int32 items to each of the others."""
-        descriptions = self.prepare()[0]
+        descriptions = self._described()
         scratch = self._scratch(descriptions)
         likeness = _between(items, others, descriptions.table, scratch[0])
         self._spare.append(scratch)
