@@ -275,6 +275,7 @@ def test_items_and_choices_need_no_ratings():
         0,
     )
     assert len(hf.read(None, choices=CASES / "one-choice-per-person.csv").items) == 3
+    assert (hf.read(None).ratings.shape, hf.read(None).history.order) == ((0, 0), "time")
 
 
 @pytest.mark.parametrize(

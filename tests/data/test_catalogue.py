@@ -2,6 +2,8 @@
 
 import json
 import re
+import subprocess
+import sys
 
 import numpy as np
 import polars as pl
@@ -215,3 +217,22 @@ def test_any_filter_text_gives_a_mask_or_a_clear_error(where):
         return
     assert (allowed.dtype, allowed.shape) == (bool, (5,))
     assert allowed[2] == bool(re.match("[^<>=]+(!=|<>|≠)", where))
+
+
+def test_a_cleared_item_leaves_nothing_behind():
+    table = {"item": ["a", "b"], "title": ["Attic", "Barn"], "type": ["flat", "farm"]}
+    table |= {"host_id": ["h1", "h2"], "tags": ["x|y", "z"], "embedding": [[0.5, 1], [2, 3]]}
+    catalogue = read_catalogue(table)[1]
+    catalogue.clear(0)
+    assert (set(catalogue.record(0).values()), catalogue.titles) == ({None}, [None, "Barn"])
+    assert catalogue.texts == {"tags": [None, "z"]}
+    assert catalogue.vectors["embedding"].tolist() == [[0, 0], [2, 3]]
+    taken = catalogue.take(np.arange(2))
+    assert [held.levels for held in taken.columns.values()] == [["farm"], ["z"], ["h2"]]
+    assert [taken.record(row) for row in (0, 1)] == [catalogue.record(row) for row in (0, 1)]
+
+
+def test_reading_text_does_not_load_polars(write):
+    code = "import sys, heedful.data.io.named as n, heedful.data.io.export"
+    code += "; n.read_named(sys.argv[1]); assert 'polars' not in sys.modules"
+    subprocess.run([sys.executable, "-c", code, write("user,item\nann,p1\n")], check=True)

@@ -1,10 +1,11 @@
 import csv
+import io
 
 import polars as pl
 import pytest
 
 from heedful import HeedfulError
-from heedful.data.io.export import write_table
+from heedful.data.io.export import write_csv_rows, write_table
 
 BATCHES = [
     pl.DataFrame({"user": ["007", "7"], "score": [1.5, -2.0], "title": ['12" pizza', "a,\nb"]}),
@@ -46,6 +47,8 @@ def test_a_failure_between_batches_leaves_the_old_file(tmp_path, suffix, failure
         ("title", "@home", "'@home"),
         ("title", "-2+3", "'-2+3"),
         ("title", "-5", "-5"),
+        ("title", "-5\n", "'-5\n"),
+        ("title", 'a,"b"\rc', 'a,"b"\rc'),
         ("title", "a\x1b[2Jb", "a\ufffd[2Jb"),
         ("item", "=1+1", "'=1+1"),
         ("item", "@SUM(A1)", "'@SUM(A1)"),
@@ -58,6 +61,8 @@ def test_csv_cells_stay_text(tmp_path, column, text, written):
     write_table([pl.DataFrame({column: [text, "plain", None], "rank": [1, 2, 3]})], path)
     with open(path, newline="", encoding="utf-8") as file:
         assert [row[column] for row in csv.DictReader(file)] == [written, "plain", ""]
+    write_csv_rows([column, "rank"], [(text, 1), ("plain", 2), (None, 3)], few := io.BytesIO())
+    assert few.getvalue() == path.read_bytes()
 
 
 def test_an_unknown_extension_names_the_known_ones(tmp_path):

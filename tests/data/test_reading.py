@@ -144,9 +144,6 @@ def test_updates_keep_to_the_models_feedback():
     mixed = [{"user": "a", "item": "b"}, {"user": "a", "item": "c", "rating": 7}]
     assert read_ratings(mixed, counts).values.tolist() == [1, 7]
     assert len(read_ratings([], stars, empty_ok=True).merged()) == 0
-    old, new = np.float32([2, 2, NO_VALUE]), np.float32([3, NO_VALUE, 3])
-    assert stars.combine(old, new).tolist() == [3, 2, 3]
-    assert counts.combine(old, new).tolist() == [5, 2, 3]
 
 
 FOLLOWS = [("a", "b", 1), ("a", "b", 2), ("a", "a", 1), ("b", "a", -1), ("b", "c", None)]

@@ -28,6 +28,8 @@ class TableName(type(Path())):  # type: ignore[misc]
     def __str__(self) -> str:
         return self.text or super().__str__()
 
+    __fspath__ = __str__
+
 
 def table_name(text: str) -> Path:
     name = TableName(text)

@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
-import polars as pl
+lazy import polars as pl
 
 from heedful.cluster.shards import overlaps
 from heedful.data.io.ratings import Log

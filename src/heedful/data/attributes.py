@@ -123,6 +123,14 @@ class Attribute:
         """A copy of some rows."""
         return Attribute(self.name, self.kind, self.values[rows], self.levels)
 
+    def pruned(self) -> Attribute:
+        """The same values, with only the levels that some row has."""
+        if not self.has_levels:
+            return self
+        used = np.unique(self.values[~np.isnan(self.values)])
+        values = np.where(np.isnan(self.values), np.nan, np.searchsorted(used, self.values))
+        return Attribute(self.name, self.kind, values, [self.levels[int(at)] for at in used])
+
     def grow(self, count: int) -> None:
         held = len(self.values)
         if count > held:

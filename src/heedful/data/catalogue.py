@@ -211,11 +211,31 @@ class Catalogue(_Columns):
                 texts[row] = text or None
         return texts
 
+    def clear(self, row: int) -> None:
+        """Blank everything that is known of an item."""
+        for attribute in self.columns.values():
+            attribute.values[row] = np.nan
+        for texts in (self.titles, *self.texts.values()):
+            if texts is not None:
+                texts[row] = None
+        for vectors in self.vectors.values():
+            vectors[row] = 0
+        if self._place is not None:
+            self._place.refresh(np.array([row], np.int32))
+        self._listed[row] = False
+
     def take(self, rows: Array) -> Catalogue:
-        """A copy of some rows."""
+        """A copy of some rows, less the levels that none of them has."""
+        return self._copied(rows, [held.take(rows).pruned() for held in self.columns.values()])
+
+    def copy(self) -> Catalogue:
+        rows = np.arange(self._count)
+        return self._copied(rows, [held.take(rows) for held in self.columns.values()])
+
+    def _copied(self, rows: Array, columns: list[Attribute]) -> Catalogue:
         taken, places = Catalogue(len(rows)), rows.tolist()
-        for held in self.columns.values():
-            taken._add(held.take(rows))
+        for held in columns:
+            taken._add(held)
         if self.titles is not None:
             taken.titles = [self.titles[row] for row in places]
         taken.texts = {name: [held[row] for row in places] for name, held in self.texts.items()}
@@ -223,9 +243,6 @@ class Catalogue(_Columns):
         taken.separators = dict(self.separators)
         taken.left_out, taken._listed = dict(self.left_out), self._listed[rows]
         return taken
-
-    def copy(self) -> Catalogue:
-        return self.take(np.arange(self._count))
 
     def to_arrays(self, prefix: str = "catalogue") -> tuple[dict[str, Any], dict[str, Array]]:
         """What JSON can hold, and arrays with no NaN whose names start with `prefix`."""

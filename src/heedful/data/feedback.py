@@ -127,11 +127,6 @@ class Feedback:
     def liked(self, values: Array) -> Array:
         return values > np.float32(self.liked_above)
 
-    def combine(self, old: Array, new: Array) -> Array:
-        """The values of pairs that are rated again. A row with no value changes nothing."""
-        merged = new if self.kind == "stars" else np.maximum(old, 0) + new
-        return np.where(new < 0, old, merged).astype(np.float32)
-
     def __str__(self) -> str:
         if self.kind != "stars":
             return self.kind

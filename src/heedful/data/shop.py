@@ -4,7 +4,7 @@ from datetime import datetime, timedelta
 from itertools import product
 
 import numpy as np
-import polars as pl
+lazy import polars as pl
 
 from heedful.compute.arrays import Array
 

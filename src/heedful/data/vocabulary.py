@@ -11,7 +11,7 @@ from typing import Any
 from uuid import UUID
 
 import numpy as np
-import polars as pl
+lazy import polars as pl
 
 from heedful.compute.arrays import Array, with_room
 from heedful.compute.kernel import kernel

@@ -118,7 +118,7 @@ def test_a_bad_option_is_refused(write, options, words):
     [
         ("missing.csv", "no such file"),
         (".", "no Parquet files"),
-        (None, "not a table"),
+        (7, "not a table"),
         ([], "no rows"),
         (["ann", "h1"], "not a row"),
         ({"user": "ann", "item": "h1"}, "single record in a list"),

@@ -1,24 +1,27 @@
 """Writing frames as CSV, Parquet or JSON Lines, one batch at a time."""
 
-from collections.abc import Callable, Iterable, Iterator
+import csv
+import io
+import re
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from itertools import chain, takewhile
 from pathlib import Path
 from typing import Any, BinaryIO
 
-import polars as pl
-from polars.io.plugins import register_io_source
+lazy import polars as pl
+lazy from polars.io.plugins import register_io_source
 
 from heedful.errors import HeedfulError
 from heedful.files import PathLike, check_writable, replacing
 
-Frames = Iterable[pl.DataFrame]
+type Frames = Iterable[pl.DataFrame]
 
 _ID_COLUMNS = {"user", "item", "target"}
 # The reader takes one apostrophe off again, so a cell that starts with its own gets one more.
 _FORMULA = r"^'*\s*[=+\-@]"
-_NUMBER = r"^[+-]?[0-9]+(\.[0-9]+)?$"
-_HANDLE = r"^[+\-@][\w.\-]*$"
+_NUMBER = r"[+-]?[0-9]+(\.[0-9]+)?"
+_HANDLE = r"[+\-@][\w.\-]*"
 _CONTROL = r"[\x00-\x08\x0b\x0c\x0e-\x1f\x7f-\x9f]"
 
 
@@ -38,18 +41,31 @@ def write_table(frames: Frames, path: PathLike) -> None:
 def write_csv(frames: Frames, file: BinaryIO) -> None:
     """CSV in which no cell runs as a formula in a spreadsheet, or as a command to a terminal."""
     for index, frame in enumerate(frames):
-        texts = [_inert(column) for column in frame if column.dtype == pl.String]
+        texts = [_inert_column(column) for column in frame if column.dtype == pl.String]
         file.write(frame.with_columns(texts).write_csv(include_header=index == 0).encode())
 
 
-def _inert(column: pl.Series) -> pl.Series:
-    if not column.str.contains(f"{_FORMULA}|{_CONTROL}").any():
-        return column
-    column = column.str.replace_all(_CONTROL, "\ufffd")
+def write_csv_rows(names: Sequence[str], rows: Iterable[Sequence[object]], file: BinaryIO) -> None:
+    """`write_csv` for a few rows of texts, numbers and None, with no need to load Polars."""
+    text = io.StringIO()
+    writer = csv.writer(text, lineterminator="\n")
+    writer.writerow(names)
+    for row in rows:
+        cells = zip(row, names, strict=True)
+        writer.writerow(_inert(c, name) if isinstance(c, str) else c for c, name in cells)
+    file.write(text.getvalue().encode())
+
+
+def _inert(text: str, column: str) -> str:
+    text = re.sub(_CONTROL, "\ufffd", text)
     # An id such as @ann or -x7 can call nothing, and has to come back as it was written.
-    harmless = _HANDLE if column.name in _ID_COLUMNS else _NUMBER
-    formula = column.str.contains(_FORMULA) & ~column.str.contains(harmless)
-    return ("'" + column).zip_with(formula, column).alias(column.name)
+    harmless = _HANDLE if column in _ID_COLUMNS else _NUMBER
+    return "'" + text if re.match(_FORMULA, text) and not re.fullmatch(harmless, text) else text
+
+
+def _inert_column(column: pl.Series) -> pl.Series:
+    risky = column.filter(column.str.contains(f"{_FORMULA}|{_CONTROL}")).unique()
+    return column.replace({t: _inert(t, column.name) for t in risky}) if len(risky) else column
 
 
 def _write_json_lines(frames: Frames, file: BinaryIO) -> None:

@@ -45,6 +45,7 @@ def read(
     `columns` the column for a role, as in `{"user": "buyer"}`. `encoding` is that of text files.
     `decimal` ("." or ",") and `dates` ("dmy" or "mdy") settle cells that could be read two ways.
     `source` is a SQLite file or a database's URL. The result's `report` says what was found.
+    `ratings` is None for a site where nobody has done anything yet.
     """
     if sum(isinstance(t, str) and t == "-" for t in (ratings, follows, items, choices)) > 1:
         raise HeedfulError("only one table can come from standard input")
@@ -52,8 +53,6 @@ def read(
     options = cast(
         ReadOptions, {k: v for k, v in keywords.items() if k in ReadOptions.__annotations__}
     )
-    if ratings is None and items is None and choices is None:
-        raise HeedfulError("None is not a table; give ratings, items or choices", field="ratings")
     if ratings is None or isinstance(ratings, Actions):
         rated = _no_ratings(keywords) if ratings is None else ratings
     else:

@@ -7,7 +7,7 @@ from functools import partial
 from pathlib import Path
 
 import numpy as np
-import polars as pl
+lazy import polars as pl
 
 from heedful.compute.arrays import Array
 from heedful.data.attributes import Attribute
@@ -22,7 +22,7 @@ from heedful.files import PathLike, check_writable
 FORMATS = ("csv", "parquet")
 _BLOCK_ROWS = 2**21
 
-Blocks = dict[str, Callable[[], Iterable[pl.DataFrame]]]
+type Blocks = dict[str, Callable[[], Iterable[pl.DataFrame]]]
 """For each table's name, what makes its frames."""
 
 

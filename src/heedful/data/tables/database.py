@@ -11,7 +11,7 @@ from pathlib import Path
 from typing import Any
 from urllib.parse import quote
 
-import polars as pl
+lazy import polars as pl
 lazy from sqlalchemy import URL, create_engine, exc, make_url
 
 from heedful.data.tables.cells import cell_text

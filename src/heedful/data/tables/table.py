@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-import polars as pl
+lazy import polars as pl
 
 from heedful.data.tables import database, frames, records
 from heedful.data.tables.column import Column, Source, listed
