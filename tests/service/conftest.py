@@ -1,10 +1,22 @@
 import shutil
+import signal
 
 import pytest
 
 import heedful as hf
 from tests.service import postgres
 from tests.service.running import Service
+
+
+@pytest.fixture(autouse=True)
+def no_hanging(monkeypatch):
+    """`heedful serve` in this process ends where it would start to listen, and any wait ends."""
+    monkeypatch.setattr("heedful.cli.commands.serve.serve", lambda *_: None)
+    before = signal.signal(signal.SIGALRM, lambda *_: pytest.fail("the test hung"))
+    signal.alarm(900)
+    yield
+    signal.alarm(0)
+    signal.signal(signal.SIGALRM, before)
 
 
 @pytest.fixture(autouse=True)

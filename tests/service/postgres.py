@@ -8,6 +8,8 @@ import subprocess
 import tempfile
 from pathlib import Path
 
+lazy import psycopg
+
 
 def binaries():
     """The folder of the server's programs: on PATH, or where Debian puts them."""
@@ -46,8 +48,6 @@ class Cluster:
         return f"postgresql://tester:{self.password}@127.0.0.1:{self.port}/{name}"
 
     def execute(self, *statements):
-        import psycopg
-
         with psycopg.connect(self.url(), autocommit=True) as connection:
             for statement in statements:
                 connection.execute(statement)

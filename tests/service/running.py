@@ -9,6 +9,7 @@ import uuid
 
 import httpx
 
+from heedful.cli.main import build
 from heedful.service.http.keys import key_digest
 from heedful.service.server import address, bind, prepare
 from heedful.service.worker import Settings
@@ -52,7 +53,7 @@ class Service(Client):
             Settings(model, key_digest(KEY.encode()), db, **{"refit": False} | settings),
             self.listener,
         )
-        self.thread = threading.Thread(target=self.server.run, args=[[self.listener]])
+        self.thread = threading.Thread(target=self.server.run, args=[[self.listener]], daemon=True)
         self.thread.start()
         super().__init__(address(self.listener))
         answered(self.get("/readyz"))
@@ -60,9 +61,9 @@ class Service(Client):
     def stop(self):
         self.close()
         self.worker.stop()
-        self.thread.join()
+        self.thread.join(120)
         self.listener.close()
-        assert not self.worker.failed
+        assert not (self.thread.is_alive() or self.worker.failed)
 
 
 def start_process(*arguments):
@@ -75,8 +76,6 @@ def start_process(*arguments):
 
 
 def _command(arguments):
-    from heedful.cli.main import build
-
     os.environ["HEEDFUL_API_KEY"] = KEY
     build()(arguments)
 

@@ -174,7 +174,6 @@ def test_a_fit_asks_only_if_newer_tables_differ_from_the_events(serve, site, tab
 def test_a_copied_file_that_may_hold_the_events_is_not_served(serve, tmp_path, table, monkeypatch):
     warnings, site = [], tmp_path / "site.heedful"
     monkeypatch.setattr(maintenance.logger, "warning", warnings.append)
-    monkeypatch.setattr("heedful.service.server.serve", lambda *_: None)
     hf.fit(table(dump(10)), "popular").save(site)
     service = serve(site)
     service.tell(rating("u0", "s0", 5))

@@ -15,10 +15,8 @@ from tests.service.test_erasure import files_naming
 from tests.service.test_replicas import traffic
 
 
-@pytest.fixture
-def accept_loss(monkeypatch):
-    monkeypatch.setattr("heedful.service.server.serve", lambda *_: None)
-    return lambda model, *more: run("serve", model, "--port", 0, "--accept-loss", *more)
+def accept_loss(model):
+    run("serve", model, "--port", 0, "--accept-loss")
 
 
 def delete_database(model):
@@ -31,7 +29,7 @@ def contents(folder):
 
 
 @pytest.mark.parametrize("running", [False, True])
-def test_a_deleted_database_is_noticed_and_no_copy_is_destroyed(serve, plays, running, accept_loss):
+def test_a_deleted_database_is_noticed_and_no_copy_is_destroyed(serve, plays, running):
     service = serve(plays)
     service.tell(rating("zed", "s1", 3))
     if running:
@@ -59,7 +57,7 @@ def test_another_database_is_refused(serve, plays, cluster):
 
 
 @pytest.mark.parametrize("running", [False, True])
-def test_an_older_database_is_noticed(serve, plays, tmp_path_factory, running, accept_loss):
+def test_an_older_database_is_noticed(serve, plays, tmp_path_factory, running):
     def copy(source, target):
         with closing(sqlite3.connect(source)) as one, closing(sqlite3.connect(target)) as other:
             one.backup(other)

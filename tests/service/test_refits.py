@@ -16,9 +16,7 @@ DAY = 86_400
 
 
 @pytest.fixture
-def create(tmp_path, monkeypatch):
-    monkeypatch.setattr("heedful.service.server.serve", lambda *_: None)
-
+def create(tmp_path):
     def created(*options, file=tmp_path / "new.heedful"):
         run("serve", file, "--port", 0, "--create", *options)
         return file
