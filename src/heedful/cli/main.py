@@ -1,7 +1,5 @@
 """The `heedful` command: finds the subcommands, and turns every ending into an exit status."""
 
-import atexit
-import gc
 import os
 import pkgutil
 import signal
@@ -10,7 +8,7 @@ import threading
 import warnings
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from functools import cache, wraps
+from functools import wraps
 from importlib import import_module
 from typing import Annotated, Any
 
@@ -21,6 +19,7 @@ from heedful import __version__
 from heedful.cli import commands
 from heedful.cli.options import with_groups
 from heedful.cli.printing import note
+from heedful.cli.startup import load, load_polars
 from heedful.errors import HeedfulError, HeedfulNote
 lazy from heedful.compute.executor import Executor, at_most
 
@@ -82,24 +81,12 @@ def _discard_output() -> None:
         os.dup2(os.open(os.devnull, os.O_WRONLY), 1)
 
 
-@cache
-def _load_libraries() -> None:
-    """Their objects live to the end, and searching them for garbage is a fifth of a short run."""
-    gc.disable()
-    import_module("heedful.recommender.loading")
-    gc.freeze()
-    gc.enable()
-    atexit.register(gc.freeze)
-
-
-def _interruptible(command: Callable[..., None]) -> Callable[..., None]:
-    """Take Ctrl-C back from Polars, whose own handler makes its threads panic in mid-write."""
-
+def _with_libraries(command: Callable[..., None], polars: bool) -> Callable[..., None]:
     @wraps(command)
     def run(**arguments: Any) -> None:
-        _load_libraries()
-        if threading.current_thread() is threading.main_thread():
-            signal.signal(signal.SIGINT, signal.getsignal(signal.SIGINT))
+        load("heedful.recommender.loading")
+        if polars:
+            load_polars()
         command(**arguments)
 
     return run
@@ -125,8 +112,11 @@ def _show_version(asked: bool) -> None:
         raise typer.Exit
 
 
-def build() -> typer.Typer:
-    """The application. A module's `command` is a function, or a `typer.Typer` of subcommands."""
+def build(only: str | None = None) -> typer.Typer:
+    """The application. A module's `command` is a function, or a `typer.Typer` of subcommands.
+
+    If `only` names a command, the others are left out, which saves describing their options.
+    """
     app = typer.Typer(
         cls=_Commands,
         no_args_is_help=True,
@@ -145,12 +135,14 @@ def build() -> typer.Typer:
         """Recommendations from ratings, follows and choices."""
 
     found = {module.name.replace("_", "-") for module in pkgutil.iter_modules(commands.__path__)}
+    found = found.intersection([only]) or found
     for name in [name for name in _FIRST if name in found] + sorted(found - set(_FIRST)):
-        command = import_module(f"{commands.__name__}.{name.replace('-', '_')}").command
+        module = import_module(f"{commands.__name__}.{name.replace('-', '_')}")
+        command, polars = module.command, getattr(module, "NEEDS_POLARS", True)
         if isinstance(command, typer.Typer):
             app.add_typer(command, name=name)
         else:
-            app.command(name)(_within_threads(_interruptible(with_groups(command))))
+            app.command(name)(_within_threads(_with_libraries(with_groups(command), polars)))
     return app
 
 
@@ -175,7 +167,7 @@ def main() -> None:
     signal.signal(signal.SIGTERM, stop)
     sys.unraisablehook = resend
     try:
-        build()(prog_name="heedful")
+        build(next(iter(sys.argv[1:]), None))(prog_name="heedful")
     except BaseException:
         if not received:
             raise

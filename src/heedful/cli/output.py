@@ -2,15 +2,17 @@
 
 import os
 import sys
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from pathlib import Path
 
 lazy import polars as pl
 
 from heedful.cli.printing import note, print_table
-from heedful.errors import HeedfulError
+from heedful.errors import HeedfulError, pass_on
 from heedful.files import check_writable
-lazy from heedful.data.io.export import check_table_path, write_csv, write_table
+lazy from heedful.data.io.export import check_table_path, write_csv, write_csv_rows, write_table
+lazy from heedful.data.vocabulary import id_text
+lazy from heedful.recommender.listing import Listing
 
 TERMINAL_ROWS = 200
 
@@ -45,12 +47,34 @@ def emit(result: pl.DataFrame | Iterable[pl.DataFrame], path: Path | None = None
         write_csv(frames, sys.stdout.buffer)
 
 
+def emit_lists(lists: Sequence[tuple[object, Listing]]) -> None:
+    """Print what `emit` would for these people's lists. A guest has no id."""
+    titled = lists[0][1].titles is not None
+    names, rows = ("user", "rank", "item", "score", "basis", *["title"] * titled), []
+    for person, listing in lists:
+        pass_on(listing.notes)
+        user = id_text(person) if isinstance(person, str) else None
+        for rank, (item, score, *title) in enumerate(
+            map(dict.values, listing.records()), listing.first_rank
+        ):
+            rows.append((user, rank, item, score, listing.basis, *title))
+    if sys.stdout.isatty():
+        _print(names, rows)
+    else:
+        sys.stdout.flush()
+        write_csv_rows(names, rows, sys.stdout.buffer)
+
+
 def _show(frames: Iterable[pl.DataFrame]) -> None:
     rows: list[tuple[object, ...]] = []
     for frame in frames:
         rows += frame.head(TERMINAL_ROWS + 1).rows()
         if len(rows) > TERMINAL_ROWS:
             break
-    print_table(frame.columns, rows[:TERMINAL_ROWS])
+    _print(frame.columns, rows)
+
+
+def _print(names: Sequence[str], rows: Sequence[tuple[object, ...]]) -> None:
+    print_table(names, rows[:TERMINAL_ROWS])
     if len(rows) > TERMINAL_ROWS:
         note(f"These are the first {TERMINAL_ROWS} rows. For all of them, use -o FILE or a pipe.")

@@ -41,7 +41,8 @@ class Limits:
 
 def _grouped(state: State, limit: tuple[tuple[str, int], ...]) -> tuple[Groups, Array]:
     levels = np.empty((len(state.items), len(limit)), np.int32)
-    sizes, groups, room = [0], [], []
+    sizes, groups = [0], []
+    room: list[int] = []
     for column, (name, most) in enumerate(limit):
         if (attribute := state.catalogue.find(name)) is None:
             known = listed(list(state.catalogue.columns), 30) or "none"

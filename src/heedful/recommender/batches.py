@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
-import polars as pl
+lazy import polars as pl
 
 from heedful.compute.executor import Progress
 from heedful.data.vocabulary import id_text

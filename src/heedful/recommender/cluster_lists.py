@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
-import polars as pl
+lazy import polars as pl
 
 from heedful.cluster.actors import Work, share_out
 from heedful.cluster.connection import connected

@@ -10,13 +10,12 @@ from functools import lru_cache
 from typing import Any
 
 import numpy as np
-import polars as pl
+lazy import polars as pl
 
 from heedful.compute.arrays import Array
 from heedful.data.ids import Json
 from heedful.data.vocabulary import Vocabulary
 from heedful.errors import pass_on
-from heedful.models.base import NO_ROWS
 from heedful.ranking.ranker import Ranking
 from heedful.ranking.reasons import Reason
 from heedful.state.state import BASES
@@ -26,19 +25,14 @@ Titles = Sequence[str | None] | None
 
 _CACHED_LENGTH = 1000
 _INTEGER = re.compile("0|-?[1-9][0-9]{0,37}")
-_RANGES: dict[Any, tuple[int, int]] = {
-    pl.Int64: (-(2**63), 2**63),
-    pl.UInt64: (0, 2**64),
-    pl.Int128: (-(2**127), 2**127),
-}
 
 
 @dataclass(slots=True)
 class Listing:
     """One ranked list of items or of users, best first.
 
-    `titles` is None where there are none, and `basis` where the list is not for a person. `notes`
-    tells of what the request passed over.
+    `titles` is None where there are none, and `basis` where the list is not for a person. `dtype`
+    is that of integer ids. `notes` tells of what the request passed over.
     """
 
     ids: list[Id]
@@ -46,7 +40,7 @@ class Listing:
     titles: list[str | None] | None = None
     basis: str | None = None
     first_rank: int = 1
-    dtype: type[pl.DataType] = pl.String
+    dtype: type[pl.DataType] | None = None
     notes: list[str] = field(default_factory=list)
 
     @classmethod
@@ -62,26 +56,25 @@ class Listing:
         places, texts, integer = rows.tolist(), vocabulary.texts, vocabulary.integer
         ids = [int(texts[row]) for row in places] if integer else [texts[row] for row in places]
         named = None if titles is None else [titles[row] for row in places]
-        return cls(ids, scores.tolist(), named, basis, first_rank, id_type(vocabulary))
+        return cls(
+            ids, scores.tolist(), named, basis, first_rank, vocabulary.dtype if integer else None
+        )
 
     def add_unknown(self, texts: list[str], scores: dict[str, float]) -> None:
         """Add items that the recommender does not know: by their `scores`, or last with None."""
-        known = len(self.ids)
-        whole = self.dtype != pl.String and all(map(_INTEGER.fullmatch, texts))
-        if whole and all(_RANGES[self.dtype][0] <= int(t) < _RANGES[self.dtype][1] for t in texts):
-            self.ids += map(int, texts)
-        else:
-            self.ids, self.dtype = [*map(str, self.ids), *texts], pl.String
-        self.scores += [None] * len(texts)  # type: ignore[list-item]
-        if self.titles is not None:
-            self.titles += [None] * len(texts)
-        for at, text in enumerate(texts, known):
-            if (score := scores.get(text)) is not None:
-                self.scores[at] = score
-                lower = (p for p, s in enumerate(self.scores[:at]) if s is None or s < score)
-                place = next(lower, at)
-                for column in (self.ids, self.scores, self.titles or [None] * (at + 1)):
-                    column.insert(place, column.pop(at))  # type: ignore[attr-defined]
+        ids, self.dtype = _typed([*map(str, self.ids), *texts], self.dtype)
+        titles = self.titles or [None] * len(self.ids)
+        entries: list[Any] = list(zip(ids, self.scores, titles, strict=False))
+        for id_, text in zip(ids[len(entries) :], texts, strict=True):
+            score = scores.get(text)
+            lower = (
+                at for at, (_, other, _) in enumerate(entries) if other is None or other < score
+            )
+            entries.insert(
+                len(entries) if score is None else next(lower, len(entries)), (id_, score, None)
+            )
+        self.ids, self.scores, titles = map(list, zip(*entries, strict=True))
+        self.titles = None if self.titles is None else titles
 
     def records(self, name: str = "item") -> list[dict[str, Json]]:
         """A dict for each entry: its id under `name`, its score, and its title if there are any."""
@@ -94,7 +87,7 @@ class Listing:
         """The columns rank, `name`, score, and basis and title where the list has them."""
         return _side_by_side(*self._columns(name))
 
-    def frame_for(self, user: Id | None, dtype: type[pl.DataType] = pl.String) -> pl.DataFrame:
+    def frame_for(self, user: Id | None, dtype: type[pl.DataType]) -> pl.DataFrame:
         """The same for items, after a column `user`, which is null for a guest."""
         users = pl.Series("user", [user] * len(self.ids), dtype)
         return _side_by_side(users, *self._columns("item"))
@@ -106,7 +99,7 @@ class Listing:
         ranks, basis = fixed(self.first_rank if length else 1, length, self.basis)
         columns = [
             ranks,
-            pl.Series(name, self.ids, self.dtype),
+            pl.Series(name, self.ids, self.dtype or pl.String),
             pl.Series("score", self.scores, pl.Float64),
         ]
         if self.basis is not None:
@@ -129,19 +122,20 @@ def _fixed_columns(first_rank: int, length: int, basis: str | None) -> tuple[pl.
 _cached_columns = lru_cache(maxsize=256)(_fixed_columns)
 
 
-def id_type(vocabulary: Vocabulary) -> Any:
-    return vocabulary.series("", NO_ROWS).dtype.base_type() if vocabulary.integer else pl.String
-
-
 def typed_ids(texts: Sequence[Any], known: Vocabulary) -> tuple[list[Any], Any]:
     """Ids that a caller named, and their dtype: that of the known ids, if all of these fit it."""
-    if known.integer and all(text is None or _INTEGER.fullmatch(text) for text in texts):
+    ids, dtype = _typed(texts, known.dtype if known.integer else None)
+    return ids, dtype or pl.String
+
+
+def _typed(texts: Sequence[Any], dtype: Any) -> tuple[list[Any], Any]:
+    if dtype is not None and all(text is None or _INTEGER.fullmatch(text) for text in texts):
         numbers = [None if text is None else int(text) for text in texts]
-        dtype = id_type(known)
-        low, high = _RANGES[dtype]
-        if all(low <= (number or 0) < high for number in numbers):
+        bits = 128 if dtype is pl.Int128 else 64
+        low = 0 if dtype is pl.UInt64 else -(2 ** (bits - 1))
+        if all(low <= (number or 0) < low + 2**bits for number in numbers):
             return numbers, dtype
-    return list(texts), pl.String
+    return list(texts), None
 
 
 def lists_frame(

@@ -2,9 +2,9 @@
 
 from heedful.compute.executor import Executor, at_most
 from heedful.files import PathLike
-from heedful.recommender.profiles import Profiles, profiles_of
 from heedful.recommender.recommender import Recommender
 from heedful.storage import layout
+lazy from heedful.recommender.profiles import Profiles, profiles_of
 
 
 def load(path: PathLike, threads: int | None = None) -> Recommender | Profiles:

@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 from enum import Enum
 from typing import Unpack, cast
 
-import polars as pl
+lazy import polars as pl
 
 from heedful.cluster.naming import ClusterLike
 from heedful.compute.executor import Executor, Progress
@@ -15,7 +15,6 @@ from heedful.data.events.shown import shown_of
 from heedful.data.events.tables import UpdateOptions
 from heedful.data.feedback import Feedback
 from heedful.data.ids import ItemList, Json, ManyIds, id_list, is_many
-from heedful.data.io.export import write_table
 from heedful.data.tables.options import Id, TableLike
 from heedful.data.vocabulary import id_text
 from heedful.errors import HeedfulError, pass_on
@@ -24,15 +23,16 @@ from heedful.models.base import Model
 from heedful.profiles.people.words import profile_frame
 from heedful.ranking.guest import Guest, Person
 from heedful.ranking.request import ListOptions, Request, Where
-from heedful.recommender import batches, cluster_lists, warmup
 from heedful.recommender.listing import Listing, reasons_frame, typed_ids
 from heedful.recommender.plain import Chances, Plain
 from heedful.recommender.summary import summary
 from heedful.state import check
 from heedful.state.apply import Updated, apply
 from heedful.state.state import State
-from heedful.state.training import as_model, retrain
 from heedful.storage import layout
+lazy from heedful.data.io.export import write_table
+lazy from heedful.recommender import batches, cluster_lists, warmup
+lazy from heedful.state.training import as_model, retrain
 
 
 class _Users(Enum):

@@ -224,6 +224,8 @@ class _Change:
         withdraw(state, raters, np.full(len(raters), item, np.int32))
         state.controls.forget_item(state.items.texts[item])
         state.items.erase(item)
+        state.catalogue.clear(item)
+        self._described = distinct(self._described, np.array([item]))
         state.removed.append(item)
         self._users.append(raters)
         self._items.append(np.array([item]))

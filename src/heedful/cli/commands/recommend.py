@@ -8,7 +8,7 @@ from typer import Option
 
 from heedful.cli.lists import Selection
 from heedful.cli.options import Fitting, Output
-from heedful.cli.output import check_output, emit
+from heedful.cli.output import check_output, emit, emit_lists
 from heedful.cli.printing import note
 from heedful.cli.progress import progress_bar
 from heedful.cli.sources import (
@@ -19,7 +19,12 @@ from heedful.cli.sources import (
     note_unknown,
     opened,
 )
+from heedful.cli.startup import load_polars
 lazy from heedful.cluster.folders import check_folder, is_partitioned
+lazy from heedful.storage.archive import is_archive
+
+NEEDS_POLARS = False
+"""A few people's lists from a model file are printed without it."""
 
 
 def command(
@@ -41,9 +46,16 @@ def command(
     guest = guest_of(rated, followed)
     people = [*(users or []), *([guest] if guest else [])]
     request: dict[str, Any] = {"user": people} if people else {}
-    request |= selection.keywords
+    request |= (asked := selection.keywords)
+    brief = people and output is None and fitting.cluster is None and is_archive(source)
+    if not brief:
+        load_polars()
     with opened(source, fitting, output, selection) as (recommender, cluster):
         note_unknown(recommender, users or [])
+        if brief:
+            return emit_lists(
+                [(each, recommender.plain.recommend(each, **asked)) for each in people]
+            )
         quiet = people or (output is None and sys.stdout.isatty())
         with nullcontext() if quiet else progress_bar("recommending") as progress:
             request |= {"progress": progress, "cluster": cluster}

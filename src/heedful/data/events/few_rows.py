@@ -32,7 +32,8 @@ def plain_ratings(rows: object, feedback: Feedback) -> Actions | None:
         user, item, value, time = map(row.get, ("user", "item", feedback.column, "time"))
         simple = _is_plain_id(user) and _is_plain_id(item) and type(row.get("event", "")) is str
         if not simple or (
-            feedback.column in row and not (type(value) in (int, float) and value >= 0)
+            feedback.column in row
+            and not (isinstance(value, int | float) and not isinstance(value, bool) and value >= 0)
         ):
             return None
         event = {"type": "rating", "user": str(user), "item": str(item), "rating": value}

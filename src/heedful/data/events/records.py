@@ -12,10 +12,10 @@ from heedful.data.events.fold import with_kinds
 from heedful.data.events.follows import Follows
 from heedful.data.events.shown import shown_of
 from heedful.data.feedback import Feedback
-from heedful.data.io.items import read_items
 from heedful.data.tables.schemas import plain
 from heedful.data.vocabulary import Ids
 from heedful.errors import HeedfulError, concerning
+lazy from heedful.data.io.items import read_items
 
 Record = dict[str, Any]
 """An event as JSON, with canonical ids, and any `time` in microseconds."""

@@ -14,14 +14,14 @@ from heedful.data.events.records import left_out_notes
 from heedful.data.events.shown import lists_of
 from heedful.data.feedback import Feedback
 from heedful.data.ids import ManyIds, id_texts
-from heedful.data.io.choices import open_log, read_choices
-from heedful.data.io.follows import read_follows
-from heedful.data.io.items import read_items
-from heedful.data.io.ratings import read_ratings
 from heedful.data.tables.column import counted
 from heedful.data.tables.options import Options, ReadOptions, TableLike, Wanted
 from heedful.data.vocabulary import Vocabulary
 from heedful.errors import HeedfulError, concerning
+lazy from heedful.data.io.choices import open_log, read_choices
+lazy from heedful.data.io.follows import read_follows
+lazy from heedful.data.io.items import read_items
+lazy from heedful.data.io.ratings import read_ratings
 
 TABLES = ("ratings", "follows", "unfollows", "items", "choices")
 PAIRS = ("dislikes", "retract", "blocks", "unblocks")
