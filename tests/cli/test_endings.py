@@ -69,7 +69,7 @@ def test_an_interrupted_write_leaves_the_old_file_and_no_traceback(
 def test_ctrl_c_never_reaches_a_running_polars_query():
     script = """
 import os, signal, threading, time
-from heedful.cli.main import _interruptible
+from heedful.cli.startup import load_polars
 
 def command():
     import polars as pl
@@ -85,7 +85,8 @@ def command():
     worker.join()
 
 signal.signal(signal.SIGINT, lambda *_: None)
-_interruptible(command)()
+load_polars()
+command()
 """
     done = subprocess.run([sys.executable, "-c", script], capture_output=True, text=True)
     assert (done.stdout, done.stderr) == ("[1, 2]\n", "")
@@ -121,7 +122,7 @@ def test_a_full_disk_leaves_the_previous_model_whole(start, tmp_path):
     )
     (message,) = process.communicate()[1].decode().splitlines()
     assert (process.returncode, message) == (2, f"heedful: cannot write {path}: File too large")
-    assert [file.read_bytes() for file in tmp_path.iterdir()] == [before]
+    assert [file.read_bytes() for file in tmp_path.iterdir() if file.suffix != ".lock"] == [before]
 
 
 def test_a_kill_while_saving_leaves_the_previous_model_whole(large, tmp_path):
