@@ -1,6 +1,6 @@
 """What titles, tags and vectors are worth, for new items and for all items, and what they cost.
 
-    python benchmarks/content.py [new arriving sequel warm cost] [--validation] [--items 1000000]
+    python benchmarks/content.py [new arriving sequel warm share cost] [--validation] [--items N]
 
 It reads citeulike, movielens and lastfm under HEEDFUL_DATA. The cost is measured on generated data.
 """
@@ -10,6 +10,7 @@ import os
 import time
 from collections.abc import Callable
 from pathlib import Path
+from tempfile import TemporaryDirectory
 from typing import Any
 
 import numpy as np
@@ -83,11 +84,7 @@ def new_articles(asked: argparse.Namespace) -> None:
         later.update(items=described.filter(held))
         for way, rec in ("at the fit", fit(old, described)), ("by update", later):
             found = recall(rec.recommend(people, 20, among=new.to_list()), truth)
-            lists = rec.recommend(people, 20).cast(dict(truth.schema), strict=False)
-            shown = lists.filter(held)
-            saved = len(shown.join(truth, on=["user", "item"])) / max(len(shown), 1)
-            share = f"{len(shown) / len(lists):.0%} of plain lists, {saved:.0%} of those saved"
-            print(f"  {name}, {way}: {found:.3f}; {share}")
+            print(f"  {name}, {way}: {found:.3f}")
 
 
 def arriving(asked: argparse.Namespace) -> None:
@@ -119,25 +116,54 @@ def sequel(asked: argparse.Namespace) -> None:
         print(f"Toy Story 4, {name}: {top}; fans' median rank {np.median(ranks):.0f}")
 
 
+def split(name: str, validation: bool) -> tuple[pl.DataFrame, pl.DataFrame, pl.Series]:
+    """A data set's items and rows, and a random fifth of the rows."""
+    if name == "lastfm":
+        rows = table("lastfm/user_artists.dat").rename({"userID": "user", "artistID": "item"})
+        items = table("lastfm/artists.dat").select(item="id", title="name")
+    elif name == "movielens":
+        rows, items = table("movielens/ratings").drop("time"), table("movielens/items")
+    else:
+        rows, items = table("citeulike/saves"), table("citeulike/items")
+    hidden = pl.Series(np.random.default_rng(int(validation)).random(len(rows)) < 0.2)
+    return items, rows.cast({"user": pl.Int64, "item": pl.Int64}), hidden
+
+
+def likes(rows: pl.DataFrame) -> pl.DataFrame:
+    return rows.filter(pl.col("rating") >= 4) if "rating" in rows.columns else rows
+
+
 def warm(asked: argparse.Namespace) -> None:
-    plays = table("lastfm/user_artists.dat").rename({"userID": "user", "artistID": "item"})
-    sets = {
-        "citeulike": (table("citeulike/saves"), table("citeulike/items")),
-        "movielens": (table("movielens/ratings").drop("time"), table("movielens/items")),
-        "lastfm": (plays, table("lastfm/artists.dat").select(item="id", title="name")),
-    }
-    for name, (rows, items) in sets.items():
-        rows = rows.cast({"user": pl.Int64, "item": pl.Int64})
-        hidden = pl.Series(np.random.default_rng(int(asked.validation)).random(len(rows)) < 0.2)
-        train, test = rows.filter(~hidden), rows.filter(hidden)
-        test = test.filter(pl.col("rating") >= 4) if "rating" in rows.columns else test
-        for way, described in ("ids alone", items.select("item")), ("described", items):
-            fitting, rec = timed(fit, train, described)
+    for name in "citeulike", "movielens", "lastfm":
+        items, rows, hidden = split(name, asked.validation)
+        test = likes(rows.filter(hidden))
+        for way, described in ("ids alone", None), ("described", items):
+            fitting, rec = timed(fit, rows.filter(~hidden), described)
             listing, lists = timed(rec.recommend, readers(test), 20)
             each = f"{1e6 * listing / len(readers(test)):.0f} µs a list"
-            print(
-                f"{name}, {way}: Recall@20 {recall(lists, test):.4f}, fit {fitting:.1f} s, {each}"
-            )
+            found = recall(lists, test)
+            print(f"{name}, {way}: Recall@20 {found:.4f}, fit {fitting:.1f} s, {each}")
+
+
+def share(asked: argparse.Namespace) -> None:
+    """A fifth of the items come by update. The test is their likes and a fifth of the others'."""
+    for name in "citeulike", "movielens":
+        items, rows, hidden = split(name, asked.validation)
+        new = pl.col("item").is_in(items["item"].gather_every(5, 2 * asked.validation).implode())
+        rec, test = fit(rows.filter(~hidden, ~new), items.filter(~new)), rows.filter(hidden | new)
+        test = likes(test).select("user", "item", liked=pl.lit(1))
+        before = recall(rec.recommend(readers(test), 20), test)
+        rec.update(items=items.filter(new))
+        lists = rec.recommend(readers(test), 20).cast({"user": pl.Int64, "item": pl.Int64})
+        places = lists.join(test, ["user", "item"], "left").select(
+            share=new.mean(),
+            new=pl.col("liked").fill_null(0).filter(new).mean(),
+            old=pl.col("liked").fill_null(0).filter(~new).mean(),
+        )
+        print(
+            "{}: new items take {:.0%} of places; {:.1%} are liked, and {:.1%} of the others; "
+            "Recall@20 {:.3f} to {:.3f}".format(name, *places.row(0), before, recall(lists, test))
+        )
 
 
 def timed(work: Callable[..., Any], *arguments: Any, **options: Any) -> tuple[float, Any]:
@@ -147,21 +173,41 @@ def timed(work: Callable[..., Any], *arguments: Any, **options: Any) -> tuple[fl
 
 
 def cost(asked: argparse.Namespace) -> None:
-    """Titles of six words, two ratings an item, and a skew that leaves a third of items unrated."""
+    """Two ratings an item, with a skew that leaves about half of the items unrated."""
     rng, count = np.random.default_rng(0), asked.items
-    words = pl.DataFrame((count ** rng.random((count + 200, 6))).astype(int))
-    items = words.select(title=pl.concat_str(pl.all(), separator=" ")).with_row_index("item")
-    people, rated = rng.integers(count // 10, size=2 * count), count * rng.random(2 * count) ** 2
+    size = count + 100
+    words = pl.DataFrame((count ** rng.random((size, 6))).astype(int))
+    catalogues = {
+        "ids alone": pl.DataFrame({"item": np.arange(size)}),
+        "three attributes": pl.DataFrame(
+            {
+                "price": rng.uniform(0, 400, size).round(2),
+                "distance": rng.exponential(5, size).round(1),
+                "area": rng.choice(["north", "east", "south", "west"], size),
+            }
+        ).with_row_index("item"),
+        "six-word titles": words.select(
+            title=pl.concat_str(pl.all(), separator=" ")
+        ).with_row_index("item"),
+    }
+    people, rated = rng.integers(count // 30, size=2 * count), count * rng.random(2 * count) ** 6
     ratings = pl.DataFrame({"user": people, "item": rated.astype(int)})
-    for way, described in ("ids alone", items.select("item")), ("described", items):
-        fitting, rec = timed(fit, ratings, described[:count])
+    for way, items in catalogues.items():
+        fitting, rec = timed(fit, ratings, items[:count])
+        with TemporaryDirectory() as folder:
+            rec.save(path := Path(folder, "site.heedful"))
+            megabytes, loading = path.stat().st_size / 1e6, timed(hf.load, path)[0]
         rec.warm()
-        added = [timed(rec.update, items=[row])[0] for row in described[count:].to_dicts()]
-        lists = [timed(rec.plain.recommend, user)[0] for user in range(200)]
-        similar = [timed(rec.plain.similar_items, item)[0] for item in range(200)]
-        each = (1e3 * np.median(times) for times in (added, lists, similar))
-        figures = "a new item {:.2f} ms, a list {:.2f} ms, similar items {:.2f} ms".format(*each)
-        print(f"{count:,} generated items, {way}: fit {fitting:.1f} s, {figures}")
+        events = [[(user, int(item))] for user, item in enumerate(rng.choice(ratings["item"], 100))]
+        times = {
+            "a list": [timed(rec.plain.recommend, user)[0] for user in range(100)],
+            "similar items": [timed(rec.plain.similar_items, item)[0] for item in range(100)],
+            "an event": [timed(rec.update, event)[0] for event in events],
+            "a new item": [timed(rec.update, items=[row])[0] for row in items[count:].to_dicts()],
+        }
+        each = ", ".join(f"{name} {1e3 * np.median(own):.2f} ms" for name, own in times.items())
+        whole = f"fit {fitting:.1f} s, {megabytes:.0f} MB, load {loading:.2f} s"
+        print(f"{count:,} generated items, {way}: {whole}, {each}")
 
 
 def main() -> None:
@@ -170,6 +216,7 @@ def main() -> None:
         "arriving": arriving,
         "sequel": sequel,
         "warm": warm,
+        "share": share,
         "cost": cost,
     }
     parser = argparse.ArgumentParser(description=__doc__)

@@ -7,7 +7,7 @@ import pytest
 import heedful as hf
 from heedful.compute.executor import Executor
 from heedful.models.community import Community
-from heedful.models.content.likeness import UNRATED, Search
+from heedful.models.content.search import UNRATED, Search
 from heedful.models.content.words import terms_of
 from heedful.storage.layout import export
 
@@ -116,7 +116,8 @@ def test_likeness_of_tags_is_their_tf_idf_cosine():
     weights = held * np.log(61 / held.sum(0))
     weights /= np.linalg.norm(weights, axis=1, keepdims=True).clip(1e-9)
     expected = weights @ weights.T
-    assert community.likeness.between(rows, rows) == pytest.approx(expected, abs=1e-5)
+    found = [community.likeness.to_all(row)[rows] for row in rows[:, None]]
+    assert np.array(found) == pytest.approx(expected, abs=1e-5)
     np.fill_diagonal(expected, 0)
     found = community.likeness.nearest(rows, Search(5, 4096, 64, last_tier=UNRATED))[1]
     assert found == pytest.approx(-np.sort(-expected)[:, :5], abs=1e-5)
@@ -140,7 +141,7 @@ def test_a_column_that_says_nothing_of_taste_counts_for_little():
     )
     ratings = [(user, item) for user in range(8) for item in range(user % 4, 400, 4)]
     community, rows = likeness_of(items, ratings)
-    same_box, same_kind = community.likeness.between(rows[:1], rows[[1, 100]])[0]
+    same_box, same_kind = community.likeness.to_all(rows[:1])[rows[[1, 100]]]
     assert 0 < same_box < 0.05 * same_kind
 
 
@@ -224,12 +225,51 @@ def test_similar_items_need_only_a_catalogue_and_are_never_padded(ratings):
     assert listed(rec.similar_items("d")) == listed(rec.similar_items("e")) == []
 
 
-def test_a_filter_or_a_page_changes_no_similar_items_score(fresh):
+@pytest.mark.parametrize("basket", [["i0"], ["n1"], ["i2", "n3", "i7"]])
+@pytest.mark.parametrize("form", ["title", "embedding"])
+def test_a_filter_a_rule_or_a_page_changes_no_similar_items_score(fresh, form, basket):
+    rec = fresh(form)
+    rec.update(items=[record(f"more{n}", n % 4, form) for n in range(150)])
+
+    def similar(n, **options):
+        return rec.similar_items(basket, n, user="u4", **options)["item", "score"].rows()
+
+    whole = similar(1000)
+    assert len(whole) > 60
+    assert min(score for _, score in whole) > 0
+    for offset in 0, 3, 57:
+        assert similar(3, offset=offset) == whole[offset : offset + 3]
+    assert similar(1000, among=[item for item, _ in whole[::7]]) == whole[::7]
+    assert similar(5, exclude=[item for item, _ in whole[:55]]) == whole[55:60]
+    assert set(similar(10, diversity=0.7, pin={whole[-1][0]: 2})) <= set(whole)
+
+
+def test_an_unchanged_row_of_the_items_table_changes_no_list(fresh):
+    rec, people = fresh(), [f"u{n}" for n in range(8)]
+    before = rec.recommend(people, 200)
+    for _ in range(3):
+        rec.update(items=[record(f"i{n}", n % 4, "title") for n in range(100)])
+    assert rec.recommend(people, 200).equals(before)
+
+
+def test_a_new_description_replaces_that_of_an_item_with_a_few_raters(fresh):
     rec = fresh()
-    whole = rec.similar_items("i0", 30, user="u4")["item", "score"].rows()
-    assert rec.similar_items("i0", 10, offset=10, user="u4")["item", "score"].rows() == whole[10:20]
-    among = [item for item, _ in whole[::7]]
-    assert rec.similar_items("i0", among=among, user="u4")["item", "score"].rows() == whole[::7]
+    rec.update([("u2", "n0")])
+
+    def resembles(user):
+        return any(each.signal == "content" for each in rec.plain.explain(user, "n0"))
+
+    assert (resembles("u0"), resembles("u3")) == (True, False)
+    rec.update(items=[record("n0", 3, "title")])
+    assert (resembles("u0"), resembles("u3")) == (False, True)
+
+
+def test_reads_that_need_no_index_build_none(tmp_path):
+    fitted("title", "blend").save(tmp_path / "site.heedful")
+    rec = hf.load(tmp_path / "site.heedful")
+    rec.recommend("u0"), rec.explain("u0", "i4"), rec.similar_items("i4")
+    rec.update([("u0", "i4")])
+    assert rec._state.community.likeness._index is None
 
 
 def test_a_site_with_no_text_builds_nothing():

@@ -1,11 +1,13 @@
 """The order of the items that are like a basket, or that go with it."""
 
+from typing import NamedTuple
+
 import numpy as np
 
 from heedful.compute.arrays import Array, distinct
+from heedful.compute.selection import best_of
 from heedful.data.ids import known_row, noted_rows
 from heedful.models.base import NO_ROWS, Ranked, Scorer
-from heedful.models.content.likeness import UNRATED, Search
 from heedful.ranking.eligible import Eligible
 from heedful.ranking.personal import Personal, in_order
 from heedful.ranking.request import Request
@@ -16,9 +18,25 @@ _TASTE = 0.3
 """Of the nearest items before any filter, the one that suits the person best gains this share."""
 _AT_FIRST, _LASTING, _HALF_WAY = 0.8, 0.33, 4
 """The description's share of a likeness with no raters, with many, and the raters half way."""
-_MOST_READ = 16
-_SEARCH = Search(200, 8192, 200, last_tier=UNRATED)
+_CONFIRMS = 0.2
+"""The lasting share counts in full only where behaviour finds this much likeness too."""
 _NOTHING = NO_ROWS, np.empty(0, np.float32)
+
+
+class _Mix(NamedTuple):
+    """The description's two shares of a score. Behaviour's cosine has the rest."""
+
+    early: float
+    lasting: float
+
+    def scores(self, cosines: Array, described: Array) -> Array:
+        says = self.early + self.lasting * np.minimum(cosines / _CONFIRMS, 1)
+        return np.add((1 - self.early - self.lasting) * cosines, says * described)
+
+    def least(self, cosine: float, score: float) -> float:
+        """Just under the description's likeness that lifts this cosine to this score."""
+        without, whole = self.scores(np.full(2, cosine), np.arange(2))
+        return float((score - 1e-6 - without) / (whole - without))
 
 
 class Similar:
@@ -57,32 +75,38 @@ class Similar:
         return (rows, scores) if state.community.raters.degrees(basket).any() else _NOTHING
 
     def _mixed(self, n: int, allowed: Array | None) -> Ranked:
-        """Descriptions count for a fixed set of candidates, so any n gives one order."""
-        state, likeness = self.state, self.state.community.likeness
-        some = self.basket[:: len(self.basket) // _MOST_READ + 1]
-        raters = state.community.raters.degrees(some)
-        says = _LASTING * likeness.worth
-        says += (_AT_FIRST - says) * _HALF_WAY / (_HALF_WAY + raters)
-        rows, scores = self._by_behaviour(max(n, _HEAD), allowed) if raters.any() else _NOTHING
-        if allowed is None or np.count_nonzero(allowed) > _SEARCH.steps // 4:
-            found, near = likeness.nearest(some, _SEARCH, allowed=allowed)
-            found = found[near > 0]
-        else:
-            found = np.flatnonzero(allowed)
-        head = np.setdiff1d(distinct(found, rows[:_HEAD]), self.basket, assume_unique=True)
-        mixed = (says[:, None] * likeness.between(some, head)).mean(0, dtype=np.float32)
-        if not raters.any():
-            head, mixed = head[mixed > 0], mixed[mixed > 0]
-        within, rest = np.zeros(len(state.items), np.bool_), np.float32(1 - says.mean())
-        within[head] = True
-        alike, cosines = self._by_behaviour(len(head), within)
-        mixed[head.searchsorted(alike)] += rest * cosines
-        beyond = ~within[rows]
-        rows, scores = np.r_[head, rows[beyond]], np.r_[mixed, rest * scores[beyond]]
-        return in_order(state, rows[scores > 0], scores[scores > 0], n)
+        """The exact best by a score that depends on the basket and the item alone.
 
-    def _by_behaviour(self, n: int, allowed: Array | None) -> Ranked:
-        scorer = self.state.scorer
-        if type(scorer).similar_items is Scorer.similar_items:
-            return _NOTHING
-        return scorer.similar_items(self.basket, n, allowed)
+        Behaviour is asked for its nearest, and then about the others whose descriptions could
+        make up the difference.
+        """
+        state, basket, likeness = self.state, self.basket, self.state.community.likeness
+        raters, alike = state.community.raters.degrees(basket), likeness.to_all(basket)
+        alike[basket] = 0
+        if allowed is not None:
+            alike *= allowed
+        if type(state.scorer).similar_items is Scorer.similar_items:
+            others = np.flatnonzero(alike).astype(np.int32)
+            return best_of(others, alike[others], state.items.ties, n)
+        lasting, youth = _LASTING * likeness.worth, np.mean(_HALF_WAY / (_HALF_WAY + raters))
+        mix, depth = _Mix((_AT_FIRST - lasting) * float(youth), lasting), n + _HEAD
+        rows, cosines = state.scorer.similar_items(
+            basket, depth, allowed if raters.any() else alike > 0
+        )
+        scores, alike[rows] = mix.scores(cosines, alike[rows]), 0
+        most = float(cosines[-1]) if len(rows) == depth else 0.0
+        needed = np.sort(scores)[-n] if 0 < n <= len(scores) else 0
+        others = np.flatnonzero(alike > max(mix.least(most, needed), 0)).astype(np.int32)
+        if len(others) > n:
+            needed = mix.early * best_of(others, alike[others], state.items.ties, n)[1].min(
+                initial=1
+            )
+            others = others[alike[others] > mix.least(most, needed)]
+        cosines = np.zeros(len(others), np.float32)
+        if most and len(others):
+            within = np.zeros(len(state.items), np.bool_)
+            within[others] = True
+            found, values = state.scorer.similar_items(basket, len(others), within)
+            cosines[others.searchsorted(found)] = values
+        scores = np.concatenate((scores, mix.scores(cosines, alike[others])))
+        return best_of(np.concatenate((rows, others)), scores, state.items.ties, n)

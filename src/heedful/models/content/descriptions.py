@@ -7,6 +7,7 @@ liked than any two. The weights sum to 1.
 """
 
 from collections.abc import Mapping
+from functools import cached_property
 from itertools import pairwise, product
 from zlib import crc32
 
@@ -14,24 +15,24 @@ import numpy as np
 
 from heedful.compute.arrays import Array, with_room
 from heedful.compute.executor import serial_blas
-from heedful.compute.kernel import kernel
+from heedful.compute.kernel import leaf
 from heedful.compute.rows import pair_keys
 from heedful.compute.sparse import Csr, CsrArrays
 from heedful.data.catalogue import Catalogue
 from heedful.models.content.words import Lexicon, terms_of
 
-_SAMPLE, _PAIRS, _BLOCK = 50_000, 16_000, 2048
+_SAMPLE, _PAIRS, _BLOCK, _CACHED_ROWS = 50_000, 16_000, 2048, 256
 _LEAST_TERMS, _MOST_TERMS, _COMPONENTS = 12, 96, 128
 _QUANTILES = 1024
 _DENSE = "number", "vector"
 _PRIOR = 0.004
-_CELLS, _MOST_CELLS, _CELL_SIZE = 4, 1024, 48
+_CELLS, _MOST_CELLS, _CELL_SIZE, _CELLS_A_WIDTH = 4, 1024, 48, 64
 
 Column = tuple[str, str]
 Table = tuple[Array, Array, int, int]
 
 
-def columns_of(catalogue: Catalogue) -> list[Column]:
+def _columns_of(catalogue: Catalogue) -> list[Column]:
     """The kind and name of each column that describes items. Numbers and vectors come first."""
     kinds = catalogue.kinds.items()
     dense = [(kind, name) for name, kind in kinds if kind in _DENSE]
@@ -47,7 +48,7 @@ class Descriptions:
     """
 
     def __init__(self, catalogue: Catalogue, arrays: Mapping[str, Array]) -> None:
-        self.catalogue, self.columns, self.arrays = catalogue, columns_of(catalogue), dict(arrays)
+        self.catalogue, self.columns, self.arrays = catalogue, _columns_of(catalogue), dict(arrays)
         self.lexicon = Lexicon(self.arrays.pop("hashes", np.arange(_MOST_CELLS + 1)))
         if arrays and arrays["terms"].view(np.uint32).max(initial=0) >= self.lexicon.count:
             raise ValueError("the items' descriptions name a term that they lack")
@@ -65,13 +66,13 @@ class Descriptions:
                 for place, (kind, _) in enumerate(self.columns)
             ]
         dense = sum(w for w, (kind, _) in zip(widths, self.columns, strict=True) if kind in _DENSE)
-        cells = min(len(listed) // _CELL_SIZE + 1, _MOST_CELLS) * (dense > 0)
+        cells = min(len(listed) // _CELL_SIZE + 1, _CELLS_A_WIDTH * dense, _MOST_CELLS)
         shape = len(catalogue), sum(widths) + min(cells, _CELLS)
         arrays["terms"] = terms = np.zeros((shape[0], shape[1] - dense), np.int32)
         arrays["weights"] = weights = np.zeros(shape, np.float32)
         arrays["widths"], arrays["scales"] = np.array(widths), np.ones(len(widths), np.float32)
-        arrays["changes"] = np.array([self._signature(), 2 * len(listed)])
-        self.describe(listed)
+        arrays["changes"] = np.array([self._signature(), len(listed)])
+        self._describe(listed)
         pairs, says = _liked_together(likes, sample), np.zeros(len(widths), np.float32)
         for place, span in self._spans():
             says[place] = _say(pairs, terms, weights, span, dense, self.lexicon.count)
@@ -87,32 +88,49 @@ class Descriptions:
         terms, weights, pivots = (self.arrays[name] for name in ("terms", "weights", "pivots"))
         return terms, weights, pivots.shape[1], weights.shape[1] - min(len(pivots), _CELLS)
 
-    def outgrown(self, changes: int) -> bool:
-        """Whether the columns have changed, or as many items as it was made for, with these."""
+    @cached_property
+    def ends(self) -> Array:
+        """For each place among a row's terms, where its column's terms end."""
+        widths, dense = self.arrays["widths"], self.table[2]
+        return (np.cumsum(widths).repeat(widths)[dense:] - dense).astype(np.int32)
+
+    @property
+    def outgrown(self) -> bool:
+        """Whether the columns have changed, or more items than it was made from."""
         signature, left = self.arrays["changes"]
-        return bool(signature != self._signature() or changes > left)
+        return bool(signature != self._signature() or left < 0)
 
     def _signature(self) -> int:
-        return crc32(ascii(columns_of(self.catalogue)).encode())
+        return crc32(ascii(_columns_of(self.catalogue)).encode())
 
     def saved(self) -> dict[str, Array]:
         rows = {name: self.arrays[name][: len(self.catalogue)] for name in ("terms", "weights")}
         return self.arrays | rows | {"hashes": self.lexicon.hashes}
 
-    def describe(self, items: Array) -> None:
-        arrays = self.arrays
-        for name in "terms", "weights":
-            arrays[name] = with_room(arrays[name], len(self.catalogue))
-        arrays["changes"][1] -= len(items)
-        if len(items):
-            terms, weights = arrays["terms"], arrays["weights"]
-            dense = weights.shape[1] - terms.shape[1]
-            for some, (place, span) in product(_blocks(items), self._spans()):
-                own, values = self._part(place, some)
-                weights[some, span] = values * arrays["scales"][place]
-                if own is not None:
-                    terms[some, span.start - dense : span.stop - dense] = own
-            self._place(items)
+    def grow(self) -> None:
+        if len(self.arrays["terms"]) < (count := len(self.catalogue)):
+            for name in "terms", "weights":
+                self.arrays[name] = with_room(self.arrays[name], count)
+
+    def rewrite(self, items: Array) -> Array:
+        """Read these items from the catalogue again. Returns whether each one's row changed."""
+        terms, weights, *_ = self.table
+        old = terms[items], weights[items]
+        self._describe(items)
+        self._place(items)
+        changed = (old[0] != terms[items]).any(1) | (np.abs(old[1] - weights[items]) > 1e-5).any(1)
+        weights[items[~changed]] = old[1][~changed]
+        self.arrays["changes"][1] -= np.count_nonzero(changed)
+        return changed
+
+    def _describe(self, items: Array) -> None:
+        terms, weights = self.arrays["terms"], self.arrays["weights"]
+        dense = weights.shape[1] - terms.shape[1]
+        for some, (place, span) in product(_blocks(items), self._spans()):
+            own, values = self._part(place, some)
+            weights[some, span] = values * self.arrays["scales"][place]
+            if own is not None:
+                terms[some, span.start - dense : span.stop - dense] = own
 
     def _spans(self) -> list[tuple[int, slice]]:
         """Each column in use, and its part of a row of weights."""
@@ -122,15 +140,20 @@ class Descriptions:
     def _place(self, items: Array) -> None:
         """An item's cells are those of the pivots nearest to its dense parts."""
         (terms, weights, dense, end), pivots = self.table, self.arrays["pivots"]
-        for some in _blocks(items) if len(pivots) else ():
-            own = weights[some, :dense]
-            with serial_blas():
-                gaps, sizes = (pivots**2).sum(1) / 2 - own @ pivots.T, (own**2).sum(1) / 2
-            for rank, place in enumerate(range(end, weights.shape[1]), 1):
-                cells = gaps.argmin(1)
-                gaps[np.arange(len(some)), cells] = np.inf
-                terms[some, place - dense] = (cells + 1) * (sizes > 0)
-                weights[some, place] = np.sqrt(sizes / rank)
+        if not len(pivots):
+            return
+        planes = np.vstack((pivots.T, (pivots**2).sum(1) / -2))
+        with serial_blas():
+            for some in _blocks(items, _CACHED_ROWS):
+                own, rows = weights[some, :dense], np.arange(len(some))
+                nearness = np.column_stack((own, np.ones(len(some), np.float32))) @ planes
+                cells = np.empty((len(some), weights.shape[1] - end), np.int32)
+                for rank in range(cells.shape[1]):
+                    cells[:, rank] = nearest = nearness.argmax(1)
+                    nearness[rows, nearest] = -np.inf
+                sizes = (own**2).sum(1, keepdims=True) / 2
+                terms[some, end - dense :] = (cells + 1) * (sizes > 0)
+                weights[some, end:] = np.sqrt(sizes / np.arange(1, cells.shape[1] + 1))
 
     def _study(self, place: int, sample: Array) -> int:
         """Learn a column's spread, and return its width. It is 0 if the column never varies."""
@@ -197,8 +220,8 @@ class Descriptions:
         return terms, _unit(weights)
 
 
-def _blocks(rows: Array) -> list[Array]:
-    return [rows[lo : lo + _BLOCK] for lo in range(0, len(rows), _BLOCK)]
+def _blocks(rows: Array, size: int = _BLOCK) -> list[Array]:
+    return [rows[lo : lo + size] for lo in range(0, len(rows), size)]
 
 
 def _unit(rows: Array) -> Array:
@@ -214,7 +237,7 @@ def _liked_together(likes: Csr, sample: Array) -> Array:
     sizes = likes.degrees[people]
     first = rng.integers(sizes)
     second = (first + rng.integers(1, sizes)) % sizes
-    return likes.indices[likes.indptr[people] + (first, second)]  # type: ignore[no-any-return]
+    return likes.indices[likes.indptr[people] + (first, second)]
 
 
 def _say(pairs: Array, terms: Array, weights: Array, span: slice, dense: int, known: int) -> float:
@@ -227,16 +250,18 @@ def _say(pairs: Array, terms: Array, weights: Array, span: slice, dense: int, kn
         together, apart = ((own[0] * np.roll(own[1], shift, 0)).sum(1) for shift in (0, 1))
     else:
         held = [terms[rows, span.start - dense : span.stop - dense] for rows in pairs]
-        together, apart = _products(*held, *own, np.zeros(known, np.float32))
+        together, apart = products = np.zeros(pairs.shape)
+        _products(held[0], held[1], own[0], own[1], np.zeros(known, np.float32), products)
     spread = np.sqrt((together.var() + apart.var()) / 2) + 1e-9
     gain = (together.mean() - apart.mean()) / spread - 2 / np.sqrt(len(np.unique(pairs)))
     return float(max(gain, 0) - _PRIOR * np.log(apart.clip(0).mean().clip(1e-3, 0.9)))
 
 
-@kernel
-def _products(terms: Array, others: Array, weights: Array, theirs: Array, by_term: Array) -> Array:
+@leaf
+def _products(
+    terms: Array, others: Array, weights: Array, theirs: Array, by_term: Array, products: Array
+) -> None:
     """Each row's product with the same row of the others, and with the row before that."""
-    products = np.zeros((2, len(terms)))
     for row in range(len(terms)):
         for place in range(terms.shape[1]):
             by_term[terms[row, place]] = weights[row, place]
@@ -244,12 +269,11 @@ def _products(terms: Array, others: Array, weights: Array, theirs: Array, by_ter
             for place in range(terms.shape[1]):
                 other = row - shift
                 products[shift, row] += by_term[others[other, place]] * theirs[other, place]
-        for term in terms[row]:
-            by_term[term] = 0
-    return products
+        for place in range(terms.shape[1]):
+            by_term[terms[row, place]] = 0
 
 
-@kernel
+@leaf
 def _keep_strongest(found: CsrArrays, rarities: Array, terms: Array, weights: Array) -> None:
     """Fill each row with its strongest terms, once each. The last rarity is a new term's."""
     indptr, numbers, strengths = found
@@ -261,8 +285,6 @@ def _keep_strongest(found: CsrArrays, rarities: Array, terms: Array, weights: Ar
                 place -= 1
             if place < terms.shape[1] and not (place and terms[row, place - 1] == term):
                 for later in range(terms.shape[1] - 1, place, -1):
-                    terms[row, later], weights[row, later] = (
-                        terms[row, later - 1],
-                        weights[row, later - 1],
-                    )
+                    terms[row, later] = terms[row, later - 1]
+                    weights[row, later] = weights[row, later - 1]
                 terms[row, place], weights[row, place] = term, weight

@@ -7,7 +7,7 @@ from functools import cache
 import numpy as np
 
 from heedful.compute.arrays import Array, with_room
-from heedful.compute.kernel import inline, kernel
+from heedful.compute.kernel import inline, leaf
 
 _LONGEST = 2000
 _STEM = 5
@@ -58,7 +58,7 @@ def _mixed(key: int, letter: int) -> int:
     return key ^ (key >> 32 & 0xFFFFFFFF)
 
 
-@kernel
+@leaf
 def _split(letters: Array, salt: int, indptr: Array, hashes: Array, strengths: Array) -> None:
     """`indptr` comes pointing into `letters`, and leaves pointing into `hashes`."""
     stem_salt = _mixed(salt, 1)
@@ -91,8 +91,7 @@ class Lexicon:
     """Numbers int64 hashes in the order in which they first come."""
 
     def __init__(self, hashes: Array) -> None:
-        self.count, self._hashes, self._slots = 0, hashes[:0], np.empty(0, np.int32)
-        self.number(hashes)
+        self.count, self._hashes, self._slots = len(hashes), hashes, np.empty(0, np.int32)
 
     @property
     def hashes(self) -> Array:
@@ -103,15 +102,17 @@ class Lexicon:
         self._hashes = with_room(self._hashes, most)
         if len(self._slots) <= 2 * most:
             self._slots = np.full(4 << most.bit_length(), -1, np.int32)
-            _number(self.hashes, self._slots, self._hashes, 0)
-        terms, self.count = _number(hashes, self._slots, self._hashes, self.count)
+            _number(self.hashes, self._slots, self._hashes, 0, np.empty(self.count, np.int32))
+        terms = np.empty(len(hashes), np.int32)
+        self.count = _number(hashes, self._slots, self._hashes, self.count, terms)
         return terms
 
 
-@kernel
-def _number(hashes: Array, slots: Array, known: Array, count: int) -> tuple[Array, int]:
-    terms, mask = np.empty(len(hashes), np.int32), len(slots) - 1
-    for at, key in enumerate(hashes):
+@leaf
+def _number(hashes: Array, slots: Array, known: Array, count: int, terms: Array) -> int:
+    mask = len(slots) - 1
+    for at in range(len(hashes)):
+        key = hashes[at]
         slot = _mixed(key, 0) & mask
         while slots[slot] >= 0 and known[slots[slot]] != key:
             slot = (slot + 1) & mask
@@ -119,4 +120,4 @@ def _number(hashes: Array, slots: Array, known: Array, count: int) -> tuple[Arra
             slots[slot], known[count] = count, key
             count += 1
         terms[at] = slots[slot]
-    return terms, count
+    return count

@@ -8,9 +8,9 @@ from functools import cached_property
 
 import numpy as np
 
-from heedful.compute.arrays import Array, nest, section, with_room
+from heedful.compute.arrays import Array, distinct, nest, section, with_room
 from heedful.compute.executor import SERIAL, Executor
-from heedful.compute.kernel import inline, kernel
+from heedful.compute.kernel import inline, leaf
 from heedful.compute.rows import RowArrays, Rows
 from heedful.compute.sparse import Csr, find
 from heedful.compute.vectors import widened
@@ -20,16 +20,16 @@ from heedful.models.blend.people import People
 from heedful.models.blend.scales import Weighing, disliked, interest
 from heedful.models.blend.signal import Column, Parts, Signal, Votes, among
 from heedful.models.community import Query
-from heedful.models.content.likeness import FEW, UNRATED, YOUNG, Search, as_rows
+from heedful.models.content.likeness import FEW, StandIns, as_rows
 from heedful.models.factors.scorer import EVIDENCE, borrow
+lazy from heedful.models.content.search import UNRATED, YOUNG, Search
 
-_FOR_UNRATED, _FOR_YOUNG = Search(128, 3072, 256), Search(16, 512, 32)
-_FOR_SOURCE = Search(8, 1024, 32, YOUNG, UNRATED)
+_FOR_YOUNG, _FOR_SOURCE = (16, 512, 32), (8, 1024, 32)
 _MOST_SOURCES = 192
 _VOTES, _PROPOSED, _MOST_HISTORY = 12, 16, 4096
 _FADES = (1 - np.log1p(np.arange(FEW + 1)) / np.log1p(FEW)).astype(np.float32)
 _BROAD_VOTE = 0.1
-_MARKS, _AT_ONCE = 4096, 32_768
+_MARKS = 4096
 _SCALE, _NEW_SCALE = 4, 5.2
 """The weights are learned from items that stayed obscure, and a new item may not."""
 _NEW, _PASSED, _RATED = range(3)
@@ -55,31 +55,28 @@ class Content(Signal):
 
     @classmethod
     def applies(cls, parts: Parts) -> bool:
-        catalogue = parts.community.catalogue
-        return bool(catalogue.titles or catalogue.texts or catalogue.vectors)
+        return parts.community.likeness.detailed
 
     def __init__(self, parts: Parts, saved: Mapping[str, Array], executor: Executor) -> None:
         super().__init__(parts, saved, executor)
         raters = self.community.raters.degrees()
         self.rated, count = raters > 0, len(raters)
-        self.sources, self.votes = (
-            Rows(Csr(*(own[key] for key in _SAVED), count) if own else Csr.empty(count, count))
-            for own in (section(saved, "sources"), section(saved, "votes"))
-        )
+        self._rewritten: list[Array] = []
+        self.community.likeness.rewritten = self._rewritten
+        self.sources, self.votes = (_rows(section(saved, k), count) for k in ("sources", "votes"))
         if saved:
             self.usual, self.origins, self.worth = (saved[k] for k in ("usual", "origins", "worth"))
         else:
             self.usual, self.origins = np.zeros(count, np.float32), self._origins()
             self.worth = np.array([self.community.likeness.worth], np.float32)
-            self._link(np.flatnonzero(self.rated & (raters < FEW)), _FOR_YOUNG, executor)
+            self._link_young(np.flatnonzero(self.rated & (raters < FEW)), executor)
 
     def _origins(self) -> Array:
         """An unrated item has been passed over, unless it came since people's last visits."""
         origins, added = np.where(self.rated, _RATED, _PASSED), self.community.catalogue.added
         if added is not None and self.community.order == "time":
-            origins[~self.rated & (added > self.community.clock.now - self.parts.scales.pause)] = (
-                _NEW
-            )
+            recent = added > self.community.clock.now - self.parts.scales.pause
+            origins[~self.rated & recent] = _NEW
         return origins.astype(np.int8)
 
     def arrays(self) -> dict[str, Array]:
@@ -89,14 +86,22 @@ class Content(Signal):
             arrays |= nest(name, dict(zip(_SAVED, rows.matrix(count).arrays, strict=True)))
         return arrays
 
-    def _link(self, items: Array, search: Search, executor: Executor) -> None:
-        search = search.for_many(len(items))
-        for lo in range(0, len(items), _AT_ONCE):
-            some = items[lo : lo + _AT_ONCE].astype(np.int32)
-            best, likeness = self.community.likeness.nearest(some, search, executor)
-            self.sources.replace(some, as_rows(best, likeness, self.sources.count))
-            self.usual[some] = likeness[:, _VOTES - 1]
-            self._offer(best[:, :_VOTES].ravel(), some.repeat(_VOTES), likeness[:, :_VOTES].ravel())
+    def _link_young(self, items: Array, executor: Executor) -> None:
+        items, search = items.astype(np.int32), Search(*_FOR_YOUNG).for_many(len(items))
+        self._link(items, *self.community.likeness.nearest(items, search, executor))
+
+    def _link(self, items: Array, best: Array, likeness: Array) -> None:
+        self.sources.replace(items, as_rows(best, likeness, self.sources.count))
+        self.usual[items] = likeness[:, _VOTES - 1]
+        self._offer(best[:, :_VOTES].ravel(), items.repeat(_VOTES), likeness[:, :_VOTES].ravel())
+
+    def _unlink(self, items: Array) -> None:
+        """Forget what their old descriptions said."""
+        old = self.sources.take(items, 0)
+        self.votes.remove(old.indices, items[old.entry_rows()])
+        for rows in self.sources, self.votes:
+            rows.replace(items, Csr.empty(len(items), 0))
+        self.usual[items] = 0
 
     def _offer(self, sources: Array, items: Array, likeness: Array) -> None:
         raters, usual = self.community.raters.spans, self.usual[items]
@@ -109,7 +114,8 @@ class Content(Signal):
         self.votes.replace(touched, as_rows(best, kept, self.votes.count))
 
     def adopt(self, items: Array, stand_ins: Csr, executor: Executor) -> None:
-        self._link(items, _FOR_UNRATED, executor)
+        assert isinstance(stand_ins, StandIns)
+        self._link(items, *stand_ins.nearest)
 
     def refresh(self, users: Array, items: Array) -> None:
         community, count = self.community, len(self.community.items)
@@ -119,12 +125,16 @@ class Content(Signal):
             self.votes.grow(count)
             held = self.usual, self.rated, self.origins
             self.usual, self.rated, self.origins = (with_room(array, count) for array in held)
+        if self._rewritten:
+            self._unlink(rewritten := distinct(*self._rewritten))
+            self.rated[rewritten] = False
+            self._rewritten.clear()
         raters = community.raters.degrees(items)
         unlinked = (raters < FEW) & (self.sources.degrees(items) == 0)
         due = (raters > 0) & (unlinked | ~self.rated[items])
         self.rated[items] = raters > 0
         if due.any():
-            self._link(items[due & unlinked], _FOR_YOUNG, SERIAL)
+            self._link_young(items[due & unlinked], SERIAL)
             self._become_sources(items[due])
         solved = self.parts.taste.solved_items
         if len(solved := solved[self.rated[solved] & (self.origins[solved] != _RATED)]):
@@ -132,7 +142,8 @@ class Content(Signal):
 
     def _become_sources(self, items: Array) -> None:
         """An item's first rater makes it a source for those that were linked before."""
-        best, likeness = self.community.likeness.nearest(items, _FOR_SOURCE)
+        search = Search(*_FOR_SOURCE, YOUNG, UNRATED)
+        best, likeness = self.community.likeness.nearest(items, search)
         found = likeness > 0
         sources, best, likeness = items[found.nonzero()[0]], best[found], likeness[found]
         room = self.sources.degrees(best) < _MOST_SOURCES
@@ -141,19 +152,15 @@ class Content(Signal):
 
     def _keep_borrowing(self, items: Array) -> None:
         """ALS has just solved these from their first raters, which alone say less than the text."""
-        taste, shares = (
-            self.parts.taste,
-            _FADES.take(self.community.raters.degrees(items), mode="clip"),
-        )
+        taste = self.parts.taste
+        shares = _FADES.take(self.community.raters.degrees(items), mode="clip")
         kept = (shares > 0) & (self.sources.degrees(items) > 0)
         if len(items := items[kept]):
             traits, links = taste.arrays["traits"], self.sources.take(items, 0)
             own = traits[items]
             borrow(traits, items, links.with_values(links.values**3), SERIAL)
-            mixed, traits[items] = (
-                widened(own) + self.worth * shares[kept, None] * widened(traits[items]),
-                own,
-            )
+            mixed = widened(own) + self.worth * shares[kept, None] * widened(traits[items])
+            traits[items] = own
             replace_rows(traits, items, mixed, taste.arrays["column_gram"])
             taste.reindex(NO_ROWS, items)
 
@@ -163,11 +170,13 @@ class Content(Signal):
 
     def propose(self, people: People, votes: Votes) -> None:
         links, most = (self.votes.arrays, self.community.raters.spans), self._proposed
-        _vote(people.rated, people.weighing, *links, most, votes)
+        _vote(people.rated, people.weighing, *links, np.empty(most, np.float32), votes)
 
     def fill(self, people: People, items: Array, counts: Array, out: Array) -> None:
         links = self.sources.arrays, self.usual, self.origins, self.community.raters.spans
-        _match(people.rated, people.weighing, *links, items, counts, out)
+        _match(
+            people.rated, people.weighing, *links, np.full(_MARKS, -1, np.int8), items, counts, out
+        )
 
     def terms(
         self, people: People, query: Query, item: int, sums: Mapping[str, float]
@@ -182,12 +191,19 @@ class Content(Signal):
         ]
 
 
+def _rows(saved: Mapping[str, Array], count: int) -> Rows:
+    if not saved:
+        return Rows(Csr.empty(count, count))
+    indptr, items, likeness = (saved[key] for key in _SAVED)
+    return Rows(Csr(indptr, items, likeness, count))
+
+
 @inline
 def _fade(raters: Array, item: int) -> float:
-    return _FADES[min(raters[item, 1] - raters[item, 0], FEW)]  # type: ignore[no-any-return]
+    return _FADES[min(raters[item, 1] - raters[item, 0], FEW)]
 
 
-@kernel
+@leaf
 def _keep_votes(
     rows: Array, items: Array, likeness: Array, raters: Array, best: Array, kept: Array
 ) -> None:
@@ -206,15 +222,15 @@ def _keep_votes(
             best[row, place], kept[row, place] = item, likeness[link]
 
 
-@kernel
+@leaf
 def _vote(
-    rated: RowArrays, weighing: Weighing, links: RowArrays, raters: Array, most: int, votes: Votes
+    rated: RowArrays, weighing: Weighing, links: RowArrays, raters: Array, sums: Array, votes: Votes
 ) -> None:
     """The few strongest get one whole vote each, since no other signal may know of them."""
     (own_spans, own, values), (spans, items, strengths) = rated, links
-    sums = np.empty(_PROPOSED, np.float32)
+    most = len(sums)
     for person in range(len(own_spans)):
-        start, end, best = own_spans[person, 0], own_spans[person, 1], votes.items[person]
+        start, end, best = own_spans[person, 0], own_spans[person, 1], votes.items
         count, least = 0, 0.0
         for entry in range(start, end, (end - start) // _MOST_HISTORY + 1):
             source = own[entry]
@@ -226,22 +242,24 @@ def _vote(
                 if vote <= least or (vote := vote * _fade(raters, item) ** 2) <= least:
                     continue
                 for other in range(count):
-                    if best[other] == item:
+                    if best[person, other] == item:
                         place, vote = other, vote + sums[other]
                         break
                     place = other if sums[other] < sums[place] else place
                 else:
                     if count < most:
                         place, count = count, count + 1
-                best[place], sums[place] = item, vote
+                best[person, place], sums[place] = item, vote
                 if count == most:
                     least = vote
                     for other in range(count):
                         least = min(least, sums[other])
-        votes.counts[person], votes.values[person] = count, 1
+        votes.counts[person] = count
+        for place in range(count):
+            votes.values[person, place, 0] = 1
 
 
-@kernel
+@leaf
 def _match(
     rated: RowArrays,
     weighing: Weighing,
@@ -249,13 +267,13 @@ def _match(
     usual: Array,
     origins: Array,
     raters: Array,
+    marks: Array,
     items: Array,
     counts: Array,
     out: Array,
 ) -> None:
     """`broad` is the person's share of the sources, and `close` how far theirs stand out."""
     (own_spans, own, values), (spans, sources, likeness) = rated, links
-    marks = np.full(_MARKS, -1, np.int8)
     for person in range(len(own_spans)):
         start, end = own_spans[person, 0], own_spans[person, 1]
         for entry in range(start, end if counts[person] else start):

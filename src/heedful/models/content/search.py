@@ -1,0 +1,116 @@
+"""Comparing one description with all the others, or through the index with the likeliest."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from heedful.compute.arrays import Array
+from heedful.compute.kernel import inline, kernel, leaf
+from heedful.compute.rows import RowArrays
+from heedful.compute.selection import drain, floor, new_top_n, offer
+lazy from heedful.models.content.descriptions import Table
+
+KNOWN, YOUNG, UNRATED = range(3)
+"""The index has a list of each term's items for each of these tiers."""
+
+_AFFORDABLE, _LEAST_EFFORT = 30_000, 0.125
+_LEAST_KEPT = 12
+
+
+class Search(NamedTuple):
+    """Walk `steps` entries of some tiers, compare `depth` items in full, and return `kept`."""
+
+    kept: int
+    steps: int
+    depth: int
+    first_tier: int = KNOWN
+    last_tier: int = YOUNG
+
+    def for_many(self, items: int) -> Search:
+        """Very many items share the effort of fewer, down to an eighth of it for each."""
+        share = min(max(_AFFORDABLE / max(items, 1), _LEAST_EFFORT), 1)
+        kept, steps, depth = (int(size * share) for size in self[:3])
+        kept = max(kept, min(self.kept, _LEAST_KEPT))
+        return self._replace(kept=kept, steps=steps, depth=max(depth, kept))
+
+
+@leaf
+def against_all(own: Array, by_term: Array, table: Table, ends: Array, out: Array) -> None:
+    """Each item's product with one row, whose dense parts are `own`.
+
+    `ends[place]` is where the terms of that place's column end, so that padding is skipped.
+    """
+    terms, weights, dense, _ = table
+    for item in range(np.uint64(len(out))):
+        total, place = np.float32(0), np.uint32(0)
+        for k in range(np.uint64(dense)):
+            total += own[k] * weights[item, k]
+        while place < len(ends):
+            term = np.uint32(terms[item, place])
+            if by_term[term]:
+                total += by_term[term] * weights[item, np.uint32(dense + place)]
+            place = np.uint32(place + 1 if term else ends[place])
+        out[item] = max(total, np.float32(0))
+
+
+@inline
+def _spread(table: Table, item: int, scale: float, by_term: Array) -> None:
+    terms, weights, dense, _ = table
+    for place in range(terms.shape[1]):
+        by_term[terms[item, place]] = scale * weights[item, dense + place]
+
+
+@inline
+def _product(table: Table, item: int, by_term: Array, other: int) -> float:
+    terms, weights, dense, end = table
+    total = np.float32(0)
+    for place in range(dense):
+        total += weights[item, place] * weights[other, place]
+    for place in range(end - dense):
+        total += by_term[np.uint32(terms[other, place])] * weights[other, np.uint32(dense + place)]
+    return total  # type: ignore[return-value]
+
+
+@kernel
+def find_nearest(
+    items: Array,
+    table: Table,
+    index: RowArrays,
+    search: Search,
+    ties: Array,
+    by_term: Array,
+    sums: Array,
+    best: Array,
+    likeness: Array,
+) -> None:
+    """Each term gets its weight's share of the steps left, and a long list is read from its end."""
+    (terms, weights, dense, _), (spans, listed, values) = table, index
+    rough, exact = new_top_n(search.depth), new_top_n(search.kept)
+    reached = np.empty(search.steps + 1, np.int32)
+    for row, item in enumerate(items):
+        steps, count, whole = search.steps, 0, 0.0
+        for place in range(terms.shape[1]):
+            whole += weights[item, dense + place]
+        for place in range(terms.shape[1]):
+            weight = weights[item, dense + place]
+            share = int(steps * weight / max(whole, weight + 1e-9))
+            for tier in range(search.first_tier, search.last_tier + 1):
+                at = 3 * terms[item, place] + tier
+                size = min(spans[at, 1] - spans[at, 0], share)
+                for entry in range(spans[at, 1] - size, spans[at, 1]):
+                    reached[count] = other = np.uint32(listed[np.uint64(entry)])
+                    count += sums[other] == 0
+                    sums[other] += weight * values[np.uint64(entry)] + np.float32(1e-30)
+                steps, share = steps - size, share - size
+            whole -= weight
+        for other in reached[:count]:
+            if sums[other] >= floor(rough) and other != item:
+                offer(rough, sums[other], other, ties)
+            sums[other] = 0
+        _spread(table, item, 1, by_term)
+        for other in rough[1]:
+            if other >= 0:
+                offer(exact, _product(table, item, by_term, other), other, ties)
+        _spread(table, item, 0, by_term)
+        rough = new_top_n(search.depth)
+        drain(exact, best[row], likeness[row])
