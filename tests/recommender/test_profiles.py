@@ -329,7 +329,8 @@ def test_a_mistyped_attribute_is_refused_and_other_fields_are_passed_over(bayes,
     with pytest.raises(hf.HeedfulError, match=f'no attribute "{slip}"; write "price"'):
         bayes.observe("ann", [{"item": IDS[0], slip: 20}, IDS[1]], IDS[0])
     others = {"item": IDS[0], "url": "/h", "old_price": 20, "prices": [20], "prize": 1, "rice": 2}
-    assert (bayes.probabilities("ann", [others, IDS[1]]) == plainly).all()
+    with pytest.warns(hf.HeedfulNote, match="old_price"):
+        assert (bayes.probabilities("ann", [others, IDS[1]]) == plainly).all()
 
 
 def test_the_ideal_follows_a_newcomers_pick_and_tops_the_order_served():

@@ -2,6 +2,7 @@
 
 import tracemalloc
 import warnings
+from itertools import product
 
 import numpy as np
 import pytest
@@ -274,3 +275,43 @@ def test_bounds_lose_no_item_of_a_full_sort(learner):
             assert profiles.recommend(user, 25).equals(profiles.rerank(user, ids).head(25))
         profiles.update([change])
     assert profiles.recommend("u0", 25).equals(profiles.rerank("u0", [*ids, "new"]).head(25))
+
+
+@pytest.mark.parametrize("learner", ["bayes", "forces"])
+def test_a_search_of_a_large_catalogue_loses_no_item_of_a_full_sort(learner, monkeypatch):
+    monkeypatch.setattr("heedful.profiles.people.ceilings._FEW_ITEMS", 0)
+    random, count = np.random.default_rng(0), 9000
+    centres = np.array([(40, 0), (40.5, 0.5), (-17, 179.95), (-17, -179.95), (89.9, 30), (60, 99)])
+    places = centres[np.arange(count) % 6] + random.uniform(-0.05, 0.05, (count, 2))
+    items = [
+        {"item": f"s{n}", "price": random.uniform(0, 300), "tags": "|".join("abc"[: 1 + n % 3])}
+        | {"latitude": None if n % 50 == 7 else north, "longitude": east}
+        for n, (north, east) in enumerate(places.tolist())
+    ]
+    ids = [item["item"] for item in items]
+    rec = hf.fit(
+        [(f"u{n % 30}", ids[7 * n]) for n in range(900)], "popular", learner=learner, items=items
+    )
+    for user, sign in ("close", 1), ("far", -1):
+        for _ in range(8):
+            rows = 6 * random.choice(count // 6, 10, replace=False)
+            pick = (sign * np.hypot(*(places[rows] - centres[0]).T)).argmin()
+            rec.observe(user, [ids[row] for row in rows], ids[rows[pick]], near=(40, 0))
+    for moved in {"latitude": 40.5, "longitude": 0.5}, {"latitude": -17, "longitude": 180}:
+        for user, near in product(("close", "far"), [(40.5, 0.5), (-17, 180), (90, 0), (0, 50)]):
+            everything = rec.plain.rerank(user, ids, near=near)
+            assert rec.plain.recommend(user, 20, near=near).ids == everything.ids[:20]
+        ids.append(f"new{len(ids)}")
+        rec.update(items=[{"item": item, "price": 150} | moved for item in [*ids[:3], ids[-1]]])
+
+
+@pytest.mark.parametrize("learner", ["bayes", "forces"])
+def test_with_nothing_else_to_go_on_a_search_lists_the_nearest_first(learner):
+    items, near = towns(), (41.03, 0.04)
+    rec = hf.fit(None, learner=learner, items=items)
+    records = rec.plain.records([item["item"] for item in items], near)
+    km = {record["item"]: record["attributes"]["distance"] for record in records}
+    best = rec.plain.recommend("stranger", near=near).ids
+    assert sorted(km[item] for item in best) == sorted(km.values())[:10]
+    assert [r.signal for r in rec.plain.explain("stranger", best[0], near=near)] == ["distance"]
+    assert rec.plain.profile("stranger", near=near)[0]["ideal"] is None

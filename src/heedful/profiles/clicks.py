@@ -59,12 +59,16 @@ class ClickRates:
         """Count a list's clicks and, if it was not `shown` before, its showings. A row below 0
         holds its place and no more."""
         totals = _count(self.counts, self.totals, _BANDS, rows, chosen, shown)
-        if self.clickers is not None and chosen.any():
+        if self.clickers is not None and np.count_nonzero(chosen):
             self._meet(user)
         if totals[0] >= self._due[0] or totals[1] > self._due[1]:
             self._settle()
         else:
             _lift(self.counts, self._rates, rows, self.lifts)
+
+    def of_items(self, rows: Array) -> Array:
+        """These rows' lifts, as float64. A row below 0 has none."""
+        return _gathered(self.lifts, rows)
 
     def surprises(self) -> tuple[Array, Array]:
         """The rows that were shown, and their clicks less those expected."""
@@ -142,6 +146,14 @@ def _count(
     for band in range(_BAND_COUNT):
         showings, clicks = showings + totals[0, band], clicks + totals[1, band]
     return showings, clicks
+
+
+@kernel
+def _gathered(lifts: Array, rows: Array) -> Array:
+    found = np.empty(len(rows))
+    for place in range(len(rows)):
+        found[place] = lifts[rows[place]] if rows[place] >= 0 else 0.0
+    return found
 
 
 @kernel

@@ -121,6 +121,16 @@ class ForcesEngine(Engine):
     def utilities(self, state: Array, values: Array, rows: Array) -> Array:
         return _closeness(state, self._layout, values)
 
+    def ceilings_beyond(self, state: Array, levels: Array, axis: int, gaps: Array) -> Array:
+        place = self._keys.index((self.space[axis].name, None))
+        past = np.fmax(gaps - self.ideal(state)[place], 0) / self._layout[place, 3]
+        return -self.weights(state)[place] * past
+
+    def wanting_least(self, axis: int) -> Array:
+        state, own = self.start.copy(), self._layout[:, 0] == axis
+        state[1 : 1 + self._size][own], self.weights(state)[:] = 0, own
+        return state
+
     def parts(self, state: Array, values: Array, row: int) -> Array:
         parts = np.zeros(len(self.space) + 1)
         for column in range(len(self.space)):

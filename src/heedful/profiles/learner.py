@@ -165,16 +165,27 @@ class Engine(ABC):
         """A row for each item, in the form that `ceilings` reads quickest."""
         return values
 
-    def ceilings(self, state: Array, cells: Array, axis: int, column: Array) -> Array:
-        """float32 bounds, from above, on the utilities of all the items.
+    def ceilings(
+        self, state: Array, cells: Array, rows: Array | None, axis: int, column: Array
+    ) -> Array:
+        """float32 bounds, from above, on the utilities of the items in these rising rows, or all.
 
         Unless `axis` is -1, its values are those of the float32 `column`.
         """
         if axis >= 0:
             cells = cells.copy()
             cells[:, axis] = column
-        rows = np.arange(len(cells), dtype=np.int32)
+        rows = np.arange(len(cells), dtype=np.int32) if rows is None else rows
         return self.utilities(state, cells, rows).astype(np.float32)
+
+    @abstractmethod
+    def ceilings_beyond(self, state: Array, levels: Array, axis: int, gaps: Array) -> Array:
+        """For each gap, a bound on the utility of any item whose number on `axis` is at least that,
+        or is missing if the gap is NaN. No item has more of a category's levels than `levels`."""
+
+    @abstractmethod
+    def wanting_least(self, axis: int) -> Array:
+        """A state to rank by, in which a low number on one axis is all that matters."""
 
     def learn_history(self, log: Log, person: int) -> Array:
         """A person's state after all of their lists."""

@@ -13,9 +13,9 @@ from heedful.errors import HeedfulError
 from heedful.models.base import Ranked
 from heedful.models.community import Query
 from heedful.profiles.learner import CHOICES
-from heedful.profiles.people.items import Given
+from heedful.profiles.people.items import Given, picks_of, placed
 from heedful.profiles.people.scale import ModelScores
-from heedful.profiles.people.scoring import Scoring, placed
+from heedful.profiles.people.scoring import Scoring
 from heedful.profiles.people.words import Reason
 from heedful.ranking.eligible import Eligible
 from heedful.ranking.request import Request
@@ -48,7 +48,12 @@ class Personal:
                 raise
         if not state.rated and self.profile is not None and self.profile[CHOICES]:
             self.basis = HISTORY
-        self.plain = self.profile is None and (state.profiles is None or not state.profiles.clicks)
+        store, self._ranks_by = state.profiles, self.profile
+        # With nothing else to go on, a search lists the nearest first.
+        searching = self.near is not None and self.profile is None and not state.rated
+        if searching and store is not None and store.table.distance >= 0:
+            self._ranks_by = store.engine.wanting_least(store.table.distance)
+        self.plain = self._ranks_by is None and (store is None or not store.clicks)
 
     @property
     def batch(self) -> ModelScores:
@@ -68,8 +73,7 @@ class Personal:
             else:
                 unseen = eligible.mask(len(state.items))
                 unseen[query.items] = False
-                leaders = partial(outlook.top, allowed=eligible.allowed, exclude=eligible.excluded)
-                rows, scores = self._scoring(model).top(n, unseen, leaders)
+                rows, scores = self._scoring(model).top(n, unseen, outlook.top)
             if not self.repeats:
                 return rows, scores
             own = query.items[eligible.holds(query.items)]
@@ -105,12 +109,15 @@ class Personal:
     def _try(self, shown: Shown) -> None:
         store = self.state.require_profiles()
         store.require_attributes()
-        if choice := Scoring(store, None, self.batch, shown.near).choice(shown, self.notes):
+        scoring = Scoring(store, None, self.batch, shown.near)
+        showing = scoring.showing(shown.items, shown.values, self.notes)
+        noted_rows(self.state.items, compress(shown.items, ~placed(showing)), "shown", self.notes)
+        if choice := scoring.choice(showing, picks_of(shown)):
             before = store.engine.start if self.profile is None else self.profile
             self.profile = choice.taught(store.engine, before)
 
     def _scoring(self, model: ModelScores) -> Scoring:
-        return Scoring(self.state.require_profiles(), self.profile, model, self.near)
+        return Scoring(self.state.require_profiles(), self._ranks_by, model, self.near)
 
     def _scores(self, rows: Array, given: Given, model: ModelScores) -> Array:
         if (store := self.state.profiles) is not None:

@@ -4,13 +4,11 @@ from dataclasses import replace
 from typing import Unpack
 
 import numpy as np
-import polars as pl
+lazy import polars as pl
 
 from heedful.compute.executor import Executor, Progress
 from heedful.data.feedback import Feedback
 from heedful.data.ids import ItemList, Json, ManyIds
-from heedful.data.io.choices import read_choices
-from heedful.data.io.items import read_catalogue
 from heedful.data.tables.options import Id, ReadOptions, TableLike, Wanted
 from heedful.data.vocabulary import id_text
 from heedful.files import PathLike
@@ -24,6 +22,8 @@ from heedful.recommender.recommender import Recommender
 from heedful.state.state import State
 from heedful.state.training import as_model, no_ratings
 from heedful.storage import layout
+lazy from heedful.data.io.choices import read_choices
+lazy from heedful.data.io.items import read_catalogue
 
 
 class Profiles:

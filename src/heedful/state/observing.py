@@ -1,35 +1,41 @@
 """Learning from the lists that people were shown."""
 
 from collections.abc import Sequence
-from contextlib import ExitStack
 from itertools import compress, groupby
-
-import numpy as np
+from operator import attrgetter
 
 from heedful.compute.arrays import Array
 from heedful.data.events.batch import Shown
 from heedful.data.ids import noted_rows
 from heedful.errors import HeedfulError
+from heedful.profiles.learner import UNKNOWN
+from heedful.profiles.people.items import picks_of, placed
+from heedful.profiles.people.scale import ModelScores
 from heedful.profiles.people.scoring import Scoring
+from heedful.profiles.people.store import ProfileStore
 from heedful.state.profile_fitting import empty_store
 from heedful.state.state import State
 
 
 def observe(state: State, lists: Sequence[Shown], notes: list[str]) -> int:
     """Take in each list in turn. Returns the number in which something was chosen."""
-    if state.profiles is None:
-        state.profiles = empty_store(state.learner, state.community)
-    bare = {
-        item: 0 for shown in lists for item in shown.items if len(shown.values.get(item, ())) < 2
-    }
-    noted_rows(state.items, bare, "shown", notes)
-    if state.catalogue.place is None and any(shown.near for shown in lists):
-        notes.append("near was passed over, since the items have no latitude and longitude")
-    for user, own in groupby(lists, lambda shown: shown.user):
-        row = state.users.row(user)  # A number may be held in its other spelling.
-        _observe(state, user if row < 0 else state.users.texts[row], list(own), notes)
+    if (store := state.profiles) is None:
+        store = state.profiles = empty_store(state.learner, state.community)
+    unknown: list[str] = []
+    for user, group in groupby(lists, attrgetter("user")):
+        own = list(group)
+        if state.rated and any(s.chosen and (s.values or store.table.space) for s in own):
+            query = state.query(user)
+            with state.serving(query)[0].outlook(query) as outlook:
+                for shown in own:
+                    unknown += _observe(state, store, outlook.scores, shown, notes)
+        else:
+            for shown in own:
+                unknown += _observe(state, store, None, shown, notes)
+    if unknown:
+        noted_rows(state.items, unknown, "shown", notes)
     notes[:] = dict.fromkeys(notes)
-    return sum(bool(shown.chosen) for shown in lists)
+    return len([shown for shown in lists if shown.chosen])
 
 
 def reprofile(state: State, items: Array) -> None:
@@ -41,56 +47,48 @@ def reprofile(state: State, items: Array) -> None:
         state.profiles = store if store.table.space else None
 
 
-def _observe(state: State, user: str, lists: list[Shown], notes: list[str]) -> None:
-    """A choice is learned from before it is counted, so that its click rate does not know it."""
-    store, model = state.require_profiles(), None
-    with ExitStack() as stack:
-        for shown in lists:
-            rows = state.items.rows(shown.items)
-            fresh, chosen = _record(state, user, shown, rows)
-            if not fresh:
-                shown = shown._replace(chosen=tuple(compress(shown.items, chosen)))
-            if shown.values and shown.chosen:
+def _observe(
+    state: State, store: ProfileStore, model: ModelScores, shown: Shown, notes: list[str]
+) -> list[str]:
+    """Returns the unknown items that were passed over.
+
+    A choice is learned from before it is counted, so that its click rate does not know it.
+    """
+    rows = store.table.rows(shown.items)
+    used = rows != UNKNOWN if UNKNOWN in rows.tolist() else None
+    fresh, chosen = _record(state, shown, rows, used)
+    if shown.near is not None and state.catalogue.place is None:
+        notes.append("near was passed over, since the items have no latitude and longitude")
+    if shown.chosen and (fresh or chosen.any()):
+        try:
+            if shown.values:
                 store.notice(shown.values)
-            if shown.chosen and store.table.space:
-                if model is None and state.rated:
-                    query = state.query(user)
-                    model = stack.enter_context(state.serving(query)[0].outlook(query)).scores
-                _learn(Scoring(store, None, model, shown.near), user, shown, notes)
-            elif shown.chosen and shown.values:
-                store.table.showing(
-                    store.table.rows(shown.items), shown.values, None, shown.items, notes
-                )
-            store.clicks.add(user, rows, chosen, not fresh)
+            showing = store.table.showing(rows, shown.values, shown.near, shown.items, notes)
+        except HeedfulError as error:  # Its attribute came in this batch, after the check.
+            notes.append(f"a choice of {shown.user} was passed over: {error}")
+        else:
+            used = None if used is None else placed(showing)
+            if store.table.space and (
+                choice := Scoring(store, None, model).choice(showing, chosen)
+            ):
+                store.people.add(shown.user, choice)
+    store.clicks.add(shown.user, rows, chosen, not fresh)
+    return [] if used is None else [*compress(shown.items, ~used)]
 
 
-def _record(state: State, user: str, shown: Shown, rows: Array) -> tuple[bool, Array]:
+def _record(state: State, shown: Shown, rows: Array, used: Array | None) -> tuple[bool, Array]:
     """Whether a list is a new showing, and which of its items are newly chosen."""
-    picked, showings, known = set(shown.chosen), state.showings, rows >= 0
-    chosen = np.array([item in picked for item in shown.items], np.bool_)
-    hashes = state.items.ties[rows[known]]
-    again = picked and shown.list is not None and user in showings
+    user, showings, chosen = shown.user, state.showings, picks_of(shown)
+    known = slice(None) if used is None else used
+    hashes = state.items.ties.take(rows[known])
+    again = shown.chosen and shown.list is not None and user in showings
     before = showings.passes(user, hashes) if again else None
     fresh = showings.add(user, hashes, chosen[known], shown.list)
     if not fresh and before is not None:
         # A list's first pick lightens the passes of its other items. After that, an item that is
         # no longer passed over has been chosen already.
         others = ~chosen[known]
-        if not (
-            others.any()
-            and user in showings
-            and (showings.passes(user, hashes) < before)[others].any()
-        ):
-            chosen[~known] = False
+        if not (user in showings and (showings.passes(user, hashes) < before)[others].any()):
+            chosen[rows == UNKNOWN] = False
             chosen[known] &= before > 0
     return fresh, chosen
-
-
-def _learn(scoring: Scoring, user: str, shown: Shown, notes: list[str]) -> None:
-    try:
-        choice = scoring.choice(shown, notes)
-    except HeedfulError as error:  # Its attribute came in this batch, after the check.
-        notes.append(f"a choice of {user} was passed over: {error}")
-    else:
-        if choice is not None:
-            scoring.store.people.add(user, choice)

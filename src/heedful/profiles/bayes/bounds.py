@@ -11,6 +11,7 @@ import numpy as np
 from heedful.compute.arrays import Array
 from heedful.compute.kernel import kernel
 from heedful.compute.simd import lowest_bit
+from heedful.compute.sparse import find
 from heedful.profiles.bayes.features import BLOCK, add_curve, repeats
 from heedful.profiles.bayes.state import COUNT, FIRST, LAST, LATELY, MEAN, RECENT, SITE
 
@@ -32,9 +33,16 @@ def cells(layout: Array, grid: Array, values: Array) -> Array:
 
 @kernel
 def ceilings(
-    state: Array, layout: Array, grid: Array, cells: Array, searched: int, distances: Array
+    state: Array,
+    layout: Array,
+    grid: Array,
+    cells: Array,
+    rows: Array,
+    searched: int,
+    distances: Array,
 ) -> Array:
-    """Unless `searched` is -1, that axis has the values `distances`."""
+    """`cells` are of the rising `rows` or, if there are none, of every row. Unless `searched` is
+    -1, that axis has the values `distances`."""
     mean, (items, width) = state[MEAN : MEAN + grid.shape[1]], cells.shape
     tables, column = np.zeros((width, _MISSING + 1), np.float32), 0
     curve, unplaced = np.empty((2, len(mean)), np.float32), np.float32(0)
@@ -81,7 +89,8 @@ def ceilings(
                 out[item] += table[block[item, column]]
     for slot in range(RECENT, MEAN):
         row = int(state[slot])
-        if 0 <= row < items:
+        place = find(rows, 0, len(rows), row) if len(rows) else row
+        if 0 <= place < items:
             last, lately = repeats(state, row)
-            bounds[row] += max(last * mean[LAST] + lately * mean[LATELY], 0.0)
+            bounds[place] += max(last * mean[LAST] + lately * mean[LATELY], 0.0)
     return bounds

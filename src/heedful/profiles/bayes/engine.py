@@ -24,6 +24,7 @@ from heedful.profiles.learner import Engine, Log, Trait, shares
 from heedful.profiles.space import Space
 
 ARRAYS = ("start", "layout", "grid", "settings", "curves")
+_EVERY_ROW = np.empty(0, np.int32)
 _LEAST_BATCH_WEIGHT = 0.1
 """In prior standard deviations. Lists are served in the batch model's units, so its weight has to
 stay above 0."""
@@ -71,8 +72,31 @@ class BayesEngine(Engine):
     def cells(self, values: Array) -> Array:
         return bounds.cells(self.layout, self.grid, values)
 
-    def ceilings(self, state: Array, cells: Array, axis: int, column: Array) -> Array:
-        return bounds.ceilings(state, self.layout, self.grid, cells, axis, column)
+    def ceilings(
+        self, state: Array, cells: Array, rows: Array | None, axis: int, column: Array
+    ) -> Array:
+        rows = _EVERY_ROW if rows is None else rows
+        return bounds.ceilings(state, self.layout, self.grid, cells, rows, axis, column)
+
+    def ceilings_beyond(self, state: Array, levels: Array, axis: int, gaps: Array) -> Array:
+        mean = self.mean(state)
+        rest, missing = max(mean[LAST], 0) + max(mean[LATELY], 0), mean * self.grid[1]
+        for number, most in enumerate(levels.tolist()):
+            if number != axis:
+                heights = sorted(mean[self.block(number)].tolist(), reverse=True)
+                numeric = self.space[number].numeric
+                best = heights[0] if numeric else sum(max(each, 0) for each in heights[:most])
+                rest += max(best, missing[self.block(number)].sum())
+        block = self.block(axis)
+        beyond = np.maximum.accumulate(mean[block][::-1])[::-1]
+        own = np.interp(gaps, self.grid[0, block], beyond)
+        return rest + np.where(np.isnan(gaps), missing[block].sum(), own)
+
+    def wanting_least(self, axis: int) -> Array:
+        state, block = self.start.copy(), self.block(axis)
+        self.mean(state)[:BATCH] = 0
+        self.mean(state)[block] = self.mean(self.start)[block]
+        return state
 
     def parts(self, state: Array, values: Array, row: int) -> Array:
         listed = values[None], np.array([row], np.int32), np.zeros(1)

@@ -9,16 +9,19 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from heedful.compute.arrays import Array, with_room
+from heedful.compute.kernel import kernel
 from heedful.data.attributes import Attribute
 from heedful.data.catalogue import Catalogue
+from heedful.data.events.batch import Shown
 from heedful.data.tables.cells import BLANKS, cell_text
 from heedful.data.tables.column import listed, quoted
 from heedful.data.tables.schemas import plain
-from heedful.data.vocabulary import Vocabulary
+from heedful.data.vocabulary import Ids, Vocabulary
 from heedful.errors import HeedfulError
 from heedful.profiles.learner import UNKNOWN, Engine
 from heedful.profiles.space import DISTANCE, Axis, Space
 
+_NO_ROWS = np.empty(0, np.int32)
 _SHORTEST_TO_CORRECT = 5
 _LABELS = ("id", "itemid", "title", "name")
 
@@ -63,7 +66,7 @@ class ItemValues:
         numbers = [axis.name if axis.numeric else None for axis in space]
         self.distance = numbers.index(DISTANCE) if DISTANCE in numbers else -1
         self._store = self.values = np.empty((0, len(space)))
-        self.refresh(np.empty(0, np.int32))
+        self.refresh(_NO_ROWS)
 
     def refresh(self, rows: Array) -> None:
         """Read these rows again, and any that are new."""
@@ -94,11 +97,7 @@ class ItemValues:
 
     def of(self, rows: Array) -> Array:
         """A copy of these rows' values. An `UNKNOWN` one has none."""
-        if len(rows) and rows.min() < 0:
-            values = np.full((len(rows), len(self.space)), math.nan)
-            values[rows >= 0] = self.values[rows[rows >= 0]]
-            return values
-        return self.values.take(rows, 0)
+        return _gathered(self.values, rows)
 
     def put(self, values: Array, cells: Array, axis: Axis, column: Array) -> None:
         """Set some cells of `values` from another layout's axis, if this one has its like."""
@@ -116,7 +115,8 @@ class ItemValues:
         return self.catalogue.place.distances(near, rows)
 
     def rows(self, items: Sequence[str]) -> Array:
-        rows = self.items.rows(items)
+        """The rows of canonical ids."""
+        rows = self.items.translation(Ids(list(items), _NO_ROWS))
         rows[rows < 0] = UNKNOWN
         return rows
 
@@ -204,6 +204,25 @@ class ItemValues:
             return self._readers[column].number(cell) + 1
         text = cell_text(cell)
         return math.nan if text.lower() in BLANKS else axis.code(text)
+
+
+def picks_of(shown: Shown) -> Array:
+    """Whether each item of a list was chosen."""
+    return np.fromiter(map(set(shown.chosen).__contains__, shown.items), np.bool_, len(shown.items))
+
+
+def placed(showing: Showing) -> Array:
+    """Whether each item is known, or else came with an attribute."""
+    return (showing.rows >= 0) | ~np.isnan(showing.values).all(axis=1)
+
+
+@kernel
+def _gathered(values: Array, rows: Array) -> Array:
+    found = np.empty((len(rows), values.shape[1]))
+    for place in range(len(rows)):
+        for column in range(values.shape[1]):
+            found[place, column] = values[rows[place], column] if rows[place] >= 0 else math.nan
+    return found
 
 
 @lru_cache(maxsize=1024)

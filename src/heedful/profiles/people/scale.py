@@ -28,9 +28,10 @@ class Mix(NamedTuple):
     model: float = 1.0
     clicks: float = 0.75
 
-    def of(self, scores: Array, lifts: Array) -> Array:
+    def of(self, scores: Array, lifts: Array | float) -> Array:
         """Rounded as a packed choice keeps it."""
-        mixed = (self.model * scores + self.clicks * lifts).clip(-_FARTHEST, _FARTHEST)
+        mixed = self.model * scores + self.clicks * lifts
+        mixed = np.maximum(np.minimum(mixed, _FARTHEST), -_FARTHEST)
         return mixed.astype(np.float16).astype(np.float64)
 
     @classmethod

@@ -4,16 +4,16 @@ A served score is the batch score, plus the item's click rate and its attributes
 batch score's units. With no batch model, the units are the utility's.
 """
 
+import math
 from collections.abc import Callable, Sequence
 
 import numpy as np
 
-from heedful.compute.arrays import Array, distinct
+from heedful.compute.arrays import Array
 from heedful.compute.kernel import kernel
-from heedful.compute.selection import drain, floor, new_top_n, offer
-from heedful.data.events.batch import Shown
-from heedful.profiles.learner import CHOICES
-from heedful.profiles.people.items import Choice, Given, Point, Showing
+from heedful.compute.selection import best_of
+from heedful.profiles.learner import CHOICES, UNKNOWN
+from heedful.profiles.people.items import Choice, Given, Point, Showing, placed
 from heedful.profiles.people.scale import ModelScores, with_scale
 from heedful.profiles.people.store import ProfileStore
 from heedful.profiles.people.words import CLICKS, REPEAT, Reason, reason_text
@@ -22,10 +22,11 @@ MAX_CLICKS = 16
 """A list with more teaches a profile through this many, evenly spread."""
 
 Leaders = Callable[[int], tuple[Array, Array]]
-"""The batch model's best eligible items to a given depth, and their scores."""
+"""The batch model's best unseen items to a given depth, and their scores. No filter applies: under
+one, a model may have to score the whole catalogue to go that deep."""
 
 _SCORE_ALL_UP_TO = 400
-_LEADERS = 40
+_LEADERS, _NEAREST_AREAS = 32, 8
 _NO_ROWS = np.empty(0, np.int32)
 
 
@@ -47,19 +48,17 @@ class Scoring:
     def showing(self, items: Sequence[str], given: Given, notes: list[str]) -> Showing:
         return self.table.showing(self.table.rows(items), given, self.near, items, notes)
 
-    def choice(self, shown: Shown, notes: list[str]) -> Choice | None:
+    def choice(self, showing: Showing, chosen: Array) -> Choice | None:
         """What a list teaches, if anything. An unknown item takes part if it has attributes."""
-        rows, values = self.showing(shown.items, shown.values, notes)
-        picked = set(shown.chosen)
-        chosen = np.array([item in picked for item in shown.items], np.bool_)
-        if len(picked) > MAX_CLICKS or rows.min(initial=0) < 0:
-            kept = placed(Showing(rows, values))
+        (rows, values), clicks = showing, np.count_nonzero(chosen)
+        if clicks > MAX_CLICKS or UNKNOWN in rows.tolist():
+            kept = placed(showing)
             picks = np.flatnonzero(chosen & kept)
-            if len(picks) > MAX_CLICKS:
+            if (clicks := len(picks)) > MAX_CLICKS:
                 kept[picks] = False
-                kept[picks[np.arange(MAX_CLICKS) * len(picks) // MAX_CLICKS]] = True
+                kept[picks[np.arange(MAX_CLICKS) * clicks // MAX_CLICKS]] = True
             rows, values, chosen = rows[kept], values[kept], chosen[kept]
-        return Choice(rows, values, self._mixed(rows), chosen) if chosen.any() else None
+        return Choice(rows, values, self._mixed(rows), chosen) if clicks else None
 
     def scores(self, showing: Showing) -> Array:
         return self._served(showing, self._modelled(showing.rows))
@@ -86,7 +85,7 @@ class Scoring:
         reasons += [
             Reason(trait.axis.name, part, reason_text(trait, value, *known))
             for trait, value, part in zip(self.engine.traits(state), values, parts, strict=False)
-            if part or not trait.axis.searched
+            if part or (known[0] and not trait.axis.searched)
         ]
         if parts[-1]:
             reasons.append(Reason(REPEAT, parts[-1], "You chose it recently."))
@@ -98,52 +97,84 @@ class Scoring:
             rows, scores = self._contenders(n, eligible, leaders)
         else:
             rows = np.flatnonzero(eligible).astype(np.int32)
-            scores = self.scores(self.table.showing(rows, {}, self.near))
+            scores = self._exact(rows, self._modelled(rows))
         if 0 < 8 * n < len(rows):
-            best = np.flatnonzero(scores >= np.partition(scores, -n)[-n])
+            best = (scores >= np.partition(scores, -n)[-n]).nonzero()[0]
             rows, scores = rows[best], scores[best]
-        order = np.lexsort((self.table.items.ties[rows], -scores))[:n]
+        order = np.lexsort((self.table.items.ties.take(rows), -scores))[:n]
         return rows[order], scores[order]
 
     def _contenders(self, n: int, eligible: Array, leaders: Leaders) -> tuple[Array, Array]:
         """Scored items among which are the best n.
 
         The model's leaders and the items with the highest bounds set a score to beat. No other
-        item has a higher batch score than the last leader, so few of them can beat it.
+        item has a higher batch score than the last leader, so few of them can beat it. In a search
+        of a large catalogue, the first are sought in the nearest areas, and the rest in those that
+        are near enough.
         """
-        lifts, ties = self.store.clicks.lifts, self.table.items.ties
-        ceilings = lifts if self.state is None else self.store.ceilings(self.state, self.near)
-        bounds = ceilings, self._per_utility, lifts, self._per_lift, eligible
-        depth = max(n, _LEADERS, int(len(eligible) ** 0.5) // 2)
-        rows, most = _highest(*bounds, ties, depth), 0.0
+        rows, most, state = _NO_ROWS, 0.0, self.state
         if self.model is not None:
-            leading, theirs = leaders(depth)
-            rows, most = distinct(rows[rows >= 0], leading), float(theirs[-1])
-        rows = rows[rows >= 0]
-        scores = self.scores(self.table.showing(rows, {}, self.near))
-        needed, spread = np.partition(scores, -n)[-n], self._centre_and_spread()[1]
+            rows, theirs = leaders(max(2 * n, _LEADERS))
+            rows, most = rows[eligible.take(rows)], float(theirs[-1])
+            eligible[rows] = False
+        search = None if state is None else self.store.ceilings.by_area(state, self.near)
+        if search is not None:
+            areas, gaps, beyond = search
+            field = areas.items(gaps.argpartition(_NEAREST_AREAS)[:_NEAREST_AREAS])
+            if np.count_nonzero(eligible.take(field)) < n:
+                search = None
+        field, reach = self._reach(field if search else None, eligible)
+        if state is not None or len(rows) < n:
+            depth = max(n, _LEADERS, math.isqrt(len(field)) // 2)
+            best, bounds = best_of(field, reach, self.table.items.ties, depth)
+            rows = np.concatenate((rows, best[bounds > -math.inf]))
+            eligible[rows] = False
+        scores = self._exact(rows, self._modelled(rows))
+        needed, spread = float(np.partition(scores, -n)[-n]), self._centre_and_spread()[1]
         needed -= 1e-4 * (abs(needed) + abs(most) + spread)  # The bounds are float32.
-        eligible[rows] = False
-        others, reach = _reaching(*bounds, (needed - most) / spread)
+        least = (needed - most) / spread
+        if search is not None:
+            lift = self._per_lift and self._per_lift * max(self.store.clicks.lifts.max(), 0)
+            field = areas.items(self._per_utility * beyond + lift >= least)
+            field, reach = self._reach(field, eligible)
+        places = (reach >= least).nonzero()[0]
+        places = places[eligible.take(field.take(places))]
+        others = field.take(places)
         modelled = self._modelled(others)
-        kept = np.flatnonzero(modelled + spread * reach >= needed)
+        kept = (modelled + spread * reach.take(places) >= needed).nonzero()[0]
         if not len(kept):
             return rows, scores
-        more = self._served(self.table.showing(others[kept], {}, self.near), modelled[kept])
+        more = self._exact(others[kept], modelled[kept])
         return np.concatenate((rows, others[kept])), np.concatenate((scores, more))
+
+    def _reach(self, rows: Array | None, eligible: Array) -> tuple[Array, Array]:
+        """These rows or all, and the most that each can gain, in standard deviations of the
+        batch score. It is −∞ for an item that is not eligible."""
+        lifts = self.store.clicks.lifts
+        if rows is not None:
+            lifts, eligible = lifts.take(rows), eligible.take(rows)
+        state = self.state
+        ceilings = lifts if state is None else self.store.ceilings.of(state, self.near, rows)
+        reach = _summed(ceilings, self._per_utility, lifts, self._per_lift, eligible)
+        return np.arange(len(eligible), dtype=np.int32) if rows is None else rows, reach
+
+    def _exact(self, rows: Array, modelled: Array) -> Array:
+        return self._served(self.table.showing(rows, {}, self.near), modelled)
 
     def _served(self, showing: Showing, modelled: Array) -> Array:
         (rows, values), spread = showing, self._centre_and_spread()[1]
         if self.state is not None:
             utilities = self.engine.utilities(self.state, values, rows)
             modelled = modelled + spread * self._per_utility * utilities
-        return modelled + spread * self._per_lift * self._lifts(rows) if self._clicked else modelled
+        if self._clicked:
+            modelled = modelled + spread * self._per_lift * self.store.clicks.of_items(rows)
+        return modelled
 
     def _modelled(self, rows: Array) -> Array:
         """The batch scores. An unknown item has the average one."""
         if self.model is None or (self._scale and not len(rows)):
             return np.zeros(len(rows))
-        if len(rows) and rows.min() < 0:
+        if len(rows) and rows[rows.argmin()] < 0:
             known = self._modelled(rows[rows >= 0])
             scores = np.full(len(rows), self._centre_and_spread()[0])
             scores[rows >= 0] = known
@@ -159,55 +190,22 @@ class Scoring:
             self._modelled(_NO_ROWS)
         return self._scale  # type: ignore[return-value]
 
-    def _lifts(self, rows: Array) -> Array:
-        if not self._clicked:
-            return np.zeros(len(rows))
-        return self.store.clicks.lifts.take(rows, mode="clip").astype(np.float64) * (rows >= 0)
-
     def _mixed(self, rows: Array) -> Array:
-        scores, (centre, spread) = self._modelled(rows), self._centre_and_spread()
-        return self.store.mix.of((scores - centre) / spread, self._lifts(rows))
-
-
-def placed(showing: Showing) -> Array:
-    """Whether each item is known, or else came with an attribute."""
-    return (showing.rows >= 0) | ~np.isnan(showing.values).all(axis=1)
+        scores = self._modelled(rows)
+        if self.model is not None:
+            centre, spread = self._centre_and_spread()
+            scores = (scores - centre) / spread
+        elif not self._clicked:
+            return scores
+        return self.store.mix.of(scores, self.store.clicks.of_items(rows) if self._clicked else 0.0)
 
 
 @kernel
-def _highest(
-    ceilings: Array,
-    per_utility: float,
-    lifts: Array,
-    per_lift: float,
-    eligible: Array,
-    ties: Array,
-    n: int,
+def _summed(
+    ceilings: Array, per_utility: float, lifts: Array, per_lift: float, eligible: Array
 ) -> Array:
-    top_n, rows = new_top_n(n), np.empty(n, np.int32)
-    least = floor(top_n)
-    for row in range(len(eligible)):
+    reach = np.empty(len(eligible), np.float32)
+    for row in range(len(reach)):
         bound = np.float32(per_utility) * ceilings[row] + np.float32(per_lift) * lifts[row]
-        if (bound > least) & eligible[row]:
-            offer(top_n, bound, row, ties)
-            least = floor(top_n)
-    drain(top_n, rows, np.empty(n, np.float32))
-    return rows
-
-
-@kernel
-def _reaching(
-    ceilings: Array,
-    per_utility: float,
-    lifts: Array,
-    per_lift: float,
-    eligible: Array,
-    least: float,
-) -> tuple[Array, Array]:
-    rows, bounds = np.empty(len(eligible) + 1, np.int32), np.empty(len(eligible) + 1, np.float32)
-    count = 0
-    for row in range(len(eligible)):
-        bound = np.float32(per_utility) * ceilings[row] + np.float32(per_lift) * lifts[row]
-        rows[count], bounds[count] = row, bound
-        count += (bound >= least) & eligible[row]
-    return rows[:count], bounds[:count]
+        reach[row] = bound if eligible[row] else np.float32(-np.inf)
+    return reach

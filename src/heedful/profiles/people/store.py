@@ -7,7 +7,7 @@ from typing import Any, TypeGuard
 
 import numpy as np
 
-from heedful.compute.arrays import Array, nest, section, with_room
+from heedful.compute.arrays import Array, nest, section
 from heedful.compute.executor import Executor, serial_blas
 from heedful.data.catalogue import Catalogue
 from heedful.data.events.choices import Choices
@@ -16,7 +16,8 @@ from heedful.data.vocabulary import Vocabulary
 from heedful.errors import HeedfulError
 from heedful.profiles.clicks import ClickRates
 from heedful.profiles.learner import CHOICES, UNKNOWN, Engine, Learner, Log, shares
-from heedful.profiles.people.items import Choice, Given, ItemValues, Point
+from heedful.profiles.people.ceilings import Ceilings
+from heedful.profiles.people.items import Choice, Given, ItemValues
 from heedful.profiles.people.layout import Evidence, check_sizes, item_rows, lay_out, log_of, varies
 from heedful.profiles.people.scale import Mix
 from heedful.profiles.people.visitors import MOST_REPLAYED, Visitors
@@ -24,7 +25,7 @@ from heedful.profiles.people.words import trait_record, unknown_record
 from heedful.profiles.registry import LEARNERS, settings_of
 from heedful.profiles.space import DISTANCE, restore_space, space_facts
 
-_NO_ROWS, _NO_DISTANCES = np.empty(0, np.int32), np.empty(0, np.float32)
+_NO_ROWS = np.empty(0, np.int32)
 _ENOUGH_SHOWN = 1024
 
 
@@ -50,8 +51,7 @@ class ProfileStore:
         self.people, self._laid_out = Visitors(table, engine), len(table.items)
         self.fitted_until: dict[str, int] = {}
         self._newcomer = engine.start if engine.informed else None
-        self._cells: Array | None = None
-        self._shared_ceilings: Array | None = None
+        self.ceilings = Ceilings(table, engine)
         # The one value of each attribute that has not varied yet.
         self._constants = {
             name: np.fmax.reduce(attribute.values, initial=np.nan)
@@ -164,20 +164,6 @@ class ProfileStore:
         self.clicks.forget(user)
         return self.people.forget(user)
 
-    def ceilings(self, state: Array, near: Point) -> Array:
-        """Bounds on all the utilities. Those of the state that newcomers share are kept."""
-        table, distances = self.table, self.table.distances(near)
-        if self._cells is None:
-            self._cells = self.engine.cells(table.values)
-        cells = self._cells[: len(table.values)]
-        if distances is not None:
-            return self.engine.ceilings(state, cells, table.distance, distances)
-        if state is not self._newcomer:
-            return self.engine.ceilings(state, cells, -1, _NO_DISTANCES)
-        if self._shared_ceilings is None:
-            self._shared_ceilings = self.engine.ceilings(state, cells, -1, _NO_DISTANCES)
-        return self._shared_ceilings
-
     def describe(self, state: Array | None) -> list[dict[str, Any]]:
         """A record for each attribute, in the catalogue's order."""
         self.require_attributes()
@@ -222,9 +208,8 @@ class ProfileStore:
             or placed > self._placed
         ):
             self._lay_out()
-        elif self._cells is not None:
-            self._cells, self._shared_ceilings = with_room(self._cells, len(table.items)), None
-            self._cells[rows] = self.engine.cells(table.values[rows])
+        else:
+            self.ceilings.refresh(rows)
 
     def notice(self, given: Given) -> None:
         """Learn the range of the numbers that vary only from showing to showing.

@@ -147,13 +147,17 @@ class Visitors:
     def _packed(self, choice: Choice) -> bytes:
         rows, values, scores, chosen = choice
         self._in_use.update(rows.tolist())
-        columns = np.flatnonzero(_differs(values, self.table.of(rows)).any(axis=0))
-        own, picks = values.take(columns, 1), chosen.nonzero()[0]
-        if len(columns) and not _differs(own, narrow := own.clip(-1e38, 1e38).astype("<f4")).any():
-            own = narrow
-        parts = rows, scores.astype("<f2"), picks.astype("<u2"), columns.astype(np.uint8), own
-        sizes = len(rows), len(picks), len(columns), own.itemsize
-        return _LIST.pack(self.edition, *sizes) + b"".join([part.tobytes() for part in parts])
+        picks, usual = chosen.nonzero()[0], self.table.of(rows)
+        parts, width, size = [rows, scores.astype("<f2"), picks.astype("<u2")], 0, 8
+        if values.tobytes() != usual.tobytes():
+            columns = np.flatnonzero(_differs(values, usual).any(axis=0))
+            own = values.take(columns, 1)
+            if not _differs(own, narrow := own.clip(-1e38, 1e38).astype("<f4")).any():
+                own = narrow
+            parts += columns.astype(np.uint8), own
+            width, size = len(columns), own.itemsize
+        head = _LIST.pack(self.edition, len(rows), len(picks), width, size)
+        return head + b"".join([part.tobytes() for part in parts])
 
     def _unpacked(self, packed: bytes, at: int = _PERSON.size) -> Iterator[Choice]:
         while at < len(packed):

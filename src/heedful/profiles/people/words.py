@@ -2,7 +2,7 @@
 
 from typing import Any, NamedTuple
 
-import polars as pl
+lazy import polars as pl
 
 from heedful.profiles.learner import Trait
 from heedful.profiles.space import Axis
@@ -10,18 +10,18 @@ from heedful.profiles.space import Axis
 REPEAT, CLICKS = "chosen before", "click rate"
 
 _COLUMNS = {
-    "attribute": pl.String,
-    "kind": pl.String,
-    "ideal": pl.Float64,
-    "low": pl.Float64,
-    "high": pl.Float64,
-    "fine_from": pl.Float64,
-    "fine_to": pl.Float64,
-    "favourite": pl.String,
-    "weight": pl.Float64,
-    "confidence": pl.Float64,
-    "choices": pl.Int64,
-    "summary": pl.String,
+    "attribute": str,
+    "kind": str,
+    "ideal": float,
+    "low": float,
+    "high": float,
+    "fine_from": float,
+    "fine_to": float,
+    "favourite": str,
+    "weight": float,
+    "confidence": float,
+    "choices": int,
+    "summary": str,
 }
 
 
