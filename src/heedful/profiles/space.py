@@ -56,7 +56,8 @@ class Axis:
     def code(self, text: str) -> int:
         if self.kind == "item":
             return 1 << self.levels.index(text) if text in self.levels else 0
-        return sum({self._bits.get(level_key(part), 0) for part in text.split("|")})
+        bits = self._bits
+        return sum({bits.get(part) or bits.get(level_key(part), 0) for part in text.split("|")})
 
     def frequencies(self, column: Array) -> Array:
         """The share of the known values that have each level."""
@@ -85,7 +86,9 @@ class Axis:
 
     @cached_property
     def _bits(self) -> dict[str, int]:
-        return {level_key(name): 1 << level for level, name in enumerate(self.levels)}
+        """By a level's key, and by its own spelling."""
+        levels = enumerate(self.levels)
+        return {key: 1 << level for level, name in levels for key in (name, level_key(name))}
 
 
 Space = tuple[Axis, ...]

@@ -1,6 +1,6 @@
 """One person's order of the items: the model's score, plus their profile's if they have one."""
 
-from functools import partial
+from functools import cached_property, partial
 from itertools import compress
 
 import numpy as np
@@ -90,21 +90,21 @@ class Personal:
         items = [item for item in shown[1] if self.state.items.row(item) < 0]
         if self.profile is None or not items:
             return {}
-        scoring = self._scoring(self.batch)
+        scoring = self._own_scoring
         showing = scoring.showing(items, shown[1], self.notes)
         scores = zip(items, scoring.scores(showing).tolist(), strict=True)
         return dict(compress(scores, placed(showing)))
 
     def probabilities(self, shown: Entries) -> Array:
         """An unknown item that has no attributes counts as an average one."""
-        scoring = self._scoring(self.batch)
+        scoring = self._own_scoring
         showing = scoring.showing(*shown, self.notes)
         noted_rows(self.state.items, compress(shown[0], ~placed(showing)), "shown", self.notes)
         return scoring.probabilities(showing)
 
     def reasons(self, item: int) -> list[Reason]:
         """What the click rate and the profile add to the model's score."""
-        return [] if self.plain else self._scoring(self.batch).reasons(item)
+        return [] if self.plain else self._own_scoring.reasons(item)
 
     def _try(self, shown: Shown) -> None:
         store = self.state.require_profiles()
@@ -115,6 +115,10 @@ class Personal:
         if choice := scoring.choice(showing, picks_of(shown)):
             before = store.engine.start if self.profile is None else self.profile
             self.profile = choice.taught(store.engine, before)
+
+    @cached_property
+    def _own_scoring(self) -> Scoring:
+        return self._scoring(self.batch)
 
     def _scoring(self, model: ModelScores) -> Scoring:
         return Scoring(self.state.require_profiles(), self._ranks_by, model, self.near)

@@ -198,10 +198,10 @@ class ItemValues:
 
     def _value(self, axis: Axis, column: int, cell: Any) -> float:
         if axis.numeric:
-            simple = type(cell) is float and math.isfinite(cell)
+            simple = type(cell) in (float, int) and abs(cell) < 1e300
             return cell if simple else self._readers[column].number(cell)
         if axis.kind == "boolean":
-            return self._readers[column].number(cell) + 1
+            return (cell if type(cell) is bool else self._readers[column].number(cell)) + 1
         text = cell_text(cell)
         return math.nan if text.lower() in BLANKS else axis.code(text)
 

@@ -6,13 +6,14 @@ batch score's units. With no batch model, the units are the utility's.
 
 import math
 from collections.abc import Callable, Sequence
+from functools import cached_property
 
 import numpy as np
 
 from heedful.compute.arrays import Array
 from heedful.compute.kernel import kernel
 from heedful.compute.selection import best_of
-from heedful.profiles.learner import CHOICES, UNKNOWN
+from heedful.profiles.learner import CHOICES, UNKNOWN, Trait
 from heedful.profiles.people.items import Choice, Given, Point, Showing, placed
 from heedful.profiles.people.scale import ModelScores, with_scale
 from heedful.profiles.people.store import ProfileStore
@@ -84,7 +85,7 @@ class Scoring:
         known = bool(state[CHOICES]), self.engine.informed
         reasons += [
             Reason(trait.axis.name, part, reason_text(trait, value, *known))
-            for trait, value, part in zip(self.engine.traits(state), values, parts, strict=False)
+            for trait, value, part in zip(self._traits, values, parts, strict=False)
             if part or (known[0] and not trait.axis.searched)
         ]
         if parts[-1]:
@@ -103,6 +104,10 @@ class Scoring:
             rows, scores = rows[best], scores[best]
         order = np.lexsort((self.table.items.ties.take(rows), -scores))[:n]
         return rows[order], scores[order]
+
+    @cached_property
+    def _traits(self) -> list[Trait]:
+        return [] if self.state is None else self.engine.traits(self.state)
 
     def _contenders(self, n: int, eligible: Array, leaders: Leaders) -> tuple[Array, Array]:
         """Scored items among which are the best n.
