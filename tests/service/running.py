@@ -63,7 +63,8 @@ class Service(Client):
         self.worker.stop()
         self.thread.join(120)
         self.listener.close()
-        assert not (self.thread.is_alive() or self.worker.failed)
+        assert not self.thread.is_alive()
+        assert not self.worker.failed
 
 
 def start_process(*arguments):
