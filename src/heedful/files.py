@@ -65,6 +65,9 @@ def editing(path: Path) -> Iterator[None]:
     try:
         yield
     finally:
+        if not is_served(path):
+            with suppress(OSError):  # While it is held, so that those who wait make a new one.
+                os.unlink(lock.lock_file)
         lock.release()
 
 

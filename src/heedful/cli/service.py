@@ -44,15 +44,28 @@ def is_served(file: Path, db: str | None) -> bool:
     return served_as(file) is not None or db not in (None, "", os.environ.get("HEEDFUL_DB"))
 
 
+def is_model_of(file: Path, db: str) -> bool:
+    """Whether this is the model that a database's replicas serve, as far as the database tells."""
+    require_service()
+    peek(file)
+    with closing(Store(db, file)) as store:
+        return store.head().lineage in (None, Snapshots(store).stamp().lineage)
+
+
 @contextmanager
 def open_served(file: Path, db: str | None, threads: int | None = None) -> Iterator[Snapshots]:
     """A served model's files and log. A wrong file leaves no new database behind."""
     require_service()
-    if not served_as(file):
+    if not (bound := served_as(file)):
         peek(file)
         if not db:
             raise HeedfulError(
                 f"{file} has not been served here; give the --db that holds its events"
             )
     with closing(Store(db, file)) as store:
-        yield Snapshots(store, threads)
+        snapshots = Snapshots(store, threads)
+        if not bound and store.head().lineage and store.arrived(snapshots.stamp().lineage) is None:
+            raise HeedfulError(
+                f"{file} is not a model of this database's site; name the file that is served"
+            )
+        yield snapshots

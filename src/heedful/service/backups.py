@@ -1,7 +1,6 @@
 """A backup is a folder with the model file and a SQLite copy of the database, whichever it was."""
 
 import shutil
-import tempfile
 import time
 from collections.abc import Iterator
 from contextlib import closing, contextmanager, suppress
@@ -17,7 +16,7 @@ from heedful.service.log import database as db
 from heedful.service.log.binding import Binding
 from heedful.service.log.entries import erased_by
 from heedful.service.log.store import Store
-from heedful.service.snapshots import Snapshots, stamp_of
+from heedful.service.snapshots import Snapshots, restoring_folder, stamp_of
 from heedful.storage import archive
 
 MODEL, EVENTS = "model.heedful", "events.sqlite"
@@ -62,10 +61,10 @@ def restore(folder: Path, model: Path, url: str | None, overwrite: bool) -> tupl
     """Returns the last event's position, and how many ids were erased again."""
     if not all((folder / name).is_file() for name in (MODEL, EVENTS)):
         raise HeedfulError(f"{folder} is not a backup; make one with `heedful backup`")
-    with editing(model), tempfile.TemporaryDirectory(dir=model.parent) as scratch:
+    with editing(model), _scratch(model) as scratch:
         # A backup may be read-only, or from an earlier release whose tables need a migration.
-        _copy_file(folder / EVENTS, Path(scratch, EVENTS))
-        with _opened(Path(scratch)) as copy:
+        _copy_file(folder / EVENTS, scratch / EVENTS)
+        with _opened(scratch) as copy:
             position, head = _verified(copy, folder), copy.head()
             if model.exists() and not overwrite:
                 raise HeedfulError(f"{model} is there already; replace it with --force")
@@ -75,7 +74,8 @@ def restore(folder: Path, model: Path, url: str | None, overwrite: bool) -> tupl
                 erased = _erased_since(old, copy.log, head.received)
                 for digest in erased:
                     copy.erase(bytes.fromhex(digest))
-                copy.set(restored=time.time_ns() // 1000, refit=None)
+                key = old.head().key_digest or head.key_digest  # A replaced key stays void.
+                copy.set(restored=time.time_ns() // 1000, refit=None, key_digest=key)
                 _copy_tables(copy.engine, old.engine)
                 url = old.address.render_as_string(hide_password=False)
         with closing(Store(url, model, checked=False)) as store:
@@ -87,6 +87,18 @@ def restore(folder: Path, model: Path, url: str | None, overwrite: bool) -> tupl
                 erase(snapshots, [], last)
             store.purge()
     return position, len(erased)
+
+
+@contextmanager
+def _scratch(model: Path) -> Iterator[Path]:
+    folder = restoring_folder(model)
+    with explained(folder):
+        shutil.rmtree(folder, ignore_errors=True)
+        folder.mkdir(0o700)
+    try:
+        yield folder
+    finally:
+        shutil.rmtree(folder, ignore_errors=True)
 
 
 @contextmanager

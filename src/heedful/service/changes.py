@@ -9,9 +9,7 @@ from contextlib import suppress
 from typing import Any
 
 from heedful.compute.executor import SERIAL
-from heedful.data.feedback import Feedback
-from heedful.data.io.ratings import split_options
-from heedful.data.vocabulary import Vocabulary
+from heedful.data.io.reading import read
 from heedful.errors import HeedfulError
 from heedful.files import editing
 from heedful.models.base import Model
@@ -23,7 +21,7 @@ from heedful.service.log.records import not_stored, records_of
 from heedful.service.log.replica import Replica
 from heedful.service.log.store import Stale
 from heedful.service.snapshots import Snapshots, Stamp
-from heedful.state.training import no_ratings, train
+from heedful.state.training import train
 
 
 def erase(snapshots: Snapshots, people: Iterable[str | bytes], erasure: int = 0) -> list[bool]:
@@ -78,9 +76,7 @@ def update(snapshots: Snapshots, holds: bool | None, **tables: Any) -> str:
 
 def empty_site(model: Model, kind: Any, scale: float | None) -> Recommender:
     """Unless a kind or a scale is stated, the events will show what their values mean."""
-    split_options({"kind": kind, "scale": scale})
-    data = no_ratings(Vocabulary([]), Feedback(kind or "stars", scale or 5.0))
-    state = train(data, model, SERIAL)
+    state = train(read(None, kind=kind or "stars", scale=scale), model, SERIAL)
     state.scale_open = not (kind or scale)
     return Recommender(state)
 

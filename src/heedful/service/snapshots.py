@@ -6,6 +6,7 @@ both are written only under the model file's lock.
 
 import logging
 import math
+import shutil
 from collections import Counter
 from contextlib import suppress
 from pathlib import Path
@@ -43,6 +44,11 @@ def stamp_of(path: Path, log: str) -> Stamp:
     with archive.refusing_damage(path):
         marks = meta.get("marks", {})
         return Stamp(meta.get("lineage", checksum), marks.get("logs", {}).get(log), marks)
+
+
+def restoring_folder(model: Path) -> Path:
+    """Where `heedful restore` works on a backup's events, while it holds the model file's lock."""
+    return model.with_name(f".{model.name[:100]}.restoring")
 
 
 class Snapshots:
@@ -91,8 +97,7 @@ class Snapshots:
 
     def tidy(self) -> None:
         """Drop abandoned drafts, and fetch the database's model if this one is out of date."""
-        for path in self.model, self.snapshot:
-            remove_drafts(path)
+        self._remove_drafts()
         head, binding = self.store.head(), Binding.read(self.model)
         restored = binding is not None and binding.restored < head.restored
         if head.copy and (restored or not self.model.exists() or self.is_outdated(head)):
@@ -139,8 +144,7 @@ class Snapshots:
             self.save_model(replica)
         if snapshot is None or snapshot.position < erasure:
             self._remove_snapshot()
-        for path in self.model, self.snapshot:
-            remove_drafts(path)
+        self._remove_drafts()
         return True
 
     def scrub_copy(self, erasure: int) -> bool:
@@ -213,6 +217,11 @@ class Snapshots:
         self.store.arrive(lineage)
         self.store.set(lineage=lineage)
         self.store.bind(lineage)
+
+    def _remove_drafts(self) -> None:
+        for path in self.model, self.snapshot:
+            remove_drafts(path)
+        shutil.rmtree(restoring_folder(self.model), ignore_errors=True)
 
     def _remove_snapshot(self) -> None:
         try:

@@ -86,8 +86,11 @@ class Replica:
         if overlap is not None:
             for step in steps(self._store.entries(0, overlap.until)):
                 present = (entry for entry in step if entry.event and entry.position not in aside)
-                self._change([e for e in present if not overlap.holds(e)], lifting=False)
+                lacking = [entry for entry in present if not overlap.holds(entry)]
+                self._change(lacking, lifting=False)
+                self.fit["position"] -= len(lacking)
             overlap.finish()
+            self.fit["position"] += overlap.until
             self._marks["set_aside"] = [*aside, *self.set_aside]
             self.position = overlap.until
         received = self._store.received(self.position)
