@@ -96,8 +96,10 @@ def _cut(events: Sequence[Record]) -> Iterator[list[Record]]:
 
 def _size(event: Record) -> int:
     """The work of an event, in ratings. Only a choice with a pick teaches a profile."""
+    if event["type"] == "item":
+        return 1 + len(event["attributes"]) // 8 + len(encoded(event)) // 500
     if event["type"] != "choice":
-        return 1
+        return 10 if event["type"] == "remove" else 1
     picks = len(event["chosen"] or ())
     work = len(event["shown"]) * max(picks, 1) * _STEP_EVENTS // _STEP_COMPARISONS
     return max(work, _STEP_EVENTS // _STEP_CHOICES if picks else 1)

@@ -26,6 +26,8 @@ class Follower:
         self.store, self.replica, self._rebuilt = store, replica, rebuilt
         self.turn = asyncio.Lock()
         """Held by whoever changes, copies, saves or swaps the replica."""
+        self.reading = asyncio.Lock()
+        """Held by a slow read on a thread. A step waits for it here, so the event loop goes on."""
         self.head, self.readable, self.writable = replica.position, True, True
         self.unanswered = range(0)
         """Positions that this worker is writing. No caller knows of them yet."""
@@ -71,12 +73,13 @@ class Follower:
         for number, step in enumerate(steps(entries)):
             if number:
                 await asyncio.sleep(0.001)
-            if (step[0].event or {}).get("type") == ERASURE:
-                # Finding the person takes a pass over everyone.
-                await asyncio.to_thread(self.replica.apply, step)
-            else:
+            async with self.reading:
                 try:
-                    self.replica.apply(step, checked)
+                    if (step[0].event or {}).get("type") == ERASURE:
+                        # Finding the person takes a pass over everyone.
+                        await asyncio.to_thread(self.replica.apply, step)
+                    else:
+                        self.replica.apply(step, checked)
                 except Broken:
                     # On the event loop, so that no read sees the half-updated replica. The new
                     # one is level with the log, so it holds the remaining entries too.
