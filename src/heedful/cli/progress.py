@@ -3,34 +3,13 @@
 import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
-from functools import cache
 
-lazy from numba.core import event
 lazy from rich import progress
 lazy from rich.console import Console
 
-from heedful.cli.printing import note, plain
+from heedful.cli.compiling import note_compiling
+from heedful.cli.printing import plain
 lazy from heedful.compute.executor import Progress
-
-
-@cache
-def note_compiling() -> None:
-    """From now on, tell a person at a terminal why the first run of a command is slow."""
-    if not sys.stderr.isatty():
-        return
-
-    class Once(event.Listener):
-        told = False
-
-        def on_start(self, started: object) -> None:
-            if not self.told:
-                self.told = True
-                note("Compiling for this machine, which can take a minute. Later runs skip this.")
-
-        def on_end(self, ended: object) -> None:
-            pass
-
-    event.register("numba:compile", Once())
 
 
 @contextmanager

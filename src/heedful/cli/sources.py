@@ -9,10 +9,11 @@ from typing import Annotated, Any
 
 from typer import Argument, Option
 
+from heedful.cli.compiling import compiling_ahead, note_compiling
 from heedful.cli.lists import Selection
 from heedful.cli.options import Fitting, choose_model, table_name
 from heedful.cli.printing import note
-from heedful.cli.progress import note_compiling, progress_bar
+from heedful.cli.progress import progress_bar
 from heedful.errors import HeedfulError
 lazy from heedful.cluster.connection import connected
 lazy from heedful.compute.executor import Executor
@@ -72,7 +73,8 @@ def fitted(
                 f"{model.label}'s fit cannot be spread over a cluster, so it runs on this machine."
             )
         started = time.perf_counter()
-        with progress_bar(f"fitting {model.label}") as progress:
+        ahead = compiling_ahead(threads, data.choices is not None)
+        with ahead, progress_bar(f"fitting {model.label}") as progress:
             recommender = fit(
                 data, model, threads, progress, cluster=cluster, checkpoint=checkpoint
             )

@@ -50,7 +50,12 @@ def reason_for(state: State, query: Query, item: int, term: Term) -> Reason:
         verb = "share" if term.signal == "neighbours" else verb
         verb = "turned down" if all(_disliked(state, query, row) for row in grounds) else verb
         evidence.append(f"you {verb} {_joined([_entry(state, query, row) for row in grounds])}")
-    measure = (term.measure or MEASURES[term.signal]) + _figure(state, term.signal, item)
+    measure = (term.measure or MEASURES[term.signal]) + (
+        figure := _figure(state, term.signal, item)
+    )
+    if term.measure and term.contribution and not (evidence or figure or term.aspect == "baseline"):
+        side = "In its favour" if term.contribution > 0 else "Against it"
+        measure = f"{side}: {measure[0].lower()}{measure[1:]}"
     return Reason(
         ASPECTS[term.aspect],
         term.signal,

@@ -62,6 +62,7 @@ def _read_everything(plain: Plain, user: str, items: list[str], small: bool) -> 
     optional: list[Callable[[], object]] = [
         plain.newest,
         lambda: plain.similar_items(items[0]),
+        lambda: plain.similar_items(items, n=1000),
         lambda: plain.similar_items(items, together=True),
         lambda: plain.similar_users(user),
         lambda: plain.suggest_follows(user),

@@ -52,6 +52,7 @@ class Updated:
 def apply(state: State, batch: Batch) -> Updated:
     """The caller holds the lock for writing."""
     check(state, batch)  # Another batch may have come since the first check.
+    state.community.likeness.settle()
     state.marks["updated"] = True  # A service's replica clears this: its log knows the change.
     change = _Change(state, list(batch.notes))
     change.block(batch.flags, False)
@@ -225,6 +226,7 @@ class _Change:
         state.controls.forget_item(state.items.texts[item])
         state.items.erase(item)
         state.catalogue.clear(item)
+        state.community.likeness.refresh(np.array([item], np.int32), described=True)
         self._described = distinct(self._described, np.array([item]))
         state.removed.append(item)
         self._users.append(raters)
