@@ -121,8 +121,9 @@ def split(name: str, validation: bool) -> tuple[pl.DataFrame, pl.DataFrame, pl.S
     if name == "lastfm":
         rows = table("lastfm/user_artists.dat").rename({"userID": "user", "artistID": "item"})
         items = table("lastfm/artists.dat").select(item="id", title="name")
-    elif name == "movielens":
-        rows, items = table("movielens/ratings").drop("time"), table("movielens/items")
+    elif name.startswith("movielens"):
+        rows, items = table("movielens/ratings"), table("movielens/items")
+        rows = rows if name.endswith("with times") else rows.drop("time")
     else:
         rows, items = table("citeulike/saves"), table("citeulike/items")
     hidden = pl.Series(np.random.default_rng(int(validation)).random(len(rows)) < 0.2)
@@ -134,7 +135,7 @@ def likes(rows: pl.DataFrame) -> pl.DataFrame:
 
 
 def warm(asked: argparse.Namespace) -> None:
-    for name in "citeulike", "movielens", "lastfm":
+    for name in "citeulike", "movielens", "movielens with times", "lastfm":
         items, rows, hidden = split(name, asked.validation)
         test = likes(rows.filter(hidden))
         for way, described in ("ids alone", None), ("described", items):
@@ -147,7 +148,7 @@ def warm(asked: argparse.Namespace) -> None:
 
 def share(asked: argparse.Namespace) -> None:
     """A fifth of the items come by update. The test is their likes and a fifth of the others'."""
-    for name in "citeulike", "movielens":
+    for name in "citeulike", "movielens", "movielens with times":
         items, rows, hidden = split(name, asked.validation)
         new = pl.col("item").is_in(items["item"].gather_every(5, 2 * asked.validation).implode())
         rec, test = fit(rows.filter(~hidden, ~new), items.filter(~new)), rows.filter(hidden | new)

@@ -89,10 +89,10 @@ class Descriptions:
         return terms, weights, pivots.shape[1], weights.shape[1] - min(len(pivots), _CELLS)
 
     @cached_property
-    def ends(self) -> Array:
-        """For each place among a row's terms, where its column's terms end."""
+    def bounds(self) -> Array:
+        """Where each column's part of a row of terms begins, and where the last ends."""
         widths, dense = self.arrays["widths"], self.table[2]
-        return (np.cumsum(widths).repeat(widths)[dense:] - dense).astype(np.int32)
+        return np.unique((np.r_[0, np.cumsum(widths)] - dense).clip(0)).astype(np.uint32)
 
     @property
     def outgrown(self) -> bool:

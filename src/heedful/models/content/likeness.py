@@ -18,7 +18,7 @@ lazy from heedful.models.content.search import Search, against_all, find_nearest
 FEW = 16
 """An item with fewer raters than this still needs its description."""
 
-_FOR_ATTRIBUTES, _FOR_WORDS = (32, 3072, 192), (128, 4096, 256)
+_FOR_ATTRIBUTES, _FOR_WORDS = (32, 2048, 128), (128, 4096, 256)
 _STAND_INS, _BACKGROUND, _LEAST_WEIGHT = 32, 0.9, 0.01
 _BLOCK = 1024
 _FULL_WORTH = 0.25
@@ -150,7 +150,7 @@ class Likeness:
         by_term = np.zeros(descriptions.lexicon.count, np.float32)
         np.add.at(by_term, terms[items, : end - dense], weights[items, dense:end] / len(items))
         likeness = np.empty(len(self._community.items), np.float32)
-        against_all(weights[items, :dense].mean(0), by_term, table, descriptions.ends, likeness)
+        against_all(weights[items, :dense].mean(0), by_term, table, descriptions.bounds, likeness)
         return likeness
 
     def nearest(

@@ -13,8 +13,8 @@ lazy from heedful.models.content.descriptions import Table
 KNOWN, YOUNG, UNRATED = range(3)
 """The index has a list of each term's items for each of these tiers."""
 
-_AFFORDABLE, _LEAST_EFFORT = 30_000, 0.125
-_LEAST_KEPT = 12
+_AFFORDABLE, _LEAST_EFFORT = 10_000, 0.125
+_LEAST_KEPT, _LEAST_STEPS = 12, 256
 
 
 class Search(NamedTuple):
@@ -31,25 +31,27 @@ class Search(NamedTuple):
         share = min(max(_AFFORDABLE / max(items, 1), _LEAST_EFFORT), 1)
         kept, steps, depth = (int(size * share) for size in self[:3])
         kept = max(kept, min(self.kept, _LEAST_KEPT))
+        steps = max(steps, min(self.steps, _LEAST_STEPS))
         return self._replace(kept=kept, steps=steps, depth=max(depth, kept))
 
 
 @leaf
-def against_all(own: Array, by_term: Array, table: Table, ends: Array, out: Array) -> None:
+def against_all(own: Array, by_term: Array, table: Table, bounds: Array, out: Array) -> None:
     """Each item's product with one row, whose dense parts are `own`.
 
-    `ends[place]` is where the terms of that place's column end, so that padding is skipped.
+    `bounds` parts a row's terms by column. Each column's padding comes last, and is skipped.
     """
     terms, weights, dense, _ = table
     for item in range(np.uint64(len(out))):
-        total, place = np.float32(0), np.uint32(0)
+        total = np.float32(0)
         for k in range(np.uint64(dense)):
             total += own[k] * weights[item, k]
-        while place < len(ends):
-            term = np.uint32(terms[item, place])
-            if by_term[term]:
+        for column in range(1, len(bounds)):
+            for place in range(bounds[np.uint64(column - 1)], bounds[np.uint64(column)]):
+                term = np.uint32(terms[item, place])
+                if term == 0:
+                    break
                 total += by_term[term] * weights[item, np.uint32(dense + place)]
-            place = np.uint32(place + 1 if term else ends[place])
         out[item] = max(total, np.float32(0))
 
 
