@@ -32,7 +32,7 @@ def commands(user: str, item: str) -> dict[str, tuple[str, ...]]:
     return {
         "fit blend": ("fit", *TABLES, "--items", "items.csv", "-o", site),
         "recommend": ("recommend", site, "--user", user),
-        "filter": ("recommend", site, "--user", user, "--where", "price<=40"),
+        "filter": ("recommend", site, "--user", user, "--where", "price<=4"),
         "guest": ("recommend", site, "--guest-rated", f"{item}=5"),
         "everyone": ("recommend", site, "-n", "20", "-o", "lists.parquet"),
         "explain": ("explain", site, "--user", user, "--item", item),

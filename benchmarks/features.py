@@ -4,11 +4,11 @@
 
 Times are in milliseconds with compiled code warm: the median of several calls where a call is
 quick. The last column is the baseline's time over Python's. Fits run ten iterations (Blend, its
-defaults), beside ten of implicit's ALS with 64 factors. Reads and updates for one person are beside
-that model's, and a read that it lacks is beside its `recommend`. Reading is beside pandas and
-SciPy, saving beside a synced copy of the file, and loading beside reading its bytes. A command's
-time includes start-up and loading the model file. `--quick` leaves out the command line, HTTP and
-the slower fits.
+defaults), beside twelve of implicit's ALS with 64 factors. Reads and updates for one person are
+beside that model's, and a read that it lacks is beside its `recommend`. Reading is beside pandas
+and SciPy, saving beside a synced copy of the file, and loading beside reading its bytes. A
+command's time includes start-up and loading the model file. `--quick` leaves out the command line,
+HTTP, the studies and the slower fits. The filter passes 1% of the items.
 """
 
 import argparse
@@ -63,14 +63,15 @@ def python_calls(folder: Path, user: str, item: str, quick: bool) -> tuple[float
     peer = ImplicitALS(iterations=1).trained(seen, os.cpu_count() or 1)
     shown, history, new = data.items.texts[:15], seen[row], (f"new{n}" for n in count())
     some = np.arange(min(len(data.users), 2000))
-    cheap = np.flatnonzero(data.catalogue.attributes["price"].values <= 40)
+    cheap = np.flatnonzero(data.catalogue.attributes["price"].values <= 4)
+    others = iter(data.items.texts[15:])
 
     def pandas_read() -> None:
         frame = pd.read_csv(paths[0])
         csr_matrix((frame["rating"], (frame["user"].factorize()[0], frame["item"].factorize()[0])))
 
     def fit(name: str) -> Any:
-        return hf.fit(data, configure(name, {} if name == "popular" else {"iterations": 10}))
+        return hf.fit(data, configure(name, {"iterations": 10} if MODELS[name].personal else {}))
 
     def synced_copy() -> None:
         with open(shutil.copy(site, folder / "copy.bin")) as copy:
@@ -87,7 +88,7 @@ def python_calls(folder: Path, user: str, item: str, quick: bool) -> tuple[float
     calls |= {f"fit {name}": lambda name=name: fit(name) for name in fits}
     calls |= {
         "recommend": lambda: rec.recommend(user),
-        "filter": lambda: rec.recommend(user, where="price<=40"),
+        "filter": lambda: rec.recommend(user, where="price<=4"),
         "guest": lambda: rec.recommend(hf.Guest({item: 5})),
         "2,000 lists": lambda: rec.recommend(data.users.texts[:2000], 20),
         "explain": lambda: rec.explain(user, item),
@@ -95,18 +96,22 @@ def python_calls(folder: Path, user: str, item: str, quick: bool) -> tuple[float
         "similar users": lambda: rec.similar_users(user),
         "suggest follows": lambda: rec.suggest_follows(user),
         "rerank": lambda: rec.rerank(user, shown),
+        "trending": rec.trending,
+        "rules": lambda: rec.recommend(user, limit={"area": 3}, diversity=0.3, explore=0.1),
         "save": lambda: rec.save(folder / "copy.heedful"),
         "load": lambda: hf.load(site),
         "update": lambda: rec.update([(user, item, 4)]),
+        "event and list": lambda: (rec.update([(user, next(others), 4)]), rec.recommend(user)),
         "new follower": lambda: rec.update(follows=[(next(new), user)]),
         "observe": lambda: rec.observe(user, shown, shown[3]),
         "with a profile": lambda: rec.recommend(user),
-        "evaluate": lambda: hf.evaluate(plain, hf.HTPF(iterations=20), folds=1),
-        "analyze": lambda: hf.analyze(plain),
     }
+    if not quick:
+        calls["evaluate"] = lambda: hf.evaluate(plain, hf.HTPF(iterations=20), folds=1)
+        calls["analyze"] = lambda: hf.analyze(plain)
     baselines: Calls = {
         "read": pandas_read,
-        "fit": lambda: ImplicitALS(iterations=10).trained(seen, os.cpu_count() or 1),
+        "fit": lambda: ImplicitALS().trained(seen, os.cpu_count() or 1),
         "filter": lambda: peer.recommend(row, history, 10, items=cheap),
         "guest": refold,
         "2,000 lists": lambda: peer.recommend(some, seen[some], 20),
@@ -114,14 +119,12 @@ def python_calls(folder: Path, user: str, item: str, quick: bool) -> tuple[float
         "similar": lambda: peer.similar_items(data.items.row(item)),
         "similar users": lambda: peer.similar_users(row),
         "update": lambda: peer.partial_fit_users([row], history),
+        "event and list": lambda: (peer.partial_fit_users([row], history), one_list()),
         "save": synced_copy,
         "load": site.read_bytes,
     }
-    return (
-        seconds,
-        calls,
-        baselines | dict.fromkeys(("recommend", "rerank", "observe", "with a profile"), one_list),
-    )
+    lacking = "recommend", "rerank", "trending", "rules", "observe", "with a profile"
+    return seconds, calls, baselines | dict.fromkeys(lacking, one_list)
 
 
 @contextmanager
@@ -158,13 +161,14 @@ def http_calls(folder: Path, user: str, item: str) -> Iterator[Calls]:
         shown = [found["item"] for found in get("recommendations", user=user, n=15)["items"]]
         yield {
             "recommend": lambda: get("recommendations", user=user),
-            "filter": lambda: get("recommendations", user=user, where="price<=40"),
+            "filter": lambda: get("recommendations", user=user, where="price<=4"),
             "guest": lambda: post("recommendations", {"guest": {"ratings": {item: 5}}}),
             "explain": lambda: get("explanation", user=user, item=item),
             "similar": lambda: get("similar-items", item=item),
             "similar users": lambda: get("similar-users", user=user),
             "suggest follows": lambda: get("suggested-follows", user=user),
             "rerank": lambda: post("rank", {"user": user, "items": shown}),
+            "trending": lambda: get("trending"),
             "update": lambda: send("rating", item=item, rating=4),
             "new follower": lambda: send("follow", user=f"new{next(ids)}", target=user),
             "observe": lambda: send("choice", shown=shown, chosen=shown[3]),

@@ -11,6 +11,7 @@ from heedful.data.io.writing import tables
 SIZES = {
     "small": (300, 500, 6_000, 2_000),
     "large": (60_000, 30_000, 3_000_000, 600_000),
+    "timed": (40_000, 25_000, 1_500_000, 200_000),
     "text-ids": (30_000, 20_000, 600_000, 150_000),
     "flat": (30_000, 50_000, 600_000, 150_000),
     "heavy-user": (20_000, 150_000, 600_000, 100_000),
@@ -21,9 +22,8 @@ SIZES = {
 
 def write_input(name: str, folder: Path, sizes: tuple[int, ...] | None = None) -> tuple[str, str]:
     """Write the tables, with one new rating and one choice. Returns the user and item to ask of."""
-    data = hf.generate(
-        *sizes or SIZES[name], seed=11, popularity="flat" if name == "flat" else "heavy"
-    )
+    popularity = "flat" if name == "flat" else "heavy"
+    data = hf.generate(*sizes or SIZES[name], seed=11, popularity=popularity, times=name == "timed")
     ratings, follows = (tables(data)[table].cast(pl.String) for table in ("ratings", "follows"))
     rng, count = np.random.default_rng(0), len(data.items)
     items = pl.DataFrame(

@@ -6,7 +6,7 @@ growth   every command that reads data, on 500,000 ratings and on ten times the 
          items, follows, choices and stored events. For `serve`, the time is until it answers
 threads  fits and everyone's lists for 2.5 million ratings on 1, 2, 4, ... threads, up to the number
          of cores: the better of two turns each, beside plain matrix products as the machine's limit
-largest  HTPF on 100 million ratings, from Parquet to a model file
+largest  Blend on 100 million timed ratings, from Parquet to a model file
 startup  `--help`, then a first and a second run with an empty cache of compiled code
 """
 
@@ -29,6 +29,7 @@ from service import KEY, server
 
 import heedful as hf
 from heedful.compute.executor import Executor, serial_blas
+from heedful.data.io.writing import write_tables
 from heedful.models.registry import MODELS
 
 BASE = 12_000, 8_000, 500_000, 100_000
@@ -40,7 +41,7 @@ def growth(folder: Path) -> None:
         user, item = write_input("growth", folder, sizes)
         asked = commands(user, item)
         for name in MODELS.keys() - {"blend"}:
-            fixed = ["--set", f"iterations={60 if name == 'spf' else 10}"] * (name != "popular")
+            fixed = ["--set", f"iterations={60 if name == 'spf' else 10}"] * MODELS[name].personal
             asked[f"fit {name}"] = "fit", *TABLES, "--model", name, *fixed, "-o", "other.heedful"
         asked["tune"] = "tune", *TABLES, "--model", "htpf", "--set", "iterations=20", "--trials=2"
         asked["replay"] = "replay", write_log(folder, sizes[0] // 20), "--items", "items.csv"
@@ -105,14 +106,11 @@ def threads(folder: Path) -> None:
 
 
 def largest(folder: Path) -> None:
-    sizes = "--users 1000000 --items 200000 --ratings 100000000 --follows 10000000"
-    run(folder, "data", "generated", *sizes.split(), "--parquet", "-o", ".")
-    fit = "fit ratings.parquet --follows follows.parquet --model htpf --set iterations=20 -o big"
-    print(
-        "HTPF, 100 million ratings, 20 iterations: {:.0f} s, {:.0f} MB".format(
-            *run(folder, *fit.split())
-        )
+    write_tables(hf.generate(10**6, 200_000, 10**8, 10**7, times=True), folder, "parquet")
+    seconds, megabytes = run(
+        folder, *["fit", "ratings.parquet", "--follows", "follows.parquet", "-o", "big"]
     )
+    print(f"Blend, 100 million timed ratings: {seconds:.0f} s, {megabytes:.0f} MB")
 
 
 def startup(folder: Path) -> None:
