@@ -71,6 +71,10 @@ CASES = {
         ),
         "counts",
     ),
+    "titles that differ in late parts only": (
+        pairs(title=["Same"] * 200 + [f"Review {n}" for n in range(400)]),
+        "visits",
+    ),
     "a scale below 0": (pairs(rating=[5] * 500 + [-5, -2] * 50), "stars from -5 to 5"),
     "the last repeat wins": (pairs(rating=stars()), "stars out of 5"),
     "the latest repeat wins": (pairs(rating=stars(), time=TIMES), "stars out of 5"),
@@ -142,3 +146,8 @@ def test_a_damaged_or_unlike_part_is_refused(cluster, tmp_path):
     (folder / "part-1.parquet").write_text("user,item\n")
     with pytest.raises(hf.HeedfulError, match=r"part-1\.parquet: it cannot be read"):
         read_sharded(cluster, folder)
+
+
+def test_ids_that_only_some_portions_take_for_floats_are_left_to_one_reader(cluster, tmp_path):
+    pairs(item=["2.0"] * (ROWS - 1) + ["2.1"]).write_parquet(path := tmp_path / "t.parquet")
+    assert read_sharded(cluster, path) is None

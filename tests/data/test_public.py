@@ -18,12 +18,12 @@ FILES = {"ratings.txt": b"1 2 4\n", "trust.txt": b"1 3 1\n", "names.txt": b"id,n
 
 @pytest.fixture
 def served(tmp_path, monkeypatch):
-    """A set called tiny, with two files in a zip and one loose. Gives the folder and requests."""
+    """One set in a zip, tiny, and as loose files. Gives the folder and the requests."""
     site, requests = tmp_path / "site", []
     site.mkdir()
-    (site / "names.txt").write_bytes(FILES["names.txt"])
     with zipfile.ZipFile(site / "tiny.zip", "w") as archive:
-        for name in ("ratings.txt", "trust.txt"):
+        for name in FILES:
+            (site / name).write_bytes(FILES[name])
             archive.writestr(f"tiny/{name}", FILES[name].replace(b"\n", b"\r\n"))
 
     class Handler(SimpleHTTPRequestHandler):
@@ -33,13 +33,10 @@ def served(tmp_path, monkeypatch):
     server = HTTPServer(("127.0.0.1", 0), partial(Handler, directory=site))
     threading.Thread(target=server.serve_forever, args=(0.01,)).start()
     url = f"http://127.0.0.1:{server.server_port}/"
-    files = [
-        public.File(name, hashlib.sha256(content).hexdigest(), url + source, source != name)
-        for (name, content), source in zip(
-            FILES.items(), ["tiny.zip"] * 2 + ["names.txt"], strict=True
-        )
-    ]
-    monkeypatch.setattr(public, "SETS", {"tiny": public.PublicSet("", "its credit", tuple(files))})
+    digests = {name: hashlib.sha256(content).hexdigest() for name, content in FILES.items()}
+    sources = {"tiny": url + "tiny.zip", "loose": url}
+    sets = {name: public.PublicSet("", "its credit", at, digests) for name, at in sources.items()}
+    monkeypatch.setattr(public, "SETS", sets)
     monkeypatch.setattr(pooch, "os_cache", lambda name: tmp_path / "cache")
     monkeypatch.setenv("no_proxy", "127.0.0.1")
     monkeypatch.setenv("HEEDFUL_DATA", str(tmp_path / "data"))
@@ -48,13 +45,14 @@ def served(tmp_path, monkeypatch):
     server.server_close()
 
 
-def test_a_set_is_downloaded_once(served):
+@pytest.mark.parametrize(("name", "fetched"), [("tiny", ["tiny.zip"]), ("loose", FILES)])
+def test_a_set_is_downloaded_once(served, name, fetched):
     for _ in range(2):
-        data = hf.public_data("tiny")
+        data = hf.public_data(name)
         assert (ratings_of(data), follows_of(data)) == ({("1", "2"): 4}, {("1", "3")})
         assert data.catalogue.titles == ["Two"]
         assert "its credit" in str(data.report)
-    assert served[1] == ["/tiny.zip", "/names.txt"]
+    assert served[1] == [f"/{file}" for file in fetched]
 
 
 def test_a_set_in_the_data_folder_is_not_downloaded(served, tmp_path):
@@ -67,8 +65,8 @@ def test_a_set_in_the_data_folder_is_not_downloaded(served, tmp_path):
 
 def test_a_changed_download_is_not_kept(served, tmp_path):
     (served[0] / "names.txt").write_text("id,name\n2,Other\n")
-    assert "SHA-256 differs" in refusal(hf.public_data, "tiny")
-    kept = {path.name for path in (tmp_path / "cache" / "tiny").iterdir()}
+    assert "SHA-256 differs" in refusal(hf.public_data, "loose")
+    kept = {path.name for path in (tmp_path / "cache" / "loose").iterdir()}
     assert kept == {"ratings.txt", "trust.txt"}
 
 
@@ -88,10 +86,11 @@ def test_a_failed_download_says_what_to_do(served):
     ],
 )
 def test_each_set_has_its_published_size(public_folder, name, rows, items, follows, feedback):
-    for file in public.SETS[name].files:
-        content = (public_folder / name / file.name).read_bytes()
-        content = content.replace(b"\r\n", b"\n") if file.inside else content
-        assert hashlib.sha256(content).hexdigest() == file.sha256
+    entry = public.SETS[name]
+    for file, digest in entry.files.items():
+        content = (public_folder / name / file).read_bytes()
+        content = content.replace(b"\r\n", b"\n") if entry.url.endswith(".zip") else content
+        assert hashlib.sha256(content).hexdigest() == digest
     report = hf.public_data(name).report
     assert (report.rows, report.items, report.feedback) == (rows, items, feedback)
     assert report.follows + report.self_follows == follows

@@ -30,9 +30,7 @@ class Part:
 
     @classmethod
     def of(cls, path: Path, label: str) -> Part:
-        query = pl.scan_parquet(path, glob=False)
-        Query(query, label)  # Refuses what is not Parquet.
-        return cls(path, label, query.select(pl.len()).collect().item(), _stamp(path))
+        return cls(path, label, Query(pl.scan_parquet(path, glob=False), label).rows, _stamp(path))
 
     def check(self) -> None:
         """A lost shard is read again, and has to come out the same."""
@@ -72,15 +70,15 @@ class Portion:
             row -= part.rows
         return f"{part.label}, row {row + 1}"
 
-    def read(self, first: Portion, stated: Stated, form: Options, titled: bool) -> Log:
-        """Every portion judges its columns by the `first` one's head, so that they all agree."""
+    def read(self, whole: Portion, stated: Stated, form: Options, titled: bool) -> Log:
+        """Every portion judges its columns by the `whole` table's sample, so that all agree."""
         for part in self.parts:
             part.check()
-        source, opening = Query(self.query(), self.label), Query(first.query(), self.label)
-        if source.names != opening.names:
+        source, table = Query(self.query(), self.label), Query(whole.query(), self.label)
+        if source.names != table.names:
             problem = "it cannot be read as one table; its parts' columns differ"
             raise HeedfulError(problem, source=self.label)
-        source.place, source.head = self.place, opening.head  # type: ignore[method-assign]
+        source.place, source.sample = self.place, table.sample  # type: ignore[method-assign]
         return Log.read(source, stated, form, titled=titled)
 
 

@@ -24,7 +24,7 @@ from heedful.data.io.ratings import Log, split_options
 from heedful.data.io.reading import read
 from heedful.data.io.values import Evidence, infer
 from heedful.data.tables.options import ValueOptions
-from heedful.data.vocabulary import Ids, Vocabulary
+from heedful.data.vocabulary import Ids, Vocabulary, whole_text
 
 _TABLES = ("follows", "items", "choices", "mutual", "attributes")
 
@@ -63,10 +63,11 @@ def read_sharded(cluster: Cluster | None, ratings: Any, **options: Any) -> Shard
     stated, form = split_options(
         cast(ValueOptions, {k: v for k, v in options.items() if k not in _TABLES})
     )
+    titled = options.get("items") is None
+    parts = tuple(dict.fromkeys(part for portion in portions for part in portion.parts))
+    table = replace(portions[0], parts=parts, rows=sum(portion.rows for portion in portions))
     logs = [
-        cluster.submit(
-            Portion.read, portion, portions[0], stated, form, options.get("items") is None, on=home
-        )
+        cluster.submit(Portion.read, portion, table, stated, form, titled, on=home)
         for portion, home in zip(portions, homes(cluster, len(portions)), strict=True)
     ]
     seen = cluster.gather([cluster.submit(Log.evidence, log) for log in logs])
@@ -86,6 +87,9 @@ def read_sharded(cluster: Cluster | None, ratings: Any, **options: Any) -> Shard
         found.append(
             replace(one, users=replace(one.users, texts=[]), items=replace(one.items, texts=[]))
         )
+    # Whether `2.0` is `2` depends on its whole column, which no portion has seen.
+    if any(whole_text(text) in ids for ids in (users, items) for text in ids if "." in text):
+        return None
     times = [one.earliest for one in found if one.earliest is not None]
     counts = _total(found, bool(times))
     notes = (*dict.fromkeys(note for one in found for note in one.notes), *counts.tally.notes())
@@ -94,8 +98,7 @@ def read_sharded(cluster: Cluster | None, ratings: Any, **options: Any) -> Shard
     people = Ids(list(users), rows, all(one.users.integer for one in found))
     things = Ids(list(items), np.zeros_like(rows), all(one.items.integer for one in found))
     ones = np.ones(len(rows), np.float32)
-    titled = all(one.titles is not None for one in found)
-    titles = dict(ChainMap(*(one.titles or {} for one in found))) if titled else None
+    titles = dict(ChainMap(*(one.titles or {} for one in found)))
     stand_in = Actions(
         people, things, ones, None, feedback, portions[0].label, notes, titles=titles
     )

@@ -79,11 +79,8 @@ class Attribute:
         """One raw cell as it would stand in `values`. An unknown level is NaN."""
         if self.has_levels:
             text = cell_text(cell)
-            return (
-                math.nan
-                if text.lower() in BLANKS
-                else self._level_rows.get(level_key(text), math.nan)
-            )
+            key = "" if text.lower() in BLANKS else level_key(text)
+            return self._level_rows.get(key, math.nan)
         if self.kind == "boolean":
             value, wanted = truth(cell), "true or false"
         else:
@@ -114,7 +111,9 @@ class Attribute:
             for part in {*tags, ",".join(tags)}:
                 index.setdefault(level_key(part), []).append(row)
         self._tagged = (count, index)
-        return index.get(level_key(tag)) or index.get(level_key(re.sub(" ?, ?", ",", tag)), [])
+        return index.get(level_key(tag)) or index.get(
+            level_key(re.sub(" ?[,;] ?| / ", ",", tag)), []
+        )
 
     def new_levels(self, levels: Iterable[str]) -> list[str]:
         return [level for level in levels if level_key(level) not in self._level_rows]

@@ -24,6 +24,7 @@ _MARK, _MARK_BYTE = "\udcff", 0xFF
 _WHOLE = re.compile(r"0|-?[1-9][0-9]{0,37}")
 _FLOAT = re.compile(
     r"-?(?:(?:0|[1-9][0-9]{0,15})\.0+|[0-9](?:\.(?P<digits>[0-9]{1,20}))?e\+(?P<power>[01][0-9]))"
+    r"|[1-9]\.[0-9]{1,15}E(?:[7-9]|1[0-5])"
 )
 
 
@@ -55,7 +56,7 @@ def id_text(value: Any) -> str:
 
 
 def whole_text(text: str) -> str | None:
-    """The digits of a whole number that a tool wrote as a float: `701.0`, `1e+05`, `1.20e+01`."""
+    """The digits of a whole number that a tool wrote as a float: `701.0`, `1e+05`, `1.25E7`."""
     if (parts := _FLOAT.fullmatch(text)) is None:
         return None
     number = Decimal(text)

@@ -22,7 +22,7 @@ _SAME = dict.fromkeys(("not_interested", "notinterested", "disliked", "dislikes"
 _NEGATIVE = re.compile(
     r"(^|_)(dis_?lik|remov|delet|un_?(lik|lov|fav|sav|star|sub|follow|bookmark|wish|pin|cart|install)"
     r"|hid(e|den)|hate|skip|return|refund|cancel|down_?vot|dismiss|reject|block|mute|report|not_"
-    r"|chargeback|spam)|(thumbs?|vote)_?down|remove|swipe_?left"
+    r"|chargeback|spam)|(thumbs?|vote)_?down|remove|swipe_?left|^(down|nope|ignored?)$"
 )
 _APPROVING = re.compile(
     r"(^|_)(like[ds]?|loved?|fav|fave|favou?rite[ds]?|star(red)?|up_?voted?|heart(ed)?)($|_)"

@@ -15,7 +15,7 @@ from heedful.data.io.lists import refuse_repeats
 from heedful.data.io.metarank import is_events, item_records, showing_records
 from heedful.data.io.picking import pick
 from heedful.data.io.ratings import read_pair, read_time_column
-from heedful.data.io.survey import review_choices
+from heedful.data.io.review import review_choices
 from heedful.data.tables.cells import read_ids, read_truths
 from heedful.data.tables.column import Source, counted
 from heedful.data.tables.numbers import complete_numbers
@@ -45,22 +45,20 @@ def read_choices(
     if isinstance(given, Choices):
         return given
     opened, described = open_source(given, CHOICES, settings), None
-    if isinstance(opened, Records) and is_events(opened):
+    if is_events(opened):
         if like is None and (records := item_records(opened)).records:
             described = read_items(records, None, attributes)
         opened, settings = showing_records(opened, settings.signs), replace(settings, columns=())
     table = read_table(opened, CHOICES, settings, empty_ok, review_choices)
     users, items = read_pair(table, "user", "item")
-    if known_items is not None and (unknown := known_items.lookup(items) < 0).any():
-        raise table.roles["item"].row_fault(
-            int(unknown.argmax()), "is not a known item; add it to the items table"
-        )
+    if known_items is not None:
+        unknown = known_items.lookup(items) < 0
+        table.roles["item"].refuse(unknown, "is not a known item; add it to the items table")
     if "chosen" not in table.roles and len(table) and not shown_only:
         raise table.missing("chosen", CHOICES)
     chosen, available = _flags(table, "chosen", 1), ~_flags(table, "available", 0)
-    if (wrong := chosen & ~available).any():
-        problem = "was chosen, but was not available; correct one of the two"
-        raise table.roles["item"].row_fault(int(wrong.argmax()), problem)
+    problem = "was chosen, but was not available; correct one of the two"
+    table.roles["item"].refuse(chosen & ~available, problem)
     times, undated = read_time_column(table)
     names = read_ids(table.roles["list"]) if "list" in table.roles else None
     lists, list_times = _lists(users, names, times)
@@ -86,15 +84,12 @@ def read_choices(
     own = Items(items, None, label=table.source.label)
     pick(table, own, attributes, model, shown=True)
     picked = {name: attribute.take(order) for name, attribute in own.attributes.items()}
-    left_out, dropped = (
-        own.left_out,
-        f"{counted(len(table) - len(order), 'row')} not available left out",
-    )
+    dropped = f"{counted(len(table) - len(order), 'row')} not available left out"
     for name, attribute in list(picked.items()):
         # What is the same in every showing tells nothing, unless it stands in for the catalogue.
         constant = attributes is None and (attribute.values == attribute.values[:1]).all()
         if constant and (model is None or name not in model.attributes):
-            left_out[name] = "constant"
+            own.left_out[name] = "constant"
             del picked[name]
     return Choices(
         people,
@@ -108,7 +103,7 @@ def read_choices(
         positioned,
         catalogue,
         described,
-        left_out,
+        own.left_out,
         table.source.label,
         table.notes + Tally(undated).notes() + (dropped,) * (len(order) < len(table)),
         None if names is None else names.take(firsts).tolist(),
@@ -123,27 +118,21 @@ def open_log(
     if isinstance(given, Choices):
         return given, None
     opened = open_source(given, CHOICES, settings)
-    if isinstance(opened, Records) and is_events(opened):
-        return opened, records if (records := item_records(opened)).records else None
-    return opened, None
+    described = item_records(opened) if is_events(opened) else None
+    return opened, described if described and described.records else None
 
 
 def _flags(table: Table, role: str, value: int) -> Array:
     """Whether each row has this truth value in an optional column."""
-    column = table.roles.get(role)
-    return (
-        np.zeros(len(table), bool)
-        if column is None
-        else column.spread(read_truths(column) == value)
-    )
+    if (column := table.roles.get(role)) is None:
+        return np.zeros(len(table), bool)
+    return column.spread(read_truths(column) == value)
 
 
 def _lists(users: Ids, names: Ids | None, times: Array | None) -> tuple[Array, Array | None]:
     """Each row's list, numbered in time order, and each list's time. List ids are per user."""
-    moments = (
-        np.zeros_like(users.codes) if times is None else np.unique(times, return_inverse=True)[1]
-    )
-    keys = pair_keys(users.codes, moments if names is None else names.codes)
+    named = 0 * users.codes if times is None else np.unique(times, return_inverse=True)[1]
+    keys = pair_keys(users.codes, named if names is None else names.codes)
     _, firsts, lists = np.unique(keys, return_index=True, return_inverse=True)
     starts = np.zeros(len(firsts), np.int64) if times is None else times[firsts]
     if times is not None:

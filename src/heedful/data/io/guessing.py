@@ -7,12 +7,12 @@ from typing import Any
 import numpy as np
 
 from heedful.data.tables.cells import MISSING, TRUTHS, cell_text
-from heedful.data.tables.column import NO_TIME, Column, quoted
+from heedful.data.tables.column import Column, quoted
 from heedful.data.tables.limits import MAX_LEVELS
 from heedful.data.tables.nested import is_bracketed, parts_of, vector_of
 from heedful.data.tables.numbers import reading
 from heedful.data.tables.schemas import plain, words_of
-from heedful.data.tables.times import is_epoch, moments
+from heedful.data.tables.times import is_date, is_epoch
 from heedful.data.vocabulary import whole_ids
 
 _SAMPLE = 1000
@@ -34,6 +34,7 @@ _DATED = re.compile(r".*\b(date|time|timestamp|at|on|added|created|published|rel
 _DAY = re.compile(r"[34]\d{4}(\.\d+)?|(19|20)\d\d[01]\d[0-3]\d")
 _INDEX = re.compile(r"unnamed\d*|index|row(id|num|number|no)?|level0|indexlevel0|#")
 _LINK = re.compile(r"(https?:)?//|www\.|\S+\.(jpe?g|png|gif|webp|html?)$|\S+@\S+\.\w+$")
+_FRACTION = re.compile(r"-?\d*\.\d{2,}(e-?\d+)?")
 _ZERO_LED = re.compile(r"0\d+")
 
 
@@ -65,9 +66,8 @@ def guess(column: Column, name: str, named: bool) -> str:
     if name.endswith(":token_seq"):
         return "tags"
     coded |= any(map(_ZERO_LED.fullmatch, sample))
-    coded |= (
-        not named and bool(_NUMBERED.fullmatch(words)) and all(map(str.isdigit, whole_ids(sample)))
-    )
+    if not named and _NUMBERED.fullmatch(words):
+        coded |= all(map(str.isdigit, whole_ids(sample)))
     worded = [text for text in sample if not reading(text)]
     rows, word_rows = (sum(filled[text] for text in some) for some in (sample, worded))
     if not coded and 2 * word_rows < rows:
@@ -81,13 +81,12 @@ def guess(column: Column, name: str, named: bool) -> str:
             raise Unusable(f"numbers mixed with text such as {quoted(worded[0])}")
     if all(map(is_bracketed, sample)):
         return _tags_unless_nested(sample)
-    if not coded and all(set(moments(text)) - {None, NO_TIME} for text in sample):
+    if not coded and all(map(is_date, sample)):
         return "date"
     unique = 2 * len(filled) > sum(filled.values())
     if coded and not named and (not _GROUPS.search(words) or len(counts) > MAX_LEVELS):
-        if "phone" in words or (
-            sum(filled.values()) == len(filled) and len(column) > _MOST_SERIALS
-        ):
+        serial = sum(filled.values()) == len(filled) and len(column) > _MOST_SERIALS
+        if serial or "phone" in words:
             raise Unusable("codes")
         return "code"
     last = words.rpartition(" ")[2]
@@ -96,21 +95,20 @@ def guess(column: Column, name: str, named: bool) -> str:
         return "text"
     many = (unique and len(filled) > _MANY_LEVELS) or len(counts) > MAX_LEVELS
     barred = sum("|" in text for text in sample)
-    if barred > len(sample) / 2 * (wordy or many) or _are_comma_tags(
-        sample, bool(_TAGS.fullmatch(last))
-    ):
+    listing = bool(_TAGS.fullmatch(last))
+    if barred > len(sample) / 2 * (wordy or many) or _are_comma_tags(sample, listing):
         return "tags"
     if (many and not named) or (wordy and (unique or len(filled) == 1)):
         return "text"
-    return "tags" if _TAGS.fullmatch(last) else "category"
+    return "tags" if listing else "category"
 
 
-def tag_separator(column: Column, name: str) -> str:
+def tag_separator(column: Column) -> str:
     """What parts the tags in a column's text, where there are no bars or brackets."""
-    if name.endswith(":token_seq"):
+    if column.name.endswith(":token_seq"):
         return " "
     texts = [cell for cell in _spread(column) if isinstance(cell, str) and not is_bracketed(cell)]
-    return "|" if any("|" in text for text in texts) else ","
+    return next((mark for mark in ("|", ";", " / ") if any(mark in text for text in texts)), ",")
 
 
 def _spread(column: Column) -> Any:
@@ -119,18 +117,14 @@ def _spread(column: Column) -> Any:
 
 def _tags_unless_nested(cells: Any) -> str:
     lists = list(map(parts_of, cells))
-    if any(parts is None or any(map(_is_fraction, parts[:1])) for parts in lists):
+    if any(parts is None or any(map(_FRACTION.fullmatch, parts[:1])) for parts in lists):
         raise Unusable("nested data")
     return "tags"
 
 
-def _is_fraction(text: str) -> bool:
-    return bool(re.fullmatch(r"-?\d*\.\d{2,}(e-?\d+)?", text))
-
-
 def _are_comma_tags(texts: list[str], named: bool) -> bool:
     """Tags are short, and turn up in any place in a cell. `Portland, OR` and prose do not."""
-    lists = [[part.strip() for part in text.split(",")] for text in texts]
+    lists = [[part.strip() for part in re.split("[,;]| / ", text)] for text in texts]
     parts = Counter(part for each in lists for part in each)
     firsts, later = {each[0] for each in lists}, {part for each in lists for part in each[1:]}
     if not later or sum(part.count(" ") for part in parts) > 3 * len(parts):
@@ -148,20 +142,17 @@ def _is_vector(column: Column, words: str) -> bool:
         vectors += [vector] * (len(vector) > 0)
         if len(vectors) == _MANY_LEVELS:
             break
-    sizes = Counter(map(len, vectors)).most_common(1)
-    fractions = any((vector != np.rint(vector)).any() for vector in vectors)
-    return bool(sizes) and (
-        named or (fractions and sizes[0][0] > 2 and sizes[0][1] > 0.7 * len(vectors))
-    )
+    if not vectors or named:
+        return bool(vectors)
+    size, count = Counter(map(len, vectors)).most_common(1)[0]
+    return size > 2 and count > 0.7 * len(vectors) and any((v != np.rint(v)).any() for v in vectors)
 
 
 def cell_counts(column: Column, enough: int | None = None) -> dict[str, int]:
     """The number of rows that hold each text. Of very many distinct texts, `enough` will do."""
+    column = column.distinct()
     cells, sizes = column.cells, column.sizes()
-    if isinstance(cells, np.ndarray) and column.codes is None:
-        cells, sizes = np.unique(cells, return_counts=True)
-    distinct = column.codes is not None or isinstance(cells, np.ndarray)
-    step = max(len(cells) // enough, 1) if enough and distinct else 1
+    step = max(len(cells) // enough, 1) if enough and column.codes is not None else 1
     counts: dict[str, int] = {}
     for text, size in zip(map(cell_text, cells[::step]), sizes[::step].tolist(), strict=True):
         counts[text] = counts.get(text, 0) + size

@@ -8,17 +8,14 @@ import numpy as np
 from heedful.data.catalogue import Catalogue, Items
 from heedful.data.io.metarank import is_events, item_records
 from heedful.data.io.picking import check_found, pick, read_texts
-from heedful.data.io.survey import review_items
+from heedful.data.io.review import review_items
 from heedful.data.tables.cells import read_ids
 from heedful.data.tables.column import Source, counted
 from heedful.data.tables.numbers import reading
 from heedful.data.tables.options import Options, ReadOptions, TableLike, Wanted
-from heedful.data.tables.records import Records
 from heedful.data.tables.schemas import ITEMS
 from heedful.data.tables.table import Table, open_source, read_table
 from heedful.data.vocabulary import Ids, Vocabulary
-
-__all__ = ["Items", "read_catalogue", "read_items"]
 
 _TOTALS = ("total", "totals", "grand total", "sum")
 
@@ -38,17 +35,18 @@ def read_items(
     """
     settings = Options.of(**options)
     opened = open_source(given, ITEMS, settings)
-    if isinstance(opened, Records) and is_events(opened):
+    if is_events(opened):
         opened = item_records(opened)
     table = read_table(opened, ITEMS, settings, empty_ok, partial(review_items, known=known))
     ids = read_ids(table.roles["item"])
     if like is None:
         _refuse_total(table, ids)
     titles = read_texts(table.roles["title"]) if "title" in table.roles else None
-    notes = table.notes + _repeats_note(len(ids) - len(ids.texts))
+    repeats = len(ids) - len(ids.texts)
+    notes = table.notes + (f"{counted(repeats, 'repeated row')} merged",) * bool(repeats)
     items = Items(ids, titles, label=table.source.label, notes=notes)
     pick(table, items, attributes, like)
-    if like is None and len(ids) > len(ids.texts):
+    if like is None and repeats:
         _refuse_conflicts(table, items)
     return items
 
@@ -66,18 +64,12 @@ def read_catalogue(
 def _refuse_total(table: Table, ids: Ids) -> None:
     """A spreadsheet's last row of sums would become an item with a huge price."""
     if len(ids) > 2 and ids.texts[ids.codes[-1]].lower().rstrip(":") in _TOTALS:
-        columns = [
-            c for c in (*table.roles.values(), *table.others) if c is not table.roles["item"]
-        ]
-        cells = [c.cells[-1 if c.codes is None else c.codes[-1]] for c in columns]
+        columns = [c for c in (*table.roles.values(), *table.others) if c.name != "item"]
+        cells = [column.cell(-1) for column in columns]
         if cells and all(map(reading, cells)):
             raise table.roles["item"].row_fault(
                 len(ids) - 1, "looks like a row of totals, not an item; remove it"
             )
-
-
-def _repeats_note(repeats: int) -> tuple[str, ...]:
-    return (f"{counted(repeats, 'repeated row')} merged",) if repeats else ()
 
 
 def _refuse_conflicts(table: Table, items: Items) -> None:

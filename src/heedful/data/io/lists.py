@@ -32,11 +32,9 @@ def read_lists(given: TableLike | Source, **options: Unpack[ReadOptions]) -> Lis
     keys = np.zeros(len(table))
     if "rank" in table.roles:
         keys = complete_numbers(table.roles["rank"])
-        if not table.source.headed and (keys != np.rint(keys)).any():
-            raise table.roles["rank"].row_fault(
-                int(np.argmax(keys != np.rint(keys))),
-                "is not a whole number; if the column holds scores, say --columns score=3",
-            )
+        if not table.source.headed:
+            problem = "is not a whole number; if the column holds scores, say --columns score=3"
+            table.roles["rank"].refuse(keys != np.rint(keys), problem)
     elif "score" in table.roles:
         keys = -complete_numbers(table.roles["score"])
     order = np.lexsort((keys, users.codes))

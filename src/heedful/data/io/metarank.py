@@ -1,24 +1,22 @@
 """Metarank's JSON Lines events, as an items table and a choices table."""
 
 from collections.abc import Iterator, Mapping
-from typing import Any
+from typing import Any, TypeGuard
 
 from heedful.data.events.kinds import EventKinds, is_known, kind_name, repels
-from heedful.data.tables.column import counted, quoted
+from heedful.data.tables.column import Source, counted, quoted
 from heedful.data.tables.records import Records
 from heedful.data.vocabulary import id_text
 from heedful.errors import HeedfulError
 
+_EVENTS = ("item", "ranking", "interaction", "user")
 _ROLES = ("user", "list", "item", "chosen", "position", "time")
 
 
-def is_events(source: Records) -> bool:
-    kinds = ("item", "ranking", "interaction", "user")
-    return (
-        bool(source.records)
-        and source.records[0].get("event") in kinds
-        and ("fields" in source.names or "items" in source.names)
-    )
+def is_events(source: Source) -> TypeGuard[Records]:
+    if not isinstance(source, Records) or not {"fields", "items"} & set(source.names):
+        return False
+    return source.records[0].get("event") in _EVENTS
 
 
 def item_records(events: Records) -> Records:
@@ -65,11 +63,8 @@ def showing_records(events: Records, signs: Mapping[str, int] | None = None) -> 
         if ranking not in rankings:
             loose += ranking not in anonymous
         elif (ranking, item) not in showings:
-            raise events.error(
-                row,
-                f"item {quoted(item)} was chosen, but the ranking "
-                f"{quoted(ranking)} did not show it; correct the event or remove it",
-            )
+            problem = f"item {quoted(item)} was chosen, but the ranking {quoted(ranking)} did not"
+            raise events.error(row, f"{problem} show it; correct the event or remove it")
         elif sign := _sign(events, row, str(event.get("type") or "click"), kinds):
             showings[ranking, item]["chosen"] = sign > 0
     derived = _derived(events, records, rows)
@@ -97,12 +92,9 @@ def _of_kind(events: Records, kind: str) -> Iterator[tuple[int, Any]]:
     for row, event in enumerate(events.records):
         if event.get("event") == kind:
             yield row, event
-        elif event.get("event") not in ("item", "ranking", "interaction", "user"):
-            raise events.error(
-                row,
-                f"the event {quoted(event.get('event'))} is not item, user, "
-                "ranking or interaction; correct it or remove it",
-            )
+        elif event.get("event") not in _EVENTS:
+            problem = f"the event {quoted(event.get('event'))} is not item, user, ranking or "
+            raise events.error(row, problem + "interaction; correct it or remove it")
 
 
 def _id(events: Records, row: int, holder: dict[str, Any], key: str) -> str:

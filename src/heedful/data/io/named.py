@@ -12,15 +12,12 @@ from heedful.data.io.writing import tables
 from heedful.data.tables.frames import parquet_parts
 from heedful.data.tables.options import DataOptions, TableLike
 
-NAMES = (*EXAMPLES, *SETS)
 
-
-def is_named(source: Any) -> bool:
+def _is_named(source: object) -> bool:
     """Whether `source` is a set's name, and not also a file or a folder of Parquet parts."""
-    name = os.fspath(source) if isinstance(source, str | os.PathLike) else None
-    if name not in NAMES or os.path.isfile(name):
+    if not isinstance(source, str | os.PathLike) or str(source) not in (*EXAMPLES, *SETS):
         return False
-    return not (os.path.isdir(name) and parquet_parts(Path(name)))
+    return not (os.path.isfile(source) or parquet_parts(Path(source)))
 
 
 def read_named(
@@ -31,7 +28,7 @@ def read_named(
     **options: Unpack[DataOptions],
 ) -> Dataset:
     """`read`, where a set's name stands for all its tables but those that are given."""
-    if not is_named(ratings):
+    if not _is_named(ratings):
         return read(ratings, follows, items, choices, **options)
     name = str(ratings)
     own: dict[str, Any]

@@ -149,9 +149,7 @@ def _take(
     if isinstance(column.source, Records):
         given = column.spread(np.array([cell is not ABSENT for cell in column.cells], bool))
     if kind == "tags":
-        mark = items.separators[name] = like.separators.get(name) or tag_separator(
-            column, column.name
-        )
+        mark = items.separators[name] = like.separators.get(name) or tag_separator(column)
         cells = [cell if cell is ABSENT else tag_text(cell, mark) for cell in column.cells]
         column, held = replace(column, cells=cells), like.columns.get(name)
         kind = held.kind if held else "code" if len(set(cells)) > MAX_LEVELS else "category"

@@ -11,10 +11,10 @@ from heedful.compute.arrays import Array
 from heedful.data.events.actions import Actions, Tally
 from heedful.data.events.kinds import RATING, SUBTRACT, EventKinds, kind_name
 from heedful.data.feedback import Feedback
-from heedful.data.io.survey import review_ratings
+from heedful.data.io.review import review_ratings
 from heedful.data.io.values import RATING_WORD, Evidence, Stated, infer, named_kind
 from heedful.data.tables import schemas
-from heedful.data.tables.cells import BLANKS, cell_text, read_ids, thumb
+from heedful.data.tables.cells import BLANKS, MISSING, cell_text, read_ids, thumb
 from heedful.data.tables.column import ABSENT, Column, Source
 from heedful.data.tables.numbers import complete_numbers, read_numbers
 from heedful.data.tables.options import Options, TableLike, ValueOptions
@@ -85,9 +85,11 @@ class Log:
         kind = known.kind if known else stated.kind
         review = partial(review_ratings, kind=kind, words=words, titled=titled)
         table = read_table(given, schemas.RATINGS, form, empty_ok, review)
-        users, items = read_pair(table, "user", "item", guests=True)
         value, event = table.roles.get("rating"), table.roles.get("event")
         heading = table.headings.get("rating")
+        if (kind or (heading and (named_kind(heading) or "stars"))) != "stars":
+            table.roles["user"] = _nulls_blanked(table.roles["user"])
+        users, items = read_pair(table, "user", "item", guests=True)
         # A visit is one row, whatever else the row holds, unless a model's visits get counts.
         if value is None or (kind == "visits" and (not known or named_kind(heading) == "stars")):
             value, heading, numbers, flags = None, None, np.empty(0), False
@@ -99,32 +101,13 @@ class Log:
         guests, nobody = 0, None
         if "" in users.texts:
             unnamed = users.codes == users.texts.index("")
-            problem = "the user is empty; fill it in or remove the row"
-            guests, nobody = (
-                int(unnamed.sum()),
-                table.roles["user"].error(int(unnamed.argmax()), problem),
-            )
-        label, tally = (
-            table.source.label,
-            Tally(undated, guests, 0, _cancellations(table, value, numbers)),
-        )
-        rows = Actions(
-            users,
-            items,
-            numbers,
-            times,
-            Feedback(),
-            label,
-            table.notes,
-            None,
-            steps,
-            tally,
-            _titles(table, users, items),
-        )
+            guests, nobody = int(unnamed.sum()), table.roles["user"].empty(int(unnamed.argmax()))
+        tally = Tally(undated, guests, 0, _cancellations(table, value, numbers))
+        rows = Actions(users, items, numbers, times, Feedback(), table.source.label, table.notes)
+        rows = replace(rows, steps=steps, tally=tally, titles=_titles(table, users, items))
         event = event and event.distinct()
-        return cls(
-            rows, heading, value, numbers, flags, event, _words(event) if event else [], nobody
-        )
+        said = _words(event) if event else []
+        return cls(rows, heading, value, numbers, flags, event, said, nobody)
 
     def evidence(self) -> Evidence:
         sizes = np.empty(0, np.int64) if self.value is None else self.value.sizes()
@@ -146,23 +129,22 @@ class Log:
         rare = not feedback.adds and lacking <= max(1, total // 100)
         if self.first_guest and (lacking == total or rare):
             raise self.first_guest
-        rows, kinds = self.rows, None
+        rows, kinds, events = self.rows, None, feedback.events
         if self.event is not None and any(self.words):
-            named = [word or feedback.events.names[RATING] for word in self.words]
-            kinds = self.event.spread(feedback.events.including(named)[1])
+            named = [word or events.names[RATING] for word in self.words]
+            kinds = self.event.spread(events.including(named)[1])
         if self.value is None:
             values = np.full(len(rows.users), feedback.unstated, np.float32)
         else:
             values = self.value.spread(self._stored(self.value, feedback, stated))
             if kinds is not None and self.heading != "count" and (self.numbers == 0).any():
                 # Logs write 0 where an event, such as a view, has no stars or quantity.
-                valueless = np.array(
-                    [not RATING_WORD.search(name) for name in feedback.events.names]
-                )
+                rating = np.array([bool(RATING_WORD.search(name)) for name in events.names])
+                valueless = ~rating | events.approving
                 values[valueless[kinds] & self.value.spread(self.numbers == 0)] = feedback.unstated
             if feedback.adds and (self.numbers < 0).any():
                 returned = self.value.spread(self.numbers < 0)
-                kinds = _with_returns(kinds, values, returned, feedback.events)
+                kinds = _with_returns(kinds, values, returned, events)
                 rows = replace(rows, tally=rows.tally._replace(returns=int(returned.sum())))
         notes = rows.notes + rows.tally.notes()
         rows = replace(rows, values=values, feedback=feedback, notes=notes, kinds=kinds)
@@ -181,15 +163,14 @@ class Log:
                 numbers[:] = 1
         elif self.flags:
             numbers = numbers * feedback.scale + feedback.lowest
-        fix = None if stated is None else "set --scale or --kind counts"
+        fix = None if stated is None else "set --scale or --kind counts, or --unrated"
         if found := feedback.misfit(numbers, fix):
             at, problem = found
             if stated and numbers[at] < 0:
                 problem += "; if it is meant, set --lowest for a scale, or --unrated for no rating"
             elif stated and not stated.scale and feedback.top in (5, 10) and numbers[at] < 1e15:
-                problem = (
-                    f"is above {feedback.top:g}, unlike nearly all the others; correct it, or {fix}"
-                )
+                problem = f"is above {feedback.top:g}, unlike nearly all the others; correct it, "
+                problem += f"or {fix}"
             raise column.fault(at, problem)
         return feedback.shifted(numbers)
 
@@ -201,10 +182,7 @@ def read_pair(table: Table, first: str, second: str, guests: bool = False) -> tu
     if table.source.separator and names[0] in left.texts and names[1] in right.texts:
         again = left.codes == left.texts.index(names[0])
         again &= right.codes == right.texts.index(names[1])
-        if again.any():
-            raise table.roles[first].row_fault(
-                int(again.argmax()), "is the header once more; remove this line"
-            )
+        table.roles[first].refuse(again, "is the header once more; remove this line")
     return left, right
 
 
@@ -232,27 +210,33 @@ def _cancellations(table: Table, value: Column | None, numbers: Array) -> int:
     return int(np.count_nonzero(order.spread(cancelled) & value.spread(numbers < 0)))
 
 
+def _nulls_blanked(column: Column) -> Column:
+    """Among customer numbers, the only word, such as `NULL` or `NA`, is an export's for nobody."""
+    cells = column.cells
+    if not isinstance(cells, list) or set(map(type, cells)) != {str}:
+        return column
+    words = {cell for cell in cells if cell and not cell.removesuffix(".0").isdecimal()}
+    if len(words) != 1 or min(words).strip().lower() not in MISSING or len(set(cells)) < 4:
+        return column
+    return replace(column, cells=["" if cell in words else cell for cell in cells])
+
+
 def _titles(table: Table, users: Ids, items: Ids) -> dict[str, str] | None:
-    """Each item's first title, unless its rows disagree, as the titles of reviews do."""
+    """Each item's first title. A row with no user may hold a note in its place."""
     if "title" not in table.roles or isinstance((column := table.roles["title"]).cells, np.ndarray):
         return None
-    texts, codes = np.unique(
-        np.array(list(map(cell_text, column.cells)), object), return_inverse=True
-    )
-    titles = column.spread(codes.astype(np.int32))
-    named = column.spread(texts[codes] != "") & np.array(list(map(bool, users.texts)))[users.codes]
-    things, titles, first = items.codes[named], titles[named], np.full(len(items.texts), -1)
-    first[things[::-1]] = titles[::-1]
-    distinct = np.count_nonzero(first >= 0)
-    if np.count_nonzero(first[things] == titles) - distinct < 0.7 * (len(things) - distinct):
-        return None
+    texts = list(map(cell_text, column.cells))
+    titles, first = column.spread(np.arange(len(texts))), np.full(len(items.texts), -1)
+    people, filled = (np.array(list(map(bool, some))) for some in (users.texts, texts))
+    named = filled[titles] & people[users.codes]
+    first[items.codes[named][::-1]] = titles[named][::-1]
     return {item: texts[code] for item, code in zip(items.texts, first, strict=True) if code >= 0}
 
 
 def _numbers(column: Column) -> tuple[Array, bool]:
     """A float for each of the column's `cells`, and whether they were true and false."""
     try:
-        flags = isinstance(column.cells, list) and bool in set(map(type, column.cells[:50]))
+        flags = isinstance(column.cells, list) and bool in set(map(type, column.cells))
         numbers = read_numbers(column).astype(np.float64)
         return numbers, flags and not (numbers > 1).any()
     except HeedfulError:
@@ -264,9 +248,8 @@ def _numbers(column: Column) -> tuple[Array, bool]:
 
 def _steps(column: Column) -> Array:
     steps = complete_numbers(column.distinct())
-    if (wrong := (steps != np.rint(steps)) | (np.abs(steps) > 2**53)).any():
-        fix = "correct it, or leave the column out with --columns step="
-        raise column.row_fault(int(wrong.argmax()), f"is not a whole number; {fix}")
+    problem = "is not a whole number; correct it, or leave the column out with --columns step="
+    column.refuse((steps != np.rint(steps)) | (np.abs(steps) > 2**53), problem)
     return steps.astype(np.int64)
 
 

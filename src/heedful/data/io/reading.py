@@ -91,10 +91,8 @@ def read(
 def _no_ratings(keywords: ValueOptions) -> Actions:
     """No rows, in a log that has times and is ready for them."""
     stated, nobody = split_options(keywords)[0], Ids([], np.empty(0, np.int32))
-    nothing = Evidence("ratings", "rating", np.empty(0), np.empty(0, np.int64), frozenset())
-    feedback = infer(
-        replace(nothing, words=frozenset([stated.goal] if stated.goal else [])), stated
-    )
+    words = frozenset([stated.goal] if stated.goal else [])
+    feedback = infer(Evidence("ratings", "rating", np.empty(0), np.empty(0, int), words), stated)
     return Actions(nobody, nobody, np.empty(0, np.float32), np.empty(0, np.int64), feedback)
 
 
@@ -112,11 +110,8 @@ def _catalogue(
 
 
 def _require_overlap(rated: Ids, rated_label: str, other: Ids, label: str, noun: str) -> None:
-    if (
-        rated.texts
-        and set(other.texts).isdisjoint(rated.texts)
-        and Vocabulary(rated.texts).translation(other).max(initial=-1) < 0
-    ):
+    apart = rated.texts and set(other.texts).isdisjoint(rated.texts)
+    if apart and Vocabulary(rated.texts).translation(other).max(initial=-1) < 0:
         raise HeedfulError(
             f"none of its {noun}s, such as {quoted(other.texts[0])}, is among those of "
             f"{rated_label}, such as {quoted(rated.texts[0])}; write ids the same way in both",

@@ -19,6 +19,7 @@ _USUAL_SCALES = (1, 5, 10, 20, 100)
 _ODD_SCALES = (2, 3, 4, 6, 7)
 _ENOUGH_AT_TOP = 100
 _STRAY_SHARE = 0.01
+_PLACE = re.compile(r"column \d+")
 RATING_WORD = re.compile(r"(?<![a-z])(rat(e|ed|ing)|stars?|review(ed)?|score)(?![a-z])", re.I)
 _KIND_OF: dict[str, Kind] = {
     **dict.fromkeys(f"{schemas.STARS} {schemas.WEAK_STARS} {schemas.LIKED}".split(), "stars"),
@@ -84,13 +85,13 @@ class Evidence:
     def rows(self, matching: Array) -> int:
         return int(self.counts[matching].sum())
 
-    def doubt(self, problem: str) -> HeedfulError:
-        name = quoted(self.heading) if not is_place(self.heading) else self.heading
-        return HeedfulError(f"{name} {problem}", field="rating", source=self.label)
 
-
-def is_place(heading: str | None) -> bool:
-    return bool(re.fullmatch(r"column \d+", heading or ""))
+def doubt(
+    heading: str, problem: str, field: str = "rating", source: str | None = None
+) -> HeedfulError:
+    """The error for a column that could be misread."""
+    name = heading if _PLACE.fullmatch(heading) else quoted(heading)
+    return HeedfulError(f"{name} {problem}", field=field, value=heading, source=source)
 
 
 def named_kind(heading: str | None) -> Kind | None:
@@ -125,30 +126,26 @@ def _are_multiples(numbers: Array, unit: float) -> bool:
 
 
 def _kind(seen: Evidence) -> Kind:
-    numbers, named = seen.numbers, named_kind(seen.heading)
-    bare_value = bool(seen.words) and schemas.bare(seen.heading or "") == "value"
-    unheaded = seen.heading is None or is_place(seen.heading)
-    if (bare_value and not numbers.any()) or (not len(numbers) and (unheaded or seen.words)):
+    numbers, heading = seen.numbers, seen.heading or ""
+    bare_value = schemas.bare(heading) == "value"
+    unheaded = not heading or _PLACE.fullmatch(heading)
+    if (not numbers.any() and bare_value) or (not len(numbers) and (unheaded or seen.words)):
         return "counts" if len(seen.words) > 1 else "visits"
-    if named:
+    if named := named_kind(heading):
         return named
-    cents = _are_multiples(numbers, 0.01) and not any(
-        _are_multiples(numbers, u) for u in (0.1, 0.25)
-    )
-    if cents and numbers.min() >= 0 and numbers.max() > 1:
-        raise seen.doubt(
-            f"holds amounts such as {numbers[np.argmax(numbers % 0.5)]:g}, which may be prices; "
-            "leave them out with --kind visits, or use them with --kind stars or --kind counts"
-        )
-    if numbers.max(initial=0) > 10 or (bare_value and not any(map(RATING_WORD.search, seen.words))):
+    top, coarse = numbers.max(initial=0), any(_are_multiples(numbers, u) for u in (0.1, 0.25))
+    if _are_multiples(numbers, 0.01) and not coarse and numbers.min() >= 0 and top > 1:
+        problem = f"may hold prices, such as {numbers[np.argmax(numbers % 0.5)]:g}"
+        fix = "leave them out with --kind visits, or use them with --kind stars or --kind counts"
+        raise doubt(heading, f"{problem}; {fix}", source=seen.label)
+    if top > 10 or (bare_value and seen.words and not any(map(RATING_WORD.search, seen.words))):
         return "counts"
-    rows, ones = seen.counts.sum(), seen.rows(numbers == 1)
-    falling = seen.rows(numbers == 2) > seen.rows(numbers == 5)
-    if rows >= 10 and 2 * ones >= rows and falling and numbers.min() >= 1:
-        raise seen.doubt(
-            f"is mostly 1, like counts, but stops at {numbers.max():g}, like stars; "
-            "say which with --kind counts or --kind stars"
-        )
+    rows, ones, twos, fives = seen.rows(numbers > 0), *(seen.rows(numbers == n) for n in (1, 2, 5))
+    low = 2 * ones >= rows or (ones + twos >= 0.7 * rows and ones >= 0.3 * rows and top > 3)
+    if rows >= 8 and low and twos >= fives and top > 1 and seen.rows(numbers <= 0) < ones / 2:
+        problem = f"is mostly 1 or 2, like counts, but stops at {top:g}, like stars"
+        fix = "say which with --kind counts or --kind stars"
+        raise doubt(heading, f"{problem}; {fix}", source=seen.label)
     return "stars"
 
 
@@ -185,7 +182,9 @@ def _top(seen: Evidence) -> int:
     for scale in _USUAL_SCALES:
         above = seen.rows(seen.numbers > scale)
         # One slip, such as 55 for 5, must not turn every other rating into a dislike.
-        slips = scale in (5, 10) and rated >= 20 and above <= max(1, _STRAY_SHARE * rated)
-        if top > 0 and (not above or slips):
+        slips = rated >= 20 and above <= max(1, _STRAY_SHARE * rated)
+        # Nor must a code for no rating, such as 99, however common it is.
+        code = top >= 99 and above == seen.rows(seen.numbers == top) and 2 * above < rated
+        if top > 0 and (not above or (scale in (5, 10) and (slips or code))):
             return scale
     return _USUAL_SCALES[-1] if top > 0 else 5

@@ -25,7 +25,7 @@ TRUTHS = {
 }
 
 _THUMBS = {"up": 1.0, "good": 1.0, "positive": 1.0, "down": 0.0, "bad": 0.0, "negative": 0.0}
-_THUMBS |= {"like": 1.0, "liked": 1.0, "dislike": 0.0, "disliked": 0.0}
+_THUMBS |= {"like": 1.0, "liked": 1.0, "dislike": 0.0, "disliked": 0.0, "neutral": np.nan}
 _ROUNDED = re.compile(r"[0-9][.,][0-9]{1,14}E\+[1-9][0-9]")
 
 
@@ -86,7 +86,7 @@ def _id(column: Column, at: int, cell: Any, empty_ok: bool) -> str:
         raise column.error(column.row_of(at), f"{column.name} {error}") from None
     text = "" if text == "\\N" else text  # A database's dump of NULL.
     if not text and not empty_ok:
-        raise column.empty(at)
+        raise column.empty(column.row_of(at))
     separator = column.source.separator
     if separator and separator in text and ("\n" in text or "\r" in text):
         raise column.fault(at, "runs over several lines; close the quote on this one, or remove it")

@@ -17,14 +17,11 @@ NO_TIME = np.iinfo(np.int64).min
 """An empty cell in an int64 array of times. It is NumPy's NaT."""
 
 HEAD_ROWS = 50
+STRETCHES, STRETCH_ROWS = 8, 625
 _MANY_ROWS = 2**21
 
-
-class Absent:
-    """The cell of a record that lacks the key, which an update leaves as it is."""
-
-
-ABSENT = Absent()
+ABSENT = sentinel("ABSENT")
+"""The cell of a record that lacks the key, which an update leaves as it is."""
 
 
 def quoted(value: Any) -> str:
@@ -51,6 +48,14 @@ def numbered(cells: list[Any]) -> tuple[list[Any], Array | None]:
     return list(distinct), np.fromiter(map(distinct.__getitem__, cells), np.int32, len(cells))
 
 
+def stretches(rows: int) -> list[slice]:
+    """The rows of a table's sample."""
+    if rows <= STRETCHES * STRETCH_ROWS:
+        return [slice(0, rows)]
+    starts = ((rows - STRETCH_ROWS) * at // (STRETCHES - 1) for at in range(STRETCHES))
+    return [slice(start, start + STRETCH_ROWS) for start in starts]
+
+
 class Source(ABC):
     """Named columns of raw cells. `notes` tell of anything passed over on the way."""
 
@@ -67,8 +72,8 @@ class Source(ABC):
         """Each wanted column's `cells` and `codes`. `time` is the place of the time column."""
 
     @abstractmethod
-    def head(self, place: int) -> list[Any]:
-        """A column's first cells, which cost next to nothing to read."""
+    def sample(self, place: int) -> list[Any]:
+        """A column's cells: all of a short table's, or stretches from its first row to its last."""
 
     def heading(self, place: int) -> str:
         return self.names[place] if self.headed else f"column {place + 1}"
@@ -137,16 +142,22 @@ class Column:
             problem += "; if this line is a header, name its columns with --columns"
         return self.row_fault(self.row_of(cell), problem)
 
-    def row_fault(self, row: int, problem: str) -> HeedfulError:
-        cell = self.cells[row if self.codes is None else self.codes[row]]
-        return self.error(row, f"{self.name} {quoted(cell)} {problem}")
+    def cell(self, row: int) -> Any:
+        return self.cells[row if self.codes is None else self.codes[row]]
 
-    def empty(self, cell: int) -> HeedfulError:
-        problem = f"the {self.name} is empty; fill it in or remove the row"
-        return self.error(self.row_of(cell), problem)
+    def row_fault(self, row: int, problem: str) -> HeedfulError:
+        return self.error(row, f"{self.name} {quoted(self.cell(row))} {problem}")
+
+    def refuse(self, rows: Array, problem: str) -> None:
+        """Raise at the first row of a mask, if it has any."""
+        if rows.any():
+            raise self.row_fault(int(rows.argmax()), problem)
+
+    def empty(self, row: int) -> HeedfulError:
+        return self.error(row, f"the {self.name} is empty; fill it in or remove the row")
 
     def error(self, row: int, problem: str) -> HeedfulError:
-        cell = self.cells[row if self.codes is None else self.codes[row]]
+        cell = self.cell(row)
         value = None if cell is ABSENT else cell.item() if isinstance(cell, np.number) else cell
         row = row if self.origins is None else int(self.origins[row])
         return self.source.error(row, problem, self.name, value)

@@ -10,6 +10,7 @@ import sys
 import tarfile
 import zipfile
 import zlib
+from compression import zstd
 from pathlib import Path, PurePosixPath
 from typing import IO, Any
 
@@ -24,17 +25,11 @@ _STREAMS: dict[bytes, Any] = {
     rb"\x1f\x8b": gzip.open,
     rb"BZh[1-9](1AY&SY|\x17rE8P\x90)": bz2.open,
     rb"\xfd7zXZ\x00": lzma.open,
+    rb"\x28\xb5\x2f\xfd": zstd.open,
 }
 _ESCAPING_CELL = re.compile(rb'(?<![^,;\t|\r\n])"[^"\\\n]*+(?:\\.[^"\\\n]*+)++"(?![^,;\t|\r\n])')
-_DAMAGE = (
-    OSError,
-    EOFError,
-    RuntimeError,
-    zlib.error,
-    lzma.LZMAError,
-    zipfile.BadZipFile,
-    tarfile.TarError,
-)
+_DAMAGE = OSError, EOFError, RuntimeError, zipfile.BadZipFile, tarfile.TarError
+_DAMAGE_IN_STREAMS = zlib.error, lzma.LZMAError, zstd.ZstdError
 
 
 def file_content(path: str) -> Content:
@@ -55,7 +50,7 @@ def file_content(path: str) -> Content:
 
 
 def unpacked(content: Content, label: str, member: str | None = None) -> Content:
-    """What is inside gzip, bzip2 or xz, and inside a zip or tar of one file or with `member`."""
+    """What is inside gzip, bzip2, xz or Zstandard, and a zip's or tar's one file or `member`."""
     limit = expansion_limit(len(content))
     try:
         for magic, opener in _STREAMS.items():
@@ -72,7 +67,7 @@ def unpacked(content: Content, label: str, member: str | None = None) -> Content
                     return _within(archive.open(_only(names, member, label)), limit, label)
                 if sum(entry.file_size for entry in archive.infolist()) > limit:
                     raise _too_large(label, limit)
-    except _DAMAGE as error:
+    except (*_DAMAGE, *_DAMAGE_IN_STREAMS) as error:
         raise HeedfulError(
             f"it is damaged or cut short ({error}); fetch it again", source=label
         ) from None
@@ -101,7 +96,7 @@ def as_utf8(content: Content, label: str, encoding: str) -> Content:
 
 def with_doubled_quotes(content: Content) -> Content:
     """Text whose quoted cells have `\\"` for a quote, as MySQL writes them, in the usual form."""
-    if b'"' not in content[: 2**16] or not re.search(rb'\\"[^",;\t|\r\n]', content):
+    if content.find(b"\\", 0) < 0 or not re.search(rb'\\"([^",;\t|\r\n]|"[,;\t|\r\n])', content):
         return content
 
     def doubled(cell: re.Match[bytes]) -> bytes:

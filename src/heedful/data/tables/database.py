@@ -7,6 +7,7 @@ import sqlite3
 from collections.abc import Sequence
 from contextlib import suppress
 from datetime import date
+from functools import partial
 from pathlib import Path
 from typing import Any
 from urllib.parse import quote
@@ -66,11 +67,8 @@ def _engine(source: str) -> tuple[Any, list[str], dict[str, bool]]:
         if not os.path.isfile(path):
             raise HeedfulError(f"there is no such SQLite file; {wrong}", field="source")
         address = f"file:{quote(path.as_posix())}?mode=ro"
-        return (
-            create_engine("sqlite://", creator=lambda: sqlite3.connect(address, uri=True)),
-            [],
-            {},
-        )
+        connect = partial(sqlite3.connect, address, uri=True)
+        return create_engine("sqlite://", creator=connect), [], {}
     if url.get_backend_name() not in ("postgresql", "postgres"):
         raise wrong
     if source.partition("?")[0].count("@") > 1:

@@ -16,11 +16,11 @@ import numpy as np
 from heedful.compute.arrays import Array
 from heedful.compute.executor import Executor
 from heedful.data.tables import scanning
-from heedful.data.tables.column import HEAD_ROWS, Source, counted, quoted
-from heedful.data.tables.content import Content, line_at, not_text, too_long
+from heedful.data.tables.column import HEAD_ROWS, STRETCH_ROWS, STRETCHES, Source, counted, quoted
+from heedful.data.tables.content import Content, line_at, not_text, too_long, with_doubled_quotes
 from heedful.data.tables.header import find_header, is_number, known_roles
 from heedful.data.tables.layout import Layout
-from heedful.data.tables.limits import MAX_COLUMNS, MAX_LINE_BYTES
+from heedful.data.tables.limits import MAX_COLUMNS, MAX_LINE_BYTES, check_size
 from heedful.data.tables.numbering import Numbering, translate
 from heedful.data.tables.options import Options
 from heedful.data.tables.schemas import Schema
@@ -34,7 +34,7 @@ _LINE_END = re.compile(rb"\r\n?|\n")
 _QUOTED = re.compile(r'"(?:[^"]|"")*+"')
 _PREAMBLE = re.compile(
     rb"(?:\xef\xbb\xbf)*(?P<matrix>%%MatrixMarket matrix coordinate \w+ (?P<form>\w+)\s+"
-    rb"(?:%.*\s+)*+\d+ +\d+ +\d+[ \r]*\n)?",
+    rb"(?:%.*\s+)*+\d+[ \t]+\d+[ \t]+\d+[ \r]*\n)?",
     re.IGNORECASE,
 )
 _GUARDED = re.compile(r"'+\s*[=+\-@]")
@@ -58,7 +58,8 @@ class _Part:
 
 class Delimited(Source):
     def __init__(self, content: Content, label: str, schema: Schema, options: Options) -> None:
-        self.content, self.label = content, label
+        self.content = content = with_doubled_quotes(content)
+        self.label = label
         self.text = np.frombuffer(content, np.uint8)
         preamble = _PREAMBLE.match(content)
         start = preamble.end() if preamble else 0
@@ -87,8 +88,21 @@ class Delimited(Source):
         self.widths, self.skip = layout.widths, layout.skip
         self.start, self.first_rows = starts[layout.first], rows[layout.first :]
 
-    def head(self, place: int) -> list[Any]:
-        return [row[place + self.skip] for row in self.first_rows if place + self.skip < len(row)]
+    def sample(self, place: int) -> list[Any]:
+        slots, most = np.ones(self.widths[1], np.int64), STRETCHES * STRETCH_ROWS
+        slots[place + self.skip] = 0
+        spans, starts = np.empty((2, most, 2), np.int64), np.empty(most, np.int64)
+        rows, end, *_ = self._split(self.start, len(self.text), slots, spans, starts)
+        found = spans[0, :rows].tolist()
+        if rows == most and end < len(self.text):
+            found, end = found[:STRETCH_ROWS], int(starts[STRETCH_ROWS])
+            size = end - self.start
+            for guess in np.linspace(self.start, len(self.text) - size, STRETCHES)[1:]:
+                if line_end := _LINE_END.search(self.content, max(int(guess), end - 1)):
+                    stop = min(line_end.end() + size, len(self.text))
+                    rows, end, *_ = self._split(line_end.end(), stop, slots, spans, starts)
+                    found += spans[0, :rows].tolist()
+        return [self.content[start:end].decode(errors="replace") for start, end in found]
 
     def load(self, places: Sequence[int], time: int | None) -> list[tuple[Any, Array | None]]:
         large = len(self.text) > _PART_BYTES
@@ -262,11 +276,7 @@ class Delimited(Source):
             raise HeedfulError(
                 f"a quote in {quoted(line)} is never closed; close it or remove it", source=place
             )
-        if not self.names:
-            raise HeedfulError(
-                f"there are over {MAX_COLUMNS:,} columns; keep only those that you need",
-                source=place,
-            )
+        check_size(place, columns=0 if self.names else part.cells)
         few = part.cells < self.widths[0]
         fix = "add the missing cell or remove the line"
         raise HeedfulError(

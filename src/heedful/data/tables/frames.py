@@ -3,7 +3,6 @@
 import re
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
-from itertools import islice
 from pathlib import Path
 from typing import Any
 
@@ -12,8 +11,8 @@ lazy import polars as pl
 
 from heedful.compute.arrays import Array
 from heedful.compute.executor import Executor
-from heedful.data.tables.column import HEAD_ROWS, Source, numbered
-from heedful.data.tables.limits import MAX_ROWS
+from heedful.data.tables.column import Source, numbered, stretches
+from heedful.data.tables.limits import check_size
 from heedful.data.tables.numbering import number_values
 from heedful.errors import HeedfulError
 
@@ -30,34 +29,37 @@ class Frame(Source):
         self.names = [str(name).strip() for name, _ in columns]
         self.headed = not all(map(_UNNAMED.fullmatch, self.names))
 
-    def load(self, places: Sequence[int], time: int | None) -> list[tuple[Any, Array | None]]:
-        return [_cells(self.columns[place]) for place in places]
+    def column(self, place: int) -> Any:
+        return self.columns[place]
 
-    def head(self, place: int) -> list[Any]:
-        column = self.columns[place]
-        if isinstance(column, pl.Series):
-            return column.head(HEAD_ROWS).to_list()
-        return list(islice(column, HEAD_ROWS))
+    def load(self, places: Sequence[int], time: int | None) -> list[tuple[Any, Array | None]]:
+        return [_cells(self.column(place)) for place in places]
+
+    def sample(self, place: int) -> list[Any]:
+        column = self.column(place)
+        rows = getattr(column, "iloc", column) if hasattr(column, "dtype") else list(column)
+        parts = (rows[stretch] for stretch in stretches(len(column)))
+        return [cell for part in parts for cell in getattr(part, "to_list", part.__iter__)()]
 
 
 class Query(Frame):
-    """A scan of files, of which only the wanted columns are ever read."""
+    """A scan of files. It reads a column at a time, since text is large until it is numbered."""
 
     def __init__(self, query: pl.LazyFrame, label: str) -> None:
-        self.query, self.label = query, label
-        with _explained(self.label):
+        self.query = query
+        with _explained(label):
             super().__init__([(name, name) for name in query.collect_schema()], label)
+            self.rows = query.select(pl.len().cast(pl.UInt64)).collect().item()
+        check_size(label, self.rows)
 
-    def load(self, places: Sequence[int], time: int | None) -> list[tuple[Any, Array | None]]:
+    def column(self, place: int) -> pl.Series:
         with _explained(self.label):
-            if self.query.select(pl.len().cast(pl.UInt64)).collect().item() > MAX_ROWS:
-                raise HeedfulError(f"there are over {MAX_ROWS:,} rows", source=self.label)
-            # A column at a time, since text takes 16 bytes a cell or more until it is numbered.
-            return [_cells(self.query.select(pl.nth(p)).collect().to_series()) for p in places]
+            return self.query.select(pl.nth(place)).collect().to_series()
 
-    def head(self, place: int) -> list[Any]:
+    def sample(self, place: int) -> list[Any]:
         with _explained(self.label):
-            return self.query.select(pl.nth(place)).head(HEAD_ROWS).collect().to_series().to_list()
+            parts = [self.query.select(pl.nth(place))[stretch] for stretch in stretches(self.rows)]
+            return [cell for part in parts for cell in part.collect().to_series().to_list()]
 
 
 @contextmanager
@@ -129,8 +131,8 @@ def from_object(table: Any, label: str) -> Source | None:
 
 
 def _cells(column: Any) -> tuple[Any, Array | None]:
-    if isinstance(column, pl.Series):
-        return _polars_cells(column)
+    if not hasattr(column, "dtype"):
+        return numbered(list(column))
     if hasattr(column, "iloc"):
         return _pandas_cells(column)
     if isinstance(column, np.ndarray):
@@ -138,7 +140,7 @@ def _cells(column: Any) -> tuple[Any, Array | None]:
         if column.ndim > 1:
             return list(column), None
         return (column, None) if column.dtype.kind in "iufM" else numbered(column.tolist())
-    return numbered(list(column))
+    return _polars_cells(column) if isinstance(column, pl.Series) else numbered(list(column))
 
 
 def _polars_cells(series: pl.Series) -> tuple[Any, Array | None]:
@@ -148,22 +150,21 @@ def _polars_cells(series: pl.Series) -> tuple[Any, Array | None]:
         return _cells(series.to_numpy())
     if dtype.is_integer() and not series.has_nulls():
         return np.array(series.to_list(), object), None
-    if dtype.is_integer() and len(series) > _FEW_ROWS:
-        return _numbered_texts(series.cast(pl.String).fill_null(""))
-    if isinstance(dtype, pl.List | pl.Array) and dtype.inner.is_float() and len(series) > _FEW_ROWS:
-        return [None if cell is None else cell.to_numpy() for cell in series], None
-    if len(series) <= _FEW_ROWS or dtype not in (pl.String, pl.Categorical, pl.Enum):
-        return numbered(series.to_list())
-    return _numbered_texts(series.cast(pl.String).fill_null(""))
+    if len(series) > _FEW_ROWS:
+        if dtype.is_integer() or dtype in (pl.String, pl.Categorical, pl.Enum):
+            return _numbered_texts(series.cast(pl.String).fill_null(""))
+        if isinstance(dtype, pl.List | pl.Array) and dtype.inner.is_float():
+            return [None if cell is None else cell.to_numpy() for cell in series], None
+    return numbered(series.to_list())
 
 
 def _numbered_texts(texts: pl.Series, seed: int = 0) -> tuple[list[str], Array]:
     """By their hashes, which takes under half the time of Polars' own ways. It checks each cell."""
     firsts, codes = number_values(texts.hash(seed).to_numpy())
     distinct = texts.gather(firsts).to_list()
-    compact, blocks = pl.Series(distinct, dtype=pl.String), (len(texts), _BLOCK)
+    compact = pl.Series(distinct, dtype=pl.String)
     alike = Executor().in_blocks(
-        lambda rows: compact.gather(codes[rows]).equals(texts[rows]), *blocks
+        lambda rows: compact.gather(codes[rows]).equals(texts[rows]), len(texts), _BLOCK
     )
     return (distinct, codes) if all(alike) else _numbered_texts(texts, seed + 1)
 

@@ -85,7 +85,7 @@ def assign(names: tuple[str, ...], headed: bool, schema: Schema, naming: Naming)
             if role in rest and place not in places.values():
                 places[role.name] = place
     else:
-        for tier in range(4):
+        for tier in range(5):
             for role in rest:
                 if role.name not in places:
                     places |= _by_usual_name(role, tier, names, set(places.values()))

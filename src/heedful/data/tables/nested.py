@@ -20,7 +20,7 @@ _GAPS = str.maketrans("[](){},;|'\"", " " * 11)
 
 
 def is_bracketed(text: str) -> bool:
-    return text[:1] + text[-1:] in ("[]", "{}")
+    return text[:1] + text[-1:] in ("[]", "{}") or text == "()" or text[:2] + text[-1:] == "(')"
 
 
 def parts_of(cell: Any, separator: str = "|") -> list[str] | None:

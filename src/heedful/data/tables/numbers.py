@@ -90,10 +90,10 @@ def read_numbers(column: Column) -> Array:
 
 def complete_numbers(column: Column) -> Array:
     """A number for each row, with none missing."""
-    numbers = read_numbers(column)
+    numbers = column.spread(read_numbers(column))
     if np.isnan(numbers).any():
         raise column.empty(int(np.isnan(numbers).argmax()))
-    return column.spread(numbers)
+    return numbers
 
 
 def _plain_numbers(column: Column) -> Array | None:

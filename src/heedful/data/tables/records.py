@@ -5,15 +5,15 @@ import io
 import json
 import re
 from collections.abc import Iterator, Mapping, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from itertools import chain
 from typing import Any
 
 lazy import fastexcel
 
-from heedful.compute.arrays import Array
-from heedful.data.tables.column import ABSENT, HEAD_ROWS, Source, counted, listed, numbered, quoted
+from heedful.data.tables.column import ABSENT, HEAD_ROWS, Source, counted, listed, quoted
 from heedful.data.tables.content import Content, line_at, not_text, too_long
+from heedful.data.tables.frames import Frame
 from heedful.data.tables.header import assign, filled, find_header, known_roles
 from heedful.data.tables.layout import Layout
 from heedful.data.tables.limits import MAX_LINE_BYTES
@@ -21,12 +21,10 @@ from heedful.data.tables.options import Options
 from heedful.data.tables.schemas import Schema, plain
 from heedful.errors import HeedfulError
 
-_BATCH_LINES = 1024
 _FILLED = re.compile(r"[^\s,]")
-_UNFINISHED = re.compile(rb"[^{]*\{([^\r\n]*[^}\s])?[ \t]*[\r\n]")
 
 
-class Records(Source):
+class Records(Frame):
     """One mapping for each row. `lines` are their line numbers, if they came from a file."""
 
     def __init__(
@@ -41,18 +39,15 @@ class Records(Source):
         self.keys = list(dict.fromkeys(chain.from_iterable(records)))
         self.names = list(map(str, self.keys))
 
-    def load(self, places: Sequence[int], time: int | None) -> list[tuple[Any, Array | None]]:
-        keys = [self.keys[place] for place in places]
-        return [numbered([record.get(key, ABSENT) for record in self.records]) for key in keys]
-
-    def head(self, place: int) -> list[Any]:
-        return [record.get(self.keys[place]) for record in self.records[:HEAD_ROWS]]
+    def column(self, place: int) -> list[Any]:
+        key = self.keys[place]
+        return [record.get(key, ABSENT) for record in self.records]
 
     def place(self, row: int) -> str:
         return f"{self.label}, line {self.lines[row]}" if self.lines else super().place(row)
 
 
-class Grid(Source):
+class Grid(Frame):
     """One sequence of cells for each row, with or without a header."""
 
     def __init__(
@@ -76,15 +71,9 @@ class Grid(Source):
                     value=row,
                 )
 
-    def load(self, places: Sequence[int], time: int | None) -> list[tuple[Any, Array | None]]:
-        return [
-            numbered([row[at] if at < len(row) else None for row in self.rows])
-            for at in (place + self.skip for place in places)
-        ]
-
-    def head(self, place: int) -> list[Any]:
+    def column(self, place: int) -> list[Any]:
         at = place + self.skip
-        return [row[at] for row in self.rows[:HEAD_ROWS] if at < len(row)]
+        return [row[at] if at < len(row) else None for row in self.rows]
 
     def place(self, row: int) -> str:
         return f"{self.label}, row {self.numbers[row] + 1}"
@@ -120,41 +109,49 @@ def looks_like_json(content: Content) -> bool:
 
 
 def from_json(content: Content, label: str) -> Records:
-    """JSON Lines, or one JSON list of records."""
-    if re.match(rb"(\xef\xbb\xbf)?\s*\[", content):
-        return Records(_parsed(content[:], label, 1), label)
-    if _UNFINISHED.match(content):
-        return _spanning(content[:], label)
-    texts = content[:].splitlines()
-    if max(map(len, texts)) > MAX_LINE_BYTES:
-        raise too_long(f"{label}, line {texts.index(max(texts, key=len)) + 1}")
-    lines = [line for line, text in enumerate(texts, 1) if text.strip()]
-    records = []
+    """One list of records, or records one after another, each over any number of lines."""
+    try:
+        text = str(content, "utf-8").removeprefix("\ufeff")
+    except UnicodeDecodeError as error:
+        raise not_text(f"{label}, line {line_at(content, error.start)}", error) from None
     with _no_collection():
-        for start in range(0, len(lines), _BATCH_LINES):
-            batch = lines[start : start + _BATCH_LINES]
-            try:
-                parsed = _parsed(b"[%b]" % b",".join([texts[line - 1] for line in batch]), label, 1)
-            except HeedfulError:
-                parsed = []
-            if len(parsed) != len(batch):  # Only line by line shows where the fault is.
-                parsed = [_parsed(texts[line - 1], label, line) for line in batch]
-            records += parsed
+        if re.match(r"\s*\[", text):
+            values = _values(text, label)[0]
+            return Records([r for v in values for r in (v if type(v) is list else [v])], label)
+        text = text if "\n" in text else text.replace("\r", "\n")
+        texts = text.split("\n")
+        if max(map(len, texts)) > MAX_LINE_BYTES:
+            raise too_long(f"{label}, line {texts.index(max(texts, key=len)) + 1}")
+        lines = [line for line, one in enumerate(texts, 1) if one.strip()]
+        # One call is far quicker than one for each line, but cannot say where a fault is.
+        with suppress(ValueError, RecursionError):
+            if len(records := json.loads(f"[{','.join(texts[n - 1] for n in lines)}]")) == len(
+                lines
+            ):
+                return Records(records, label, lines)
+        records, lines = _values(text, label)
     return Records(records, label, lines)
 
 
-def _spanning(content: bytes, label: str) -> Records:
-    """Records one after another, each over any number of lines."""
-    records, lines, line, at, decoder = [], [], 1, 0, json.JSONDecoder()
-    with _explained(content, label, 1), _no_collection():
-        text = content.decode().removeprefix("\ufeff")
-        end = 0
-        while found := _FILLED.search(text, end):
-            line, at = line + text.count("\n", at, found.start()), found.start()
-            record, end = decoder.raw_decode(text, at)
-            records.append(record)
-            lines.append(line)
-    return Records(records, label, lines)
+def _values(text: str, label: str) -> tuple[list[Any], list[int]]:
+    """Each JSON value in the text, and the line that it starts on."""
+    values, lines, line, start, end, decoder = [], [], 1, 0, 0, json.JSONDecoder()
+    while found := _FILLED.search(text, end):
+        line, start = line + text.count("\n", start, found.start()), found.start()
+        try:
+            value, end = decoder.raw_decode(text, start)
+        except json.JSONDecodeError as error:
+            before = text[start : error.pos].rstrip()
+            near = quoted(before[-30:] + text[error.pos : error.pos + 20])
+            problem = f"{near} is not JSON ({error.msg}); write one whole record on each line"
+            line += before.count("\n")
+            raise HeedfulError(problem, source=f"{label}, line {line}") from None
+        except RecursionError, ValueError:
+            problem = "the record is nested too deeply, or holds a huge number"
+            raise HeedfulError(problem, source=f"{label}, line {line}") from None
+        values.append(value)
+        lines.append(line)
+    return values, lines
 
 
 @contextmanager
@@ -167,30 +164,6 @@ def _no_collection() -> Iterator[None]:
     finally:
         if collecting:
             gc.enable()
-
-
-def _parsed(text: bytes, label: str, line: int) -> Any:
-    with _explained(text, label, line):
-        return json.loads(text.decode().removeprefix("\ufeff"))
-
-
-@contextmanager
-def _explained(text: bytes, label: str, line: int) -> Iterator[None]:
-    try:
-        yield
-    except UnicodeDecodeError as error:
-        raise not_text(f"{label}, line {line + line_at(text, error.start) - 1}", error) from None
-    except json.JSONDecodeError as error:
-        near = quoted(error.doc[max(error.pos - 30, 0) : error.pos + 20])
-        raise HeedfulError(
-            f"{near} is not JSON ({error.msg}); write one whole record on each line",
-            source=f"{label}, line {line + error.lineno - 1}",
-        ) from None
-    except RecursionError, ValueError:
-        raise HeedfulError(
-            "the record is nested too deeply, or holds a huge number",
-            source=f"{label}, line {line}",
-        ) from None
 
 
 def from_workbook(content: Content, label: str, schema: Schema, options: Options) -> Grid:

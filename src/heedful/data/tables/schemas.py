@@ -99,6 +99,7 @@ _TIME = Role(
         "date ratingdate reviewdate daterated reviewtime orderdate invoicedate purchasedate when",
         "updatedat",
         "createdat created",
+        f"{_with('at', 'viewed watched played visited ordered occurred')} eventdate",
     ),
     required=False,
 )
@@ -163,7 +164,12 @@ CHOICES = Schema(
         ),
         Role("position", ("position pos", "rank slot"), False),
         _TIME,
-        Role("available", ("available isavailable", "avail av availability"), False, True),
+        Role(
+            "available",
+            ("available isavailable", "avail isavail av availability offered"),
+            False,
+            True,
+        ),
     ),
     own=("list", "chosen", "position", "available"),
     attributes=True,

@@ -12,17 +12,10 @@ lazy import polars as pl
 
 from heedful.data.tables import database, frames, records
 from heedful.data.tables.column import Column, Source, listed
-from heedful.data.tables.content import (
-    Content,
-    as_utf8,
-    file_content,
-    is_zip,
-    unpacked,
-    with_doubled_quotes,
-)
+from heedful.data.tables.content import Content, as_utf8, file_content, is_zip, unpacked
 from heedful.data.tables.delimited import Delimited
 from heedful.data.tables.header import assign, missing
-from heedful.data.tables.limits import MAX_COLUMNS, MAX_ROWS
+from heedful.data.tables.limits import check_size
 from heedful.data.tables.options import Options
 from heedful.data.tables.schemas import Schema
 from heedful.data.tables.shapes import Adjacency, is_adjacency, one_in_a_cell, refuse_shapes
@@ -30,8 +23,8 @@ from heedful.errors import HeedfulError
 
 _OLD_EXCEL = b"\xd0\xcf\x11\xe0"
 
-Review = Callable[[Source, dict[str, int], Options], dict[str, int]]
-"""Given the place of each role by the names alone, the places once the cells are considered."""
+Review = Callable[[Source, dict[str, int], Options], None]
+"""Corrects the place that each role has by the names alone, once the cells are considered."""
 
 
 @dataclass(frozen=True, eq=False, slots=True)
@@ -66,15 +59,12 @@ def read_table(
             raise HeedfulError("there are no rows; the table is empty", source=source.label)
         required = [role.name for role in schema.roles if role.required]
         return Table(source, {r: Column(r, [], None, source, options) for r in required}, [], {})
-    if len(source.names) > MAX_COLUMNS:
-        raise HeedfulError(
-            f"there are over {MAX_COLUMNS:,} columns; keep only those that you need",
-            source=source.label,
-        )
+    check_size(source.label, columns=len(source.names))
     try:
         refuse_shapes(source, schema, options)
-        places = assign(tuple(source.names), source.headed, schema, options.columns)
-        places = review(source, dict(places), options) if review else places
+        places = dict(assign(tuple(source.names), source.headed, schema, options.columns))
+        if review:
+            review(source, places, options)
     except HeedfulError as error:
         error.source = error.source or source.header_place or source.label
         raise
@@ -87,8 +77,7 @@ def read_table(
     ]
     if not len(columns[0]) and not empty_ok:
         raise HeedfulError("there are no rows, only a header", source=source.label)
-    if len(columns[0]) > MAX_ROWS:
-        raise HeedfulError(f"there are over {MAX_ROWS:,} rows", source=source.label)
+    check_size(source.label, len(columns[0]))
     notes = source.notes
     if source.separator and not source.headed:
         order = ", ".join(sorted(places, key=places.__getitem__))
@@ -153,6 +142,6 @@ def from_content(content: Content, label: str, schema: Schema, options: Options)
     content = as_utf8(content, label, options.encoding)
     if records.looks_like_json(content):
         return records.from_json(content, label)
-    text = Delimited(with_doubled_quotes(content), label, schema, options)
+    text = Delimited(content, label, schema, options)
     listing = not schema.attributes and not options.names(schema) & {"user", "item", "target"}
     return Adjacency(text) if listing and is_adjacency(text) else text

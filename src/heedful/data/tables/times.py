@@ -75,11 +75,12 @@ def _in_bulk(cells: Any) -> Any:
 
 def is_epoch(text: str) -> bool:
     """Whether text counts seconds, or thousandths and so on, from 1970 to between 1990 and 2040."""
-    whole = text.partition(".")[0]
-    seconds = (
-        int(whole) / 1000**power for power in range(4) if whole.isdecimal() and len(whole) < 20
-    )
-    return any(6.3e8 < count < 2.2e9 for count in seconds)
+    whole = re.fullmatch(r"([0-9]{9,19})(\.[0-9]*)?", text)
+    return bool(whole and any(6.3e8 < int(whole[1]) / 1000**power < 2.2e9 for power in range(4)))
+
+
+def is_date(text: str) -> bool:
+    return bool(set(moments(text)) - {None, NO_TIME})
 
 
 def _is_count(cell: Any) -> bool:
@@ -120,7 +121,7 @@ def _from_whole(counts: Array, scratch: bool = False) -> Array:
         if known.any():
             micros[known] = _from_whole(counts[known])
         return micros
-    if 19000101 <= low <= high <= 21001231:
+    if 19000101 <= low <= high <= 21001231 or 1.9e13 < low <= high < 2.11e13:
         days, codes = np.unique(counts, return_inverse=True)
         dated = [moments(str(day))[0] for day in days.tolist()]
         if None not in dated:
@@ -163,16 +164,14 @@ def moments(cell: Any) -> tuple[int | None, int | None]:
         cell = cell.isoformat()
     text = cell_text(cell)
     text = _ZONE_NAME.sub("", text) if len(text) > 25 else text
+    text = f"{text[:8]}T{text[8:]}" if len(text) == 14 and text.isdecimal() else text
     if text.lower() in MISSING:
         return NO_TIME, NO_TIME
     try:
         micros = _micros(datetime.fromisoformat(text))
     except ValueError:
-        return (
-            _spelled(unicodedata.normalize("NFKC", text).lower())
-            if len(text) < 80
-            else (None, None)
-        )
+        folded = unicodedata.normalize("NFKC", text).lower()
+        return _spelled(folded) if len(text) < 80 else (None, None)
     return micros, micros
 
 
