@@ -1,8 +1,7 @@
 """The error that users see."""
 
 import warnings
-from collections.abc import Iterable, Iterator
-from contextlib import contextmanager
+from collections.abc import Iterable
 from importlib.util import find_spec
 from numbers import Integral, Real
 
@@ -32,15 +31,21 @@ class HeedfulError(Exception):
         return f"{self.source}: {self.problem}" if self.source else self.problem
 
 
-@contextmanager
-def concerning(field: str, source: str | None = None, row: int | None = None) -> Iterator[None]:
+class concerning:
     """Give an error from this block these fields, where it does not have them yet."""
-    try:
-        yield
-    except HeedfulError as error:
-        error.field, error.source = error.field or field, error.source or source
-        error.row = row if error.row is None else error.row
-        raise
+
+    __slots__ = "field", "row", "source"
+
+    def __init__(self, field: str, source: str | None = None, row: int | None = None) -> None:
+        self.field, self.source, self.row = field, source, row
+
+    def __enter__(self) -> None:
+        pass
+
+    def __exit__(self, kind: object, error: object, traceback: object) -> None:
+        if isinstance(error, HeedfulError):
+            error.field, error.source = error.field or self.field, error.source or self.source
+            error.row = self.row if error.row is None else error.row
 
 
 class HeedfulNote(UserWarning):

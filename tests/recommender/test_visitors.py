@@ -141,6 +141,20 @@ def test_every_showing_counts_once_and_a_few_people_move_nobody_else():
     assert scores(once, "stranger", IDS[:20])["h3"] < before["h3"]
 
 
+@pytest.mark.parametrize("picks", [1, 5, 599])
+def test_a_choice_that_is_sent_again_teaches_once(picks):
+    items = hotels(1000)
+    ids, profiles = [item["item"] for item in items], hf.Profiles(items)
+    shown = ids if picks > 5 else [*ids[:4], {"item": "new", "price": 90}]
+    chosen = ids[:picks] if picks != 5 else [*ids[:4], "new"]
+    for _ in range(3):
+        profiles.observe("ann", shown, chosen, list="first")
+        if picks == 1:
+            profiles.observe("ann", ids[:3], None)
+    assert profiles.profile("ann")["choices"][0] == 1
+    assert profiles.summary()["clicks"] == picks - (picks == 5)
+
+
 def test_an_unknown_item_is_placed_by_its_attributes_or_else_noted():
     profiles = hf.Profiles(ITEMS)
     dear = [item["item"] for item in ITEMS if item["price"] > 400]
@@ -301,6 +315,11 @@ def test_a_search_of_a_large_catalogue_loses_no_item_of_a_full_sort(learner, mon
         for user, near in product(("close", "far"), [(40.5, 0.5), (-17, 180), (90, 0), (0, 50)]):
             everything = rec.plain.rerank(user, ids, near=near)
             assert rec.plain.recommend(user, 20, near=near).ids == everything.ids[:20]
+            close, measured = (
+                rec.plain.recommend(user, 600, where, near=near).ids
+                for where in ("distance<=4.5", "Distance<=4.5")
+            )
+            assert close == measured
         ids.append(f"new{len(ids)}")
         rec.update(items=[{"item": item, "price": 150} | moved for item in [*ids[:3], ids[-1]]])
 

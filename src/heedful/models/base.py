@@ -27,8 +27,12 @@ Ranked = tuple[Array, Array]
 
 
 class Outlook(NamedTuple):
+    """`leaders(n)` gives about n of the best unseen items, or those that take no search, and a
+    score that no other unseen item exceeds."""
+
     scores: Callable[[Array], Array]
     top: Callable[..., Ranked]
+    leaders: Callable[[int], tuple[Array, float]]
 
 
 @dataclass(frozen=True, eq=False)
@@ -161,7 +165,12 @@ class Scorer(ABC):
     @contextmanager
     def outlook(self, query: Query) -> Iterator[Outlook]:
         """`scores` and `top` for one person, who is worked out only once for all the calls."""
-        yield Outlook(partial(self.scores, query), partial(self.top, query))
+
+        def leaders(n: int) -> tuple[Array, float]:
+            rows, scores = self.top(query, n)
+            return rows, float(scores[-1])
+
+        yield Outlook(partial(self.scores, query), partial(self.top, query), leaders)
 
     def score_block(self, users: Array) -> Array:
         """Shape (users, all items): float32 that ranks each user's items as their scores do."""

@@ -1,5 +1,6 @@
 """Which items a request allows: the one place for filters, and for hidden and removed items."""
 
+import re
 import time
 from typing import NamedTuple
 
@@ -17,6 +18,7 @@ from heedful.ranking.request import Request
 from heedful.state.state import State
 
 _MINUTE = 60_000_000
+_RADIUS = re.compile(r"distance *<(=?) *(\d{1,5}(?:\.\d+)?)")
 
 
 class Eligible(NamedTuple):
@@ -94,6 +96,8 @@ def _passing(state: State, request: Request) -> Array | None:
     )
     if not request.where:
         return visible
+    if (close := _within_radius(state, request)) is not None:
+        return close
 
     def both() -> Array:
         mask = passing(state.catalogue, request, now)
@@ -104,6 +108,22 @@ def _passing(state: State, request: Request) -> Array | None:
         # "The last 30 days" end at the site's present, to the minute so that the mask can be kept.
         now = (state.community.clock.now or time.time_ns() // 1000) // _MINUTE * _MINUTE
     return both() if _reads_distance(request) else state.cached((request.where, now), both)
+
+
+def _within_radius(state: State, request: Request) -> Array | None:
+    """`_passing`, if a radius spares measuring the distance to every item of a large catalogue."""
+    near, store = request.near, state.profiles
+    radius = near and next(filter(None, map(_RADIUS.fullmatch, request.where)), None)
+    if not radius or near is None or store is None:
+        return None
+    if (found := store.ceilings.around(near, km := float(radius[2]))) is None:
+        return None
+    rows = found[0][found[1] <= km if radius[1] else found[1] < km]
+    others = tuple(text for text in request.where if text != radius[0])
+    allowed = _passing(state, request._replace(where=others))
+    mask = np.zeros(len(state.items), np.bool_)
+    mask[rows] = True if allowed is None else allowed[rows]
+    return mask
 
 
 def _visible(state: State) -> Array:

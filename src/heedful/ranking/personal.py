@@ -73,7 +73,7 @@ class Personal:
             else:
                 unseen = eligible.mask(len(state.items))
                 unseen[query.items] = False
-                rows, scores = self._scoring(model).top(n, unseen, outlook.top)
+                rows, scores = self._scoring(model).top(n, unseen, outlook.leaders)
             if not self.repeats:
                 return rows, scores
             own = query.items[eligible.holds(query.items)]

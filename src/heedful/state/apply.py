@@ -56,12 +56,18 @@ def apply(state: State, batch: Batch) -> Updated:
     state.marks["updated"] = True  # A service's replica clears this: its log knows the change.
     change = _Change(state, list(batch.notes))
     change.block(batch.flags, False)
-    change.take_in(batch)
-    change.refresh()
+    if batch.actions or (batch.items, batch.follows, batch.unfollows) != (None, None, None):
+        change.take_in(batch)
+        change.refresh()
     if batch.choices:
-        lists = [shown._replace(user=_as_held(state.users, shown.user)) for shown in batch.choices]
+        lists = [
+            shown
+            if (user := _as_held(state.users, shown.user)) == shown.user
+            else shown._replace(user=user)
+            for shown in batch.choices
+        ]
         picked = observe(state, lists, change.notes)
-        change.counts.update(choices=picked, showings=len(batch.choices) - picked)
+        change.counts["choices"], change.counts["showings"] = picked, len(lists) - picked
     if batch.flags is not NO_FLAGS:
         change.flag(batch.flags)
         change.refresh()

@@ -1,8 +1,11 @@
 """Learning from the lists that people were shown."""
 
+import zlib
 from collections.abc import Sequence
 from itertools import compress, groupby
 from operator import attrgetter
+
+import numpy as np
 
 from heedful.compute.arrays import Array
 from heedful.data.events.batch import Shown
@@ -73,22 +76,12 @@ def _observe(
             ):
                 store.people.add(shown.user, choice)
     store.clicks.add(shown.user, rows, chosen, not fresh)
-    return [] if used is None else [*compress(shown.items, ~used)]
+    return [] if used is None or not (fresh or chosen.any()) else [*compress(shown.items, ~used)]
 
 
 def _record(state: State, shown: Shown, rows: Array, used: Array | None) -> tuple[bool, Array]:
     """Whether a list is a new showing, and which of its items are newly chosen."""
-    user, showings, chosen = shown.user, state.showings, picks_of(shown)
-    known = slice(None) if used is None else used
-    hashes = state.items.ties.take(rows[known])
-    again = shown.chosen and shown.list is not None and user in showings
-    before = showings.passes(user, hashes) if again else None
-    fresh = showings.add(user, hashes, chosen[known], shown.list)
-    if not fresh and before is not None:
-        # A list's first pick lightens the passes of its other items. After that, an item that is
-        # no longer passed over has been chosen already.
-        others = ~chosen[known]
-        if not (user in showings and (showings.passes(user, hashes) < before)[others].any()):
-            chosen[rows == UNKNOWN] = False
-            chosen[known] &= before > 0
-    return fresh, chosen
+    hashes = state.items.ties.take(rows, mode="clip") if len(state.items) else rows.astype("u4")
+    for place in () if used is None else np.flatnonzero(~used).tolist():
+        hashes[place] = zlib.crc32(shown.items[place].encode())
+    return state.showings.add(shown.user, hashes, picks_of(shown), shown.list)

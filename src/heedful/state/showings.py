@@ -16,8 +16,10 @@ PASSES = 2
 
 _SLOTS = 512
 _ENTRY = np.dtype([("list", "<u4"), ("item", "<u4")])
-_PICKED = np.uint32(1)
-"""The lowest bit of an entry's `list` says that another item of that list was chosen."""
+_PICKED, _CHOSEN, _NAMED = 1, 2, 4
+"""The low bits of an entry's `list`: something was chosen from it, this item was, and it has a
+name. A chosen item counts as no pass, and is kept only so that its choice is not taken twice."""
+_FLAGS = _PICKED | _CHOSEN
 
 
 class Showings:
@@ -35,16 +37,17 @@ class Showings:
     def people(self) -> list[str]:
         return list(self._passed)
 
-    def add(self, user: str, items: Array, chosen: Array, name: str | None) -> bool:
-        """Record a list of items' hashes. False if a list of this name was recorded already."""
-        key = 0 if name is None else (zlib.crc32(name.encode()) | 2) & ~1
-        before = np.frombuffer(self._passed.get(user, b""), np.uint32)
-        held, fresh = _recorded(before, items, chosen, key)
+    def add(self, user: str, items: Array, chosen: Array, name: str | None) -> tuple[bool, Array]:
+        """Record a list of items' hashes. Returns whether no list of this name was recorded
+        already, and which items are newly chosen."""
+        key = 0 if name is None else (zlib.crc32(name.encode()) | _NAMED) & ~_FLAGS
+        before, newly = np.frombuffer(self._passed.get(user, b""), np.uint32), chosen.copy()
+        held, fresh = _recorded(before, items, newly, key)
         if len(held):
             self._passed[user] = held.tobytes()
         else:
             self.forget(user)
-        return fresh
+        return fresh, newly
 
     def rotates(self, user: str) -> bool:
         """Whether a person has passed over any item often enough for it to sink."""
@@ -75,13 +78,15 @@ class Showings:
 
 
 def _weights(entries: Array) -> Array:
-    return np.where(entries["list"] & _PICKED, 0.5, 1.0)
+    return np.array([1, 0.5, 0, 0])[entries["list"] & _FLAGS]
 
 
 @kernel
 def _any_sunk(entries: Array) -> bool:
     halves, items = np.zeros(_SLOTS, np.uint8), np.zeros(_SLOTS, np.uint32)
     for at in range(0, len(entries), 2):
+        if entries[at] & _CHOSEN:
+            continue
         slot = np.int64(entries[at + 1]) % _SLOTS
         while halves[slot] and items[slot] != entries[at + 1]:
             slot = (slot + 1) % _SLOTS
@@ -94,18 +99,28 @@ def _any_sunk(entries: Array) -> bool:
 
 @kernel
 def _recorded(held: Array, items: Array, chosen: Array, key: int) -> tuple[Array, bool]:
-    """The entries with a list added, unless its key is there, and less every item chosen."""
-    fresh, picked = True, chosen.any()
+    """The entries with a list added, unless its key is there. An item that is chosen loses its
+    passes. `chosen` loses those that were chosen from this list before."""
+    fresh = True
     for at in range(0, len(held), 2):
-        fresh &= key == 0 or held[at] | 1 != key | 1
-    entries, size = np.empty(len(held) + 2 * len(items), np.uint32), 0
+        if key and held[at] & ~_FLAGS == key:
+            fresh = False
+            for place in range(len(items) if held[at] & _CHOSEN else 0):
+                chosen[place] &= items[place] != held[at + 1]
+    picks = items[chosen]
+    entries, size, picked = np.empty(len(held) + 4 * len(items), np.uint32), 0, len(picks) > 0
     for at in range(0, len(held) + 2 * len(items) * fresh, 2):
         if at < len(held):
-            own, item = held[at] | (picked and key > 0 and held[at] | 1 == key | 1), held[at + 1]
+            own, item = held[at] | (picked and key > 0 and held[at] & ~_FLAGS == key), held[at + 1]
         else:  # Backwards, so that the top of a long list is what is kept.
             own, item = key | picked, items[len(items) - 1 - (at - len(held)) // 2]
         entries[size], entries[size + 1], kept = own, item, True
-        for place in range(len(items) * picked):
-            kept &= not (chosen[place] and items[place] == item)
+        for place in range(0 if own & _CHOSEN else len(picks)):
+            kept &= picks[place] != item
         size += 2 * kept
-    return entries[max(size - 2 * KEPT, 0) : size], fresh
+    latest = 0
+    for place in range(len(picks) if key else 0):
+        entries[size], entries[size + 1], size = key | _FLAGS, picks[place], size + 2
+    while key and latest < size and entries[size - latest - 2] == key | _FLAGS:
+        latest += 2
+    return entries[max(size - max(2 * KEPT, latest), 0) : size], fresh

@@ -1,7 +1,7 @@
 """Lists that were shown, from the forms in which callers pass them."""
 
 import math
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
 from heedful.data.events.batch import Shown
@@ -9,7 +9,7 @@ from heedful.data.events.choices import Choices
 from heedful.data.ids import id_list, is_many
 from heedful.data.place import check_point
 from heedful.data.tables.schemas import plain
-from heedful.data.vocabulary import id_text
+from heedful.data.vocabulary import MAX_ID_LENGTH, id_text
 from heedful.errors import HeedfulError, concerning
 
 MAX_SHOWN = 1000
@@ -42,6 +42,8 @@ def shown_of(
 
 def entries_of(shown: object, field: str) -> Entries:
     """From a list of ids, a list of records or a frame."""
+    if isinstance(shown, list | tuple) and _are_plain(shown):
+        return tuple(shown), {}
     with concerning(field, field):
         entries = shown if type(shown) in (list, tuple) else _entries(shown)
         items, values = [], {}
@@ -93,6 +95,13 @@ def lists_of(choices: Choices) -> Iterator[Shown]:
             None if choices.names is None else choices.names[number],
             time=None if choices.times is None else int(choices.times[number]),
         )
+
+
+def _are_plain(ids: Sequence[Any]) -> bool:
+    """Whether these are all ids that `id_text` would leave as they are, by one test for all."""
+    if {*map(type, ids)} != {str} or len(text := "".join(ids)) > MAX_ID_LENGTH:
+        return False
+    return text.isascii() and text.isprintable() and " " not in text
 
 
 def _entries(shown: Any) -> list[Any]:

@@ -179,7 +179,7 @@ class BlendScorer(ListScorer):
     def outlook(self, query: Query) -> Iterator[Outlook]:
         with self.view(query) as view:
             fill = partial(self._fill_from, view)
-            yield Outlook(view.scores, partial(self.one_list, fill, query))
+            yield Outlook(view.scores, partial(self.one_list, fill, query), view.leaders)
 
     def scores(self, query: Query, items: Array) -> Array:
         with self.view(query) as view:

@@ -95,6 +95,12 @@ class View:
             self._score(sheet, UNSEEN, False, NO_FEATURES)
             keep_best(sheet, BEYOND, *request)
 
+    def leaders(self, n: int) -> tuple[Array, float]:
+        """The first person's shortlisted items that clear the ceiling, and the ceiling."""
+        sheet, ceiling = self.shortlists, float(self.scratch.ceilings[0])
+        listed = slice(sheet.counts[0])
+        return sheet.items[0, listed][sheet.scores[0, listed] > ceiling], ceiling
+
     def together(self) -> Ranked:
         """The unseen items that go with the first person's own, and how strongly."""
         for signal, votes in zip(self.table.voters, self.scratch.votes, strict=True):

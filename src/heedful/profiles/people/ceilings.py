@@ -35,20 +35,20 @@ class Ceilings:
             self._newcomers = self.engine.ceilings(state, cells, None, -1, _NO_DISTANCES)
         return self._newcomers
 
+    def around(self, near: tuple[float, float], km: float) -> tuple[Array, Array] | None:
+        """In a large catalogue, the items that may be within `km`, and their distances."""
+        if (cut := self._cut()) is None or (place := self.table.catalogue.place) is None:
+            return None
+        rows = cut[0].items(cut[0].gaps(near) <= km)
+        return rows, place.distances(near, rows)
+
     def by_area(self, state: Array, near: Point) -> tuple[Areas, Array, Array] | None:
         """For a search of a large catalogue: its areas, their distances, and a bound for each."""
-        table, place = self.table, self.table.catalogue.place
-        if near is None or place is None or table.distance < 0 or len(table.values) < _FEW_ITEMS:
+        axis = self.table.distance
+        if near is None or axis < 0 or (cut := self._cut()) is None:
             return None
-        if self._areas is None:
-            most_levels = [
-                0 if axis.numeric else np.bitwise_count(np.nan_to_num(column).astype(int)).max()
-                for axis, column in zip(table.space, table.values.T, strict=True)
-            ]
-            self._areas = Areas(place, len(table.values)), np.array(most_levels, np.int64)
-        areas, levels = self._areas
-        gaps = areas.gaps(near)
-        return areas, gaps, self.engine.ceilings_beyond(state, levels, table.distance, gaps)
+        gaps = cut[0].gaps(near)
+        return cut[0], gaps, self.engine.ceilings_beyond(state, cut[1], axis, gaps)
 
     def refresh(self, rows: Array) -> None:
         """Follow the table, in which these rows are changed or new."""
@@ -61,3 +61,14 @@ class Ceilings:
             areas.loose = distinct(areas.loose, rows)
             if len(areas.loose) * _ITEMS_FOR_EACH_LOOSE > len(values):
                 self._areas = None
+
+    def _cut(self) -> tuple[Areas, Array] | None:
+        """A large catalogue's areas, and the most levels that an item has on each axis."""
+        table, place = self.table, self.table.catalogue.place
+        if self._areas is None and place is not None and len(table.values) >= _FEW_ITEMS:
+            most_levels = [
+                0 if axis.numeric else np.bitwise_count(np.nan_to_num(column).astype(int)).max()
+                for axis, column in zip(table.space, table.values.T, strict=True)
+            ]
+            self._areas = Areas(place, len(table.values)), np.array(most_levels, np.int64)
+        return self._areas

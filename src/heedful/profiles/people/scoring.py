@@ -6,7 +6,7 @@ batch score's units. With no batch model, the units are the utility's.
 
 import math
 from collections.abc import Callable, Sequence
-from functools import cached_property
+from functools import cached_property, lru_cache
 
 import numpy as np
 
@@ -22,9 +22,8 @@ from heedful.profiles.people.words import CLICKS, REPEAT, Reason, reason_text
 MAX_CLICKS = 16
 """A list with more teaches a profile through this many, evenly spread."""
 
-Leaders = Callable[[int], tuple[Array, Array]]
-"""The batch model's best unseen items to a given depth, and their scores. No filter applies: under
-one, a model may have to score the whole catalogue to go that deep."""
+Leaders = Callable[[int], tuple[Array, float]]
+"""Some of the batch model's best unseen items, and a score that no other exceeds."""
 
 _SCORE_ALL_UP_TO = 400
 _LEADERS, _NEAREST_AREAS = 32, 8
@@ -51,7 +50,7 @@ class Scoring:
 
     def choice(self, showing: Showing, chosen: Array) -> Choice | None:
         """What a list teaches, if anything. An unknown item takes part if it has attributes."""
-        (rows, values), clicks = showing, np.count_nonzero(chosen)
+        (rows, values), clicks = showing, int(np.count_nonzero(chosen))
         if clicks > MAX_CLICKS or UNKNOWN in rows.tolist():
             kept = placed(showing)
             picks = np.flatnonzero(chosen & kept)
@@ -113,14 +112,14 @@ class Scoring:
         """Scored items among which are the best n.
 
         The model's leaders and the items with the highest bounds set a score to beat. No other
-        item has a higher batch score than the last leader, so few of them can beat it. In a search
+        item has a batch score above `most`, so few of them can beat it. In a search
         of a large catalogue, the first are sought in the nearest areas, and the rest in those that
         are near enough.
         """
         rows, most, state = _NO_ROWS, 0.0, self.state
         if self.model is not None:
-            rows, theirs = leaders(max(2 * n, _LEADERS))
-            rows, most = rows[eligible.take(rows)], float(theirs[-1])
+            rows, most = leaders(max(2 * n, _LEADERS))
+            rows = rows[eligible.take(rows)]
             eligible[rows] = False
         search = None if state is None else self.store.ceilings.by_area(state, self.near)
         if search is not None:
@@ -139,7 +138,7 @@ class Scoring:
         needed -= 1e-4 * (abs(needed) + abs(most) + spread)  # The bounds are float32.
         least = (needed - most) / spread
         if search is not None:
-            lift = self._per_lift and self._per_lift * max(self.store.clicks.lifts.max(), 0)
+            lift = self._per_lift and self._per_lift * float(self.store.clicks.lifts.max(initial=0))
             field = areas.items(self._per_utility * beyond + lift >= least)
             field, reach = self._reach(field, eligible)
         places = (reach >= least).nonzero()[0]
@@ -161,7 +160,7 @@ class Scoring:
         state = self.state
         ceilings = lifts if state is None else self.store.ceilings.of(state, self.near, rows)
         reach = _summed(ceilings, self._per_utility, lifts, self._per_lift, eligible)
-        return np.arange(len(eligible), dtype=np.int32) if rows is None else rows, reach
+        return _every_row(len(eligible)) if rows is None else rows, reach
 
     def _exact(self, rows: Array, modelled: Array) -> Array:
         return self._served(self.table.showing(rows, {}, self.near), modelled)
@@ -203,6 +202,11 @@ class Scoring:
         elif not self._clicked:
             return scores
         return self.store.mix.of(scores, self.store.clicks.of_items(rows) if self._clicked else 0.0)
+
+
+@lru_cache(maxsize=2)
+def _every_row(count: int) -> Array:
+    return np.arange(count, dtype=np.int32)
 
 
 @kernel

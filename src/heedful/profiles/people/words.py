@@ -9,7 +9,7 @@ from heedful.profiles.space import Axis
 
 REPEAT, CLICKS = "chosen before", "click rate"
 
-_COLUMNS = {
+_COLUMNS: dict[str, Any] = {
     "attribute": str,
     "kind": str,
     "ideal": float,
