@@ -107,13 +107,16 @@ def sequel(asked: argparse.Namespace) -> None:
     ratings = table("movielens/ratings")
     liked = ratings.filter(pl.col("item").is_in([1, 3114, 78499]), pl.col("rating") >= 4)
     fans = readers(liked.filter(pl.len().over("user") == 3))
+    items = table("movielens/items")
     for name, rows in ("with times", ratings), ("without", ratings.drop("time")):
-        rec = fit(rows, table("movielens/items"))
-        rec.update(items=[SEQUEL])
-        ranks = rec.recommend(fans, 10_000).filter(item=0)["rank"].to_numpy()
-        others = len(rec.recommend(readers(ratings), 50).filter(item=0)) - (ranks <= 50).sum()
-        top = f"top 50 for {(ranks <= 50).sum()} of {len(fans)} fans and {others} other people"
-        print(f"Toy Story 4, {name}: {top}; fans' median rank {np.median(ranks):.0f}")
+        later = fit(rows, items)
+        later.update(items=[SEQUEL])
+        whole = pl.concat([items, pl.DataFrame([SEQUEL])], how="diagonal_relaxed")
+        for way, rec in ("at the fit", fit(rows, whole)), ("by update", later):
+            ranks = rec.recommend(fans, 10_000).filter(item=0)["rank"].to_numpy()
+            others = len(rec.recommend(readers(ratings), 50).filter(item=0)) - (ranks <= 50).sum()
+            top = f"top 50 for {(ranks <= 50).sum()} of {len(fans)} fans and {others} others"
+            print(f"Toy Story 4, {name}, {way}: {top}; fans' median {np.median(ranks):.0f}")
 
 
 def split(name: str, validation: bool) -> tuple[pl.DataFrame, pl.DataFrame, pl.Series]:

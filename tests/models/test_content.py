@@ -264,6 +264,37 @@ def test_a_new_description_replaces_that_of_an_item_with_a_few_raters(fresh):
     assert (resembles("u0"), resembles("u3")) == (False, True)
 
 
+@pytest.mark.parametrize(
+    ("unrated", "day", "passed_over"),
+    [(2, None, False), (40, None, True), (40, "2024-06-01", False), (2, "2023-06-01", True)],
+)
+def test_an_unrated_item_counts_as_new_if_few_are_unrated_or_its_date_says_so(
+    unrated, day, passed_over
+):
+    ratings = [(user, (user + 4 * step) % 80) for user in range(80) for step in range(6)]
+    items = [record(str(n), n % 4, "title") for n in range(80 + unrated)]
+    if day:
+        items = [row | {"added": "2024-01-01" if n < 80 else day} for n, row in enumerate(items)]
+    rec = hf.fit(hf.read(ratings, items=items), threads=1)
+    assert any(each.signal == "untried" for each in rec.plain.explain(0, 80)) == passed_over
+
+
+@pytest.mark.parametrize("form", ["title", "embedding"])
+def test_a_removed_item_leaves_no_description(fresh, form):
+    rec, gone = fresh(form), ["n0", "n1", "i4"]
+    rec.update([("u1", "n1")])
+    rows = rec._state.items.rows(gone)
+    rec.update(remove=gone)
+    arrays = export(rec._state)[1]
+    assert not arrays["likeness/terms"][rows].any()
+    assert not arrays["likeness/weights"][rows].any()
+    for links in "sources", "votes":
+        assert not np.diff(arrays[f"model/content/{links}/indptr"])[rows].any()
+    rec.update(items=[record("n4", 0, form)])
+    assert not np.isin(rec._state.scorer.signals["content"].sources.row(164)[0], rows).any()
+    assert not {"", *gone} & {*listed(rec.similar_items("n4", 200))}
+
+
 def test_reads_that_need_no_index_build_none(tmp_path):
     fitted("title", "blend").save(tmp_path / "site.heedful")
     rec = hf.load(tmp_path / "site.heedful")

@@ -14,6 +14,7 @@ from heedful.compute.kernel import inline, leaf
 from heedful.compute.rows import RowArrays, Rows
 from heedful.compute.sparse import Csr, find
 from heedful.compute.vectors import widened
+from heedful.data.tables.column import NO_TIME
 from heedful.models.als.kernels import replace_rows
 from heedful.models.base import NO_ROWS, Term
 from heedful.models.blend.people import People
@@ -33,6 +34,7 @@ _MARKS = 4096
 _SCALE, _NEW_SCALE = 4, 5.2
 """The weights are learned from items that stayed obscure, and a new item may not."""
 _NEW, _PASSED, _RATED = range(3)
+_RARELY_UNRATED = 0.03
 _RESEMBLES = "How much its description resembles your own items"
 _SAVED = ("indptr", "items", "likeness")
 
@@ -72,12 +74,20 @@ class Content(Signal):
             self._link_young(np.flatnonzero(self.rated & (raters < FEW)), executor)
 
     def _origins(self) -> Array:
-        """An unrated item has been passed over, unless it came since people's last visits."""
-        origins, added = np.where(self.rated, _RATED, _PASSED), self.community.catalogue.added
-        if added is not None and self.community.order == "time":
-            recent = added > self.community.clock.now - self.parts.scales.pause
-            origins[~self.rated & recent] = _NEW
-        return origins.astype(np.int8)
+        """An unrated item has been passed over, unless it is new.
+
+        It is new if it is dated after every rated item, or after people's last visits. With no
+        dates, it is new if nearly every other item has found a rater.
+        """
+        community, added = self.community, self.community.catalogue.added
+        if added is None:
+            new = np.count_nonzero(~self.rated) <= _RARELY_UNRATED * len(self.rated) + 1
+        else:
+            since = added.max(initial=NO_TIME, where=self.rated)
+            if community.order == "time":
+                since = min(since, community.clock.now - self.parts.scales.pause)
+            new = added > since
+        return np.where(self.rated, _RATED, np.where(new, _NEW, _PASSED)).astype(np.int8)
 
     def arrays(self) -> dict[str, Array]:
         count = self.sources.count
