@@ -2,7 +2,6 @@
 
 import re
 import unicodedata
-from numbers import Real
 from typing import Any
 
 import numpy as np
@@ -26,11 +25,12 @@ TRUTHS = {
 
 _THUMBS = {"up": 1.0, "good": 1.0, "positive": 1.0, "down": 0.0, "bad": 0.0, "negative": 0.0}
 _THUMBS |= {"like": 1.0, "liked": 1.0, "dislike": 0.0, "disliked": 0.0, "neutral": np.nan}
+_FLOATS = float, np.floating
 _ROUNDED = re.compile(r"[0-9][.,][0-9]{1,14}E\+[1-9][0-9]")
 
 
 def is_empty(cell: Any) -> bool:
-    return cell is None or cell is ABSENT or (isinstance(cell, Real) and cell != cell)
+    return cell is None or cell is ABSENT or (isinstance(cell, _FLOATS) and cell != cell)
 
 
 def cell_text(cell: Any) -> str:
@@ -38,6 +38,8 @@ def cell_text(cell: Any) -> str:
     if isinstance(cell, str):
         text = unicodedata.normalize("NFC", cell.strip())
         return text if text.isascii() else text.encode(errors="replace").decode()
+    if type(cell) is int:
+        return str(cell)
     if is_empty(cell):
         return ""
     if isinstance(cell, bool | np.bool_):

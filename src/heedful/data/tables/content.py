@@ -27,6 +27,7 @@ _STREAMS: dict[bytes, Any] = {
     rb"\xfd7zXZ\x00": lzma.open,
     rb"\x28\xb5\x2f\xfd": zstd.open,
 }
+_ESCAPED_QUOTE = re.compile(rb'\\"([^",;\t|\r\n]|"[,;\t|\r\n])')
 _ESCAPING_CELL = re.compile(rb'(?<![^,;\t|\r\n])"[^"\\\n]*+(?:\\.[^"\\\n]*+)++"(?![^,;\t|\r\n])')
 _DAMAGE = OSError, EOFError, RuntimeError, zipfile.BadZipFile, tarfile.TarError
 _DAMAGE_IN_STREAMS = zlib.error, lzma.LZMAError, zstd.ZstdError
@@ -96,7 +97,7 @@ def as_utf8(content: Content, label: str, encoding: str) -> Content:
 
 def with_doubled_quotes(content: Content) -> Content:
     """Text whose quoted cells have `\\"` for a quote, as MySQL writes them, in the usual form."""
-    if content.find(b"\\", 0) < 0 or not re.search(rb'\\"([^",;\t|\r\n]|"[,;\t|\r\n])', content):
+    if content.find(b"\\", 0, _STEP) < 0 or not _ESCAPED_QUOTE.search(content):
         return content
 
     def doubled(cell: re.Match[bytes]) -> bytes:

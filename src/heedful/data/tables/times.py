@@ -84,7 +84,11 @@ def is_date(text: str) -> bool:
 
 
 def _is_count(cell: Any) -> bool:
-    return (isinstance(cell, str) and cell.isdecimal()) or reading(cell) is not None
+    return (
+        type(cell) is int
+        or (isinstance(cell, str) and cell.isdecimal())
+        or reading(cell) is not None
+    )
 
 
 def _from_numbers(column: Column) -> Array:
