@@ -8,7 +8,7 @@ import polars as pl
 import pytest
 
 import heedful as hf
-from heedful.cluster import disk_copy, portions, shards
+from heedful.cluster import disk_copy, shards
 from heedful.cluster.actors import Actors
 from heedful.data.io.writing import tables as frames_of
 from tests.cluster.sites import assert_same_fit, fit_tables, local_cluster, write_parts
@@ -160,7 +160,6 @@ def many(tmp_path_factory):
 @pytest.mark.parametrize("kind", [hf.HPF, hf.SPF])
 def test_the_client_never_holds_half_of_the_ratings(client, tables, many, monkeypatch, kind):
     monkeypatch.setattr(disk_copy, "FETCH_ENTRIES", 100_000)
-    monkeypatch.setattr(portions, "_MOST_SAMPLE_ROWS", 10_000)
     model = kind(factors=8, iterations=1)
     follows = pl.DataFrame({"user": range(2000), "target": [*range(1, 2000), 0]})
     hf.fit(tables["ratings"], model, cluster=client)  # What is imported is not counted.

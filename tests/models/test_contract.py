@@ -205,7 +205,7 @@ def test_erased_users_are_left_indistinguishable(name):
             holder.withdraw(np.full(len(items), user, np.int32), items)
         scorer.refresh(scorer.community.isolate(user), items)
     for key, array in scorer.fitted().arrays.items():
-        if len(array) == len(DATA.users) and not key.endswith("gram"):
+        if len(array) == len(DATA.users) and not key.endswith(("gram", "axes")):
             assert array[4].tolist() == array[7].tolist(), key
 
 

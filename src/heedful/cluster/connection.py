@@ -13,9 +13,9 @@ lazy from distributed import Client, KilledWorker
 lazy from distributed.client import FutureCancelledError
 
 from heedful import __version__
-from heedful.cluster.local import local_cluster
 from heedful.compute.executor import Executor
 from heedful.errors import HeedfulError, require_extra
+lazy from heedful.cluster.local import local_cluster
 
 CHECK_SECONDS = 0.25
 CONNECT_SECONDS = 10

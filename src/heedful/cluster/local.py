@@ -11,8 +11,8 @@ from importlib.machinery import ModuleSpec
 from multiprocessing import resource_tracker
 from typing import Any
 
-lazy import dask
-lazy from distributed import LocalCluster
+import dask
+from distributed import LocalCluster  # Not lazily: importing it loads the settings read below.
 
 _LOOPBACK = "127.0.0.1"
 _SETTINGS = {
