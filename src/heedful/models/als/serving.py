@@ -36,6 +36,7 @@ class ALSScorer(FactorScorer):
     user_arrays = ("taste", "follows_slots", "followers_slots", "settled_links")
     item_arrays = ("traits", "settled_raters", "placed")
     passes = 4.0
+    compared = 64  # The axes fall in size, and the later ones are mostly noise between two rows.
 
     def __init__(self, fitted: Fitted, community: Community, factors: int) -> None:
         super().__init__(fitted, community, factors)

@@ -1,31 +1,44 @@
 """Cosines between factor rows: the nearest items or people, and the evidence for a reason."""
 
 from collections.abc import Callable
+from typing import Any
 
 import numpy as np
+from llvmlite import ir
+from numba.core import cgutils
+from numba.extending import intrinsic
 
 from heedful.compute.arrays import Array, aligned_zeros, with_room
-from heedful.compute.kernel import inline, kernel, routine
+from heedful.compute.kernel import inline, kernel
 from heedful.compute.selection import drain, floor, new_top_n, offer
-from heedful.compute.simd import LANES, byte_dot, fma, load, prefetch, splat, store, total
-from heedful.compute.vectors import dot
+from heedful.compute.simd import (
+    LANES,
+    Vector,
+    fma,
+    larger,
+    load,
+    lowest_bit,
+    reaching,
+    splat,
+    store,
+    total,
+)
 from heedful.models.base import Ranked
-from heedful.models.lists import ALLOW_ALL, blank_lists, only_list
+from heedful.models.lists import ALLOW_ALL
 
 _SUPPORT = 3.0
-_BARRED = -4.0
-"""The trust of a row that is never listed, which is far below any likeness."""
 _PLAIN_SHARE, _FADES_BELOW = 0.15, 0.35
 _FLOAT_ERROR = 1e-4
 _ROW_LEVELS, _QUERY_LEVELS = 127, 4_095
+ABOVE_ZERO = 1e-30
 
 
 class CosineIndex:
-    """Each row's direction in a byte a factor, which screens rows at a quarter of the cost.
+    """Each row's direction in a byte a factor, which screens a tile of `LANES` rows at once.
 
-    Likeness is the cosine, times a trust that is low where a row rests on so few links that its
-    direction is mostly chance. Rows with less `support` than `least` are never listed. The screen
-    allows for its own rounding, so the lists are exact.
+    Likeness is the cosine over the first `width` factors, times a trust that is low where a row
+    rests on so few links that its direction is mostly chance. A row with no `support` is never
+    listed. The screen allows for its own rounding, so the lists are exact.
 
     With `weights`, likeness rests mostly on the cosine of the rows times those. It fades where the
     plain cosine is low, since on data with a few broad tastes the weighted one is all chance.
@@ -35,87 +48,144 @@ class CosineIndex:
         self,
         table: Array,
         count: int,
+        width: int,
         support: Callable[[Array], Array],
-        least: int,
         weights: Array | None = None,
     ) -> None:
-        self._weights = np.ones(table.shape[1], np.float32) if weights is None else weights
+        width, tiles = min(width, table.shape[1]), -(-count // LANES)
+        self._weights = np.ones(width, np.float32) if weights is None else weights[:width].copy()
         self._plain_share = 1.0 if weights is None else _PLAIN_SHARE
-        supports = support(np.arange(count, dtype=np.int32))
-        self._least, self._count = least, count
+        supports, self._count = support(np.arange(count, dtype=np.int32)), count
         # The most trusted first, so that a search reads one stretch of memory and skips the rest.
-        self._rows = np.argsort(-supports).astype(np.int32)
+        order = np.argsort(-supports).astype(np.int32)
         self._places = np.empty(count, np.int32)
-        self._places[self._rows] = np.arange(count)
-        self._codes = aligned_zeros((count, table.shape[1]), np.int8)
-        self._grains, self._trusts = np.zeros((count, 2), np.float32), np.zeros(count, np.float32)
-        self.refresh(table, self._rows, supports[self._rows])
+        self._places[order] = np.arange(count)
+        self._tiles = (
+            np.zeros((tiles, LANES), np.int32),
+            aligned_zeros((tiles, width // 2, LANES, 2), np.int8),
+            aligned_zeros((tiles, LANES)),
+            aligned_zeros((tiles, LANES)),
+        )
+        self.refresh(table, order, supports[order])
 
     def refresh(self, table: Array, rows: Array, support: Array) -> None:
         """Take in these changed rows, and among them all the new ones."""
-        added = rows[rows >= self._count]
-        if len(added):
+        if len(added := rows[rows >= self._count]):
             self._count += len(added)
-            self._places, self._rows, self._codes, self._grains, self._trusts = (
-                with_room(array, self._count) for array in (self._places, *self._arrays)
+            self._places = with_room(self._places, self._count)
+            self._places[added] = added
+            ids, codes, steps, trusts = (
+                with_room(a, self._count // LANES + 1) for a in self._tiles
             )
-            self._rows[added] = self._places[added] = added
-        places = self._places[rows]
-        coded = places[(support > 0) | (self._trusts[places] > 0)]
-        self._trusts[places] = np.where(
-            support < self._least, _BARRED, support / (support + _SUPPORT)
-        )
-        _take_in(table, self._weights, coded, self._rows, self._codes, self._grains)
+            self._tiles = ids, codes, steps, trusts
+        _take_in(table, self._weights, rows, support, self._places, *self._tiles)
 
     def nearest(
-        self, vector: Array, table: Array, skipped: int, allowed: Array | None, ties: Array, n: int
+        self,
+        vector: Array,
+        table: Array,
+        skipped: int,
+        allowed: Array | None,
+        ties: Array,
+        n: int,
+        least: float = -2.0,
     ) -> Ranked:
-        best, scores = blank_lists(1, min(n, len(ties)))
-        if best.size:
-            limits = skipped, ALLOW_ALL if allowed is None else allowed
+        """The best n rows, of those whose likeness is at least `least`."""
+        best, scores = np.empty(n := min(n, len(ties)), np.int32), np.empty(n, np.float32)
+        if n:
+            limits = skipped, ALLOW_ALL if allowed is None else allowed, least
             asked = vector, self._weights, self._plain_share
-            _nearest(*asked, table, self._arrays, *limits, ties, best[0], scores[0])
-        return only_list(best, scores)
+            n = _nearest(*asked, table, *self._tiles, *limits, ties, best, scores)
+        return best[:n], scores[:n]
 
-    @property
-    def _arrays(self) -> tuple[Array, Array, Array, Array]:
-        return self._rows, self._codes, self._grains, self._trusts
+
+@intrinsic
+def _tile_products(typing: Any, codes: Any, tile: Any, own: Any) -> Any:
+    """Each lane's dot product of a tile's int8, which lie in pairs of factors, with int16 `own`."""
+
+    def codegen(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        byte, half, whole = (ir.IntType(bits) for bits in (8, 16, 32))
+        theirs, mine = (
+            context.make_array(signature.args[at])(context, builder, args[at]) for at in (0, 2)
+        )
+        pairs, lanes = builder.extract_value(theirs.shape, 1), ir.VectorType(whole, LANES)
+        cells = builder.bitcast(theirs.data, ir.VectorType(byte, 2 * LANES).as_pointer())
+        cells = builder.gep(cells, [builder.mul(args[1], pairs)])
+        factors = builder.bitcast(mine.data, whole.as_pointer())
+        sums, wide = (
+            cgutils.alloca_once_value(builder, lanes(None)),
+            ir.VectorType(whole, 2 * LANES),
+        )
+        with cgutils.for_range(builder, pairs) as loop:
+            pair = builder.load(builder.gep(factors, [loop.index]), align=2)
+            pair = builder.insert_element(lanes(None), pair, whole(0))
+            pair = builder.shuffle_vector(pair, pair, lanes(None))
+            each = builder.mul(
+                builder.sext(builder.load(builder.gep(cells, [loop.index]), align=1), wide),
+                builder.sext(builder.bitcast(pair, ir.VectorType(half, 2 * LANES)), wide),
+            )
+            # Adding neighbours first lets x86 multiply and add in one instruction.
+            even, odd = (
+                builder.shuffle_vector(each, each, lanes([*range(at, 2 * LANES, 2)]))
+                for at in (0, 1)
+            )
+            builder.store(builder.add(builder.load(sums), builder.add(even, odd)), sums)
+        return builder.sitofp(builder.load(sums), ir.VectorType(ir.FloatType(), LANES))
+
+    return Vector(LANES)(codes, tile, own), codegen
 
 
 @inline
-def _cosine(vector: Array, size: float, table: Array, row: int) -> float:
-    width = table.shape[1]
-    product, square = splat(0), splat(0)
+def _cosine(vector: Array, table: Array, row: int, width: int, weights: Array | None) -> float:
+    product = square = own_square = splat(0)
     for k in range(0, width, LANES):
-        part = load(table, row * width + k)
-        product, square = fma(part, load(vector, k), product), fma(part, part, square)
-    sizes = size * np.sqrt(total(square))
+        own, part = load(vector, k), load(table, row * table.shape[1] + k)
+        if weights is not None:
+            own, part = own * load(weights, k), part * load(weights, k)
+        product, square = fma(part, own, product), fma(part, part, square)
+        own_square = fma(own, own, own_square)
+    sizes = np.sqrt(total(own_square)) * np.sqrt(total(square))
     return total(product) / sizes if sizes > 0 else np.float32(0)  # type: ignore[return-value]
 
 
-@routine
-def _round(vector: Array, levels: int, codes: Array) -> tuple[float, float]:
-    """Write a vector's direction in whole steps. Returns the step, and the length of the error."""
-    width, peak = len(vector), np.float32(0)
-    size = np.sqrt(np.float64(dot(vector, 0, vector, 0, width)))
-    for k in range(width):
-        peak = max(peak, abs(vector[k]))
+@inline
+def _rounded(vector: Array, at: int, weights: Array, levels: int, codes: Array) -> float:
+    """Write a weighted row's direction in whole steps, as floats. Returns the step."""
+    square, peak = splat(0), np.float32(0)
+    for k in range(0, len(weights), LANES):
+        part = load(vector, at + k) * load(weights, k)
+        square = fma(part, part, square)
+        store(codes, k, part)
+    for k in range(len(codes)):
+        peak = max(peak, abs(codes[k]))
+    size = np.sqrt(total(square))
     scale = np.float32(levels / peak if size > 0 else 0)
-    for k in range(width):
-        codes[k] = np.int32(np.rint(vector[k] * scale))
-    step = peak / levels / size if size > 0 else 0.0
-    return step, step * np.sqrt(width) / 2
+    for k in range(len(codes)):
+        codes[k] = np.rint(codes[k] * scale)
+    return peak / levels / size if size > 0 else 0.0
 
 
 @kernel
 def _take_in(
-    table: Array, weights: Array, places: Array, rows: Array, codes: Array, grains: Array
+    table: Array,
+    weights: Array,
+    changed: Array,
+    support: Array,
+    places: Array,
+    rows: Array,
+    codes: Array,
+    steps: Array,
+    trusts: Array,
 ) -> None:
-    vector = np.empty(table.shape[1], np.float32)
-    for place in places:
-        for k in range(0, len(vector), LANES):
-            store(vector, k, load(table, rows[place] * len(vector) + k) * load(weights, k))
-        grains[place, 0], grains[place, 1] = _round(vector, _ROW_LEVELS, codes[place])
+    own = np.empty(len(weights), np.float32)
+    for entry in range(len(changed)):
+        row = changed[entry]
+        tile, lane = places[row] // LANES, places[row] % LANES
+        rows[tile, lane], trusts[tile, lane] = row, support[entry] / (support[entry] + _SUPPORT)
+        if support[entry]:
+            steps[tile, lane] = _rounded(table, row * table.shape[1], weights, _ROW_LEVELS, own)
+            for k in range(len(own)):
+                codes[tile, k >> 1, lane, k & 1] = np.int8(own[k])
 
 
 @kernel
@@ -124,50 +194,57 @@ def _nearest(
     weights: Array,
     plain_share: float,
     table: Array,
-    cosines: tuple[Array, Array, Array, Array],
+    rows: Array,
+    codes: Array,
+    steps: Array,
+    trusts: Array,
     skipped: int,
     allowed: Array,
+    least: float,
     ties: Array,
     best: Array,
     scores: Array,
-) -> None:
-    rows, codes, grains, trusts = cosines
-    width, top_n = table.shape[1], new_top_n(len(best))
-    size, own = np.sqrt(dot(vector, 0, vector, 0, width)), np.empty(width, np.int16)
-    weighted, other = np.empty(width, np.float32), np.empty((1, width), np.float32)
+) -> int:
+    """Fill `best` and `scores`, and return the number of places filled."""
+    width, top_n, found = len(weights), new_top_n(len(best)), 0
+    rounded, own = np.empty(width, np.float32), np.empty(width, np.int16)
+    step = _rounded(vector, 0, weights, _QUERY_LEVELS, rounded)
     for k in range(width):
-        weighted[k] = vector[k] * weights[k]
-    weighted_size = np.sqrt(dot(weighted, 0, weighted, 0, width))
-    step, error = _round(weighted, _QUERY_LEVELS, own)
-    needed = _BARRED / 2
-    for place in range(np.uint64(len(ties))):
-        trust = trusts[place]
-        if trust < needed or (len(allowed) > 0 and not allowed[rows[place]]):
+        own[k] = np.int16(rounded[k])
+    error_a_step = np.sqrt(width) / 2
+    error, needed = step * error_a_step, least
+    for tile in range(len(rows)):
+        trust = load(trusts, tile * LANES)
+        passing = reaching(trust, max(needed, ABOVE_ZERO))
+        if passing == 0:
             continue
-        at = np.int64(place) * width
-        prefetch(codes, at + 8 * width)
-        rough = byte_dot(codes, at, own, 0, width) * step * grains[place, 0]
-        most = rough + grains[place, 1] * (1 + error) + error + _FLOAT_ERROR
+        most = fma(_tile_products(codes, tile, own), step, error_a_step * (1 + error))
+        most = fma(most, load(steps, tile * LANES), error + _FLOAT_ERROR)
         if plain_share < 1:
-            most = plain_share + (1 - plain_share) * max(most, 0)
-        row = rows[place]
-        if trust * most >= needed and row != skipped:
-            likeness = _cosine(vector, size, table, row)
+            most = fma(larger(most, 0), 1 - plain_share, plain_share)
+        passing &= reaching(trust * most, needed)
+        while passing:
+            lane = lowest_bit(passing)
+            passing &= passing - 1
+            row = rows[tile, lane]
+            if row == skipped or (len(allowed) > 0 and not allowed[row]):
+                continue
+            likeness = _cosine(vector, table, row, width, None)
             if plain_share < 1:
-                for k in range(0, width, LANES):
-                    store(other, k, load(table, row * width + k) * load(weights, k))
-                finer = max(_cosine(weighted, weighted_size, other, 0), 0)
-                fade = min(max(likeness / _FADES_BELOW, 0), 1) ** 2
-                likeness = fade * (plain_share * likeness + (1 - plain_share) * finer)
-            offer(top_n, trust * likeness, row, ties)
-            needed = max(needed, floor(top_n))
+                finer = max(_cosine(vector, table, row, width, weights), 0)
+                fade = min(max(likeness / _FADES_BELOW, 0), 1)
+                likeness = fade * fade * (plain_share * likeness + (1 - plain_share) * finer)
+            likeness *= trusts[tile, lane]
+            if likeness >= least:
+                offer(top_n, likeness, row, ties)
+                found, needed = found + 1, max(needed, floor(top_n))
     drain(top_n, best, scores)
+    return min(found, len(best))
 
 
 @kernel
 def cosines_of(vector: Array, table: Array, rows: Array) -> Array:
-    size = np.sqrt(dot(vector, 0, vector, 0, table.shape[1]))
     cosines = np.empty(len(rows), np.float32)
     for place in range(len(rows)):
-        cosines[place] = _cosine(vector, size, table, rows[place])
+        cosines[place] = _cosine(vector, table, rows[place], table.shape[1], None)
     return cosines

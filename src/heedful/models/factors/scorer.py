@@ -13,10 +13,10 @@ from heedful.compute.selection import best_of
 from heedful.compute.simd import LANES, load, store
 from heedful.compute.sparse import Csr, CsrArrays
 from heedful.compute.vectors import add_scaled, prefetch_row, widened
-from heedful.models.base import NO_ROWS, Fitted, Ranked
+from heedful.models.base import MAX_FACTORS, NO_ROWS, Fitted, Ranked
 from heedful.models.community import GUEST, Community, Query
 from heedful.models.factors.block_scores import log_scores
-from heedful.models.factors.cosine_index import CosineIndex, cosines_of
+from heedful.models.factors.cosine_index import ABOVE_ZERO, CosineIndex, cosines_of
 from heedful.models.factors.norm_index import LINEAR, NormIndex, score_rows, top_rows
 from heedful.models.factors.upkeep import drifted, due, in_turn, next_turn
 from heedful.models.lists import ListScorer, whole_span
@@ -37,6 +37,8 @@ class FactorScorer(ListScorer):
     user_arrays: tuple[str, ...]
     item_arrays: tuple[str, ...] = ("traits", "settled_raters")
     likeness = "traits"
+    compared = MAX_FACTORS
+    """How many of the first factors say which items or users are alike."""
     w = LINEAR
     passes = 0.0
     """How often all rows are solved again while the links grow e-fold."""
@@ -125,13 +127,13 @@ class FactorScorer(ListScorer):
     @cached_property
     def _item_cosines(self) -> CosineIndex:
         table, count = self.arrays[self.likeness], len(self.community.items)
-        return CosineIndex(table, count, self.item_support, 0, self.arrays.get("likeness_axes"))
+        weights = self.arrays.get("likeness_axes")
+        return CosineIndex(table, count, self.compared, self.item_support, weights)
 
     @cached_property
     def _user_cosines(self) -> CosineIndex:
-        return CosineIndex(
-            self.arrays[self.people[1]], len(self.community.users), self.user_support, 1
-        )
+        table, count = self.arrays[self.people[1]], len(self.community.users)
+        return CosineIndex(table, count, self.compared, self.user_support)
 
     def akin(self, history: Array, item: int) -> Array:
         """The items of a history that are most like `item`."""
@@ -143,13 +145,15 @@ class FactorScorer(ListScorer):
     def similar_items(self, items: Array, n: int, allowed: Array | None = None) -> Ranked:
         table, ties = self.arrays[self.likeness], self.community.items.ties
         first, *others = np.atleast_1d(items).tolist()
-        vector = self.item_vector(first)
-        if others:
-            vectors = np.stack([vector, *map(self.item_vector, others)])
-            vector = (vectors / np.linalg.norm(vectors, axis=1, keepdims=True).clip(1e-30)).sum(0)
-        found = self._item_cosines.nearest(vector, table, first, allowed, ties, n + len(others))
-        kept = (found[1] > 0) & ~np.isin(found[0], others) if others else found[1] > 0
-        return found[0][kept][:n], found[1][kept][:n]
+        vector, limits = self.item_vector(first), (allowed, ties, n + len(others), ABOVE_ZERO)
+        if not others:
+            return self._item_cosines.nearest(vector, table, first, *limits)
+        vectors = np.stack([vector, *map(self.item_vector, others)])
+        sizes = np.linalg.norm(vectors[:, : self.compared], axis=1, keepdims=True)
+        vector = (vectors / sizes.clip(1e-30)).sum(0)
+        best, scores = self._item_cosines.nearest(vector, table, first, *limits)
+        kept = ~np.isin(best, others)
+        return best[kept][:n], scores[kept][:n]
 
     def similar_users(self, query: Query, n: int) -> Ranked:
         table, ties = self.arrays[self.people[1]], self.community.users.ties
