@@ -9,7 +9,7 @@ import numpy as np
 
 from heedful.compute.arrays import Array, aligned_zeros
 from heedful.compute.executor import Executor
-from heedful.compute.simd import padded
+from heedful.compute.simd import LANES, padded
 from heedful.compute.sparse import Csr
 from heedful.data.feedback import Feedback
 from heedful.models.poisson import kernels
@@ -64,7 +64,7 @@ class Factor:
 def prior_of(shape: float, count: int, exposure: Array) -> kernels.Prior:
     exposure = exposure.astype(np.float32)
     exposure[count:] = np.inf
-    return shape, count * shape, exposure
+    return shape, count * shape, exposure, len(exposure) - LANES or None
 
 
 @dataclass(frozen=True)

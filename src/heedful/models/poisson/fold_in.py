@@ -2,10 +2,11 @@
 
 import numpy as np
 
-from heedful.compute.arrays import Array
+from heedful.compute.arrays import Array, Whole
 from heedful.compute.kernel import inline, kernel
 from heedful.compute.rows import RowArrays
 from heedful.compute.simd import LANES, larger, load, splat, store, total
+from heedful.compute.sparse import CsrArrays
 from heedful.models.poisson.kernels import HYPER, Prior, exp_digamma, finish_with_rate, gather
 
 End = tuple[RowArrays, Array, Array, Prior]
@@ -16,9 +17,9 @@ STEPS, _FURTHER_STEPS = 20, 3
 
 
 @inline
-def _posterior(means: Array, row: int, prior: Prior, geometric: Array, place: int) -> float:
+def _posterior(means: Array, row: Whole, prior: Prior, geometric: Array, place: Whole) -> float:
     """Write the E of the posterior that has a row's means, once t has settled. Returns t."""
-    shape, shapes, exposure = prior
+    shape, shapes, exposure, _ = prior
     width, size = means.shape[1], splat(0)
     for k in range(0, width, LANES):
         size = size + load(means, row * width + k)
@@ -31,10 +32,27 @@ def _posterior(means: Array, row: int, prior: Prior, geometric: Array, place: in
 
 
 @inline
-def _set(means: Array, row: int, new: Array, totals: Array) -> None:
+def _set(means: Array, row: Whole, new: Array, totals: Array) -> None:
     for k in range(len(new)):
         totals[k] += np.float64(new[k]) - means[row, k]
         means[row, k] = new[k]
+
+
+@inline
+def _degree(end: End, place: int) -> int:
+    spans, sources = end[0][0], end[1]
+    return spans[sources[place], 1] - spans[sources[place], 0] if len(sources) else 0
+
+
+@inline
+def _fetch(end: End, place: int, link: CsrArrays, others: Array) -> None:
+    """Add a row's links to the one row of `link`, and the E that they point to to `others`."""
+    (spans, indices, values), sources, theirs, their_prior = end
+    for step in range(_degree(end, place)):
+        entry, count = spans[sources[place], 0] + step, link[0][1]
+        _posterior(theirs, np.int64(indices[entry]), their_prior, others, count)
+        link[0][1], link[1][count] = count + 1, count
+        link[2][count] = values[entry] if len(values) else 1
 
 
 @kernel
@@ -43,7 +61,8 @@ def fold_rows(
     means: Array,
     prior: Prior,
     blank: Array,
-    ends: tuple[End, End],
+    first: End,
+    second: End,
     totals: Array,
     afresh: bool,
 ) -> None:
@@ -52,29 +71,22 @@ def fold_rows(
     A sparse row sits in a sharp local optimum, which new links seldom pull it out of. So a row
     whose links changed starts `afresh`, from `blank`. Any other takes a few more steps.
     """
-    width, room = means.shape[1], 1
+    width, room, only = means.shape[1], 1, np.int64(0)  # A literal 0 would compile routines twice.
     for place in range(len(rows)):
-        count = 0
-        for (spans, _, _), sources, _, _ in ends:
-            if len(sources):
-                count += spans[sources[place], 1] - spans[sources[place], 0]
-        room = max(room, count)
-    others, work = np.empty((room, width), np.float32), np.zeros((4, width), np.float32)
+        room = max(room, _degree(first, place) + _degree(second, place))
+    others, shares = np.empty((room, width), np.float32), np.zeros(width, np.float32)
     link = np.zeros(2, np.int64), np.empty(room, np.int32), np.empty(room, np.float32)
-    factor, shares, sums = (work[0:1], np.empty(1, np.float32), work[1:2]), work[2], work[3]
-    for place, row in enumerate(rows):
-        count = 0
-        for (spans, indices, values), sources, theirs, their_prior in ends:
-            if len(sources):
-                for entry in range(spans[sources[place], 0], spans[sources[place], 1]):
-                    _posterior(theirs, indices[entry], their_prior, others, count)
-                    link[1][count], link[2][count] = count, values[entry] if len(values) else 1
-                    count += 1
-        if afresh or count == 0:
+    geometric, new = np.empty((1, width), np.float32), np.empty((1, width), np.float32)
+    factor, sums = (geometric, np.empty(1, np.float32), new), np.zeros(width, np.float32)
+    for place in range(len(rows)):
+        row, link[0][1] = np.int64(rows[place]), 0
+        _fetch(first, place, link, others)
+        _fetch(second, place, link, others)
+        if afresh or link[0][1] == 0:
             _set(means, row, blank, totals)
-        if count:
-            link[0][1], factor[1][0] = count, _posterior(means, row, prior, factor[0], 0)
+        if link[0][1]:
+            factor[1][0] = _posterior(means, row, prior, geometric, only)
             for _ in range(STEPS if afresh else _FURTHER_STEPS):
-                gather(link, 0, factor[0], others, shares, None)
-                finish_with_rate(0, factor, prior, shares, sums, True)
-            _set(means, row, work[1], totals)
+                gather(link, only, geometric, others, shares, None, prior[3])
+                finish_with_rate(only, factor, prior, shares, sums, np.bool_(True))
+            _set(means, row, new[0], totals)

@@ -7,8 +7,9 @@ E = exp(digamma(S))/Q. A prime marks the factor at the other end of a link, whos
     Q_rk = t_r + Σ_links Σ_c M'_ck
     t_r  = (0.3 + K·a) / (0.3 + Σ_k M_rk)
 
-A factor is passed as `(E, t, M)`, and its prior as `(a, K·a, exposure)`. The exposure is Q's sum
-over links; it is infinite in the padding lanes, which keeps them at zero. Only E and t carry from
+A factor is passed as `(E, t, M)`, and its prior as `(a, K·a, exposure, rest)`. The exposure is Q's
+sum over links; it is infinite in the padding lanes, which keeps them at zero. `rest` is the width
+past the first vector, or None, which compiles loops that stay in registers. Only E and t carry from
 one iteration to the next, so M is written only when `keep_means` asks for it.
 """
 
@@ -22,7 +23,7 @@ from heedful.compute.simd import LANES, fma, inner, load, splat, store, total
 from heedful.compute.sparse import CsrArrays
 from heedful.compute.vectors import add_scaled, dot, prefetch_row
 
-Prior = tuple[float, float, Array]
+Prior = tuple[float, float, Array, int | None]
 
 HYPER = 0.3
 """The shape and the rate of the Gamma prior on each row's t."""
@@ -41,19 +42,10 @@ def exp_digamma(x: Any) -> Any:
 
 
 @inline
-def gather(link: CsrArrays, row: int, own: Array, other: Array, shares: Array, extra: Any) -> None:
-    """Add Σ_c E'_c · Y_rc / (E_r · E'_c + extra_c) to `shares`. `extra` is the row's, or None."""
-    if own.shape[1] == LANES:
-        _gather(link, row, own, other, shares, extra, None)
-    else:
-        _gather(link, row, own, other, shares, extra, own.shape[1] - LANES)
-
-
-@inline
-def _gather(
+def gather(
     link: CsrArrays, row: int, own: Array, other: Array, shares: Array, extra: Any, rest: int | None
 ) -> None:
-    """`rest` is the width past the first vector. None compiles a loop that stays in registers."""
+    """Add Σ_c E'_c · Y_rc / (E_r · E'_c + extra_c) to `shares`. `extra` is the row's, or None."""
     indptr, indices, values = link
     width, last = LANES if rest is None else LANES + rest, np.uint64(len(indices) - 1)
     at = row * width
@@ -77,17 +69,6 @@ def _gather(
 
 @inline
 def _gather_both(
-    link: CsrArrays, row: int, own: tuple[Array, Array], other: tuple[Array, Array], shares: Array
-) -> None:
-    """`gather` for the ratings and for their pattern in one walk, into two rows of `shares`."""
-    if shares.shape[1] == LANES:
-        _gather_pair(link, row, own, other, shares, None)
-    else:
-        _gather_pair(link, row, own, other, shares, shares.shape[1] - LANES)
-
-
-@inline
-def _gather_pair(
     link: CsrArrays,
     row: int,
     own: tuple[Array, Array],
@@ -95,6 +76,7 @@ def _gather_pair(
     shares: Array,
     rest: int | None,
 ) -> None:
+    """`gather` for the ratings and for their pattern in one walk, into two rows of `shares`."""
     indptr, indices, values = link
     width, last = LANES if rest is None else LANES + rest, np.uint64(len(indices) - 1)
     at = row * width
@@ -130,7 +112,7 @@ def finish(
 ) -> float:
     """Turn a row's `shares` into its E and M, add M to `sums`, and zero `shares`. Returns Σ_k M."""
     geometric, rates, means = factor
-    shape, _, exposure = prior
+    shape, _, exposure, _ = prior
     width = geometric.shape[1]
     size = splat(0)
     for k in range(0, width, LANES):
@@ -179,9 +161,9 @@ def update_factor(
     width = geometric.shape[1]
     shares, sums = np.zeros(width, np.float32), np.zeros(width, np.float32)
     for row in range(lo, hi):
-        gather(link, row, geometric, other, shares, None)
+        gather(link, row, geometric, other, shares, None, prior[3])
         if len(second_link[1]) > 0:
-            gather(second_link, row, geometric, second_other, shares, None)
+            gather(second_link, row, geometric, second_other, shares, None, prior[3])
         finish_with_rate(row, factor, prior, shares, sums, keep_means)
     return sums.astype(np.float64)
 
@@ -206,13 +188,13 @@ def update_people(
 ) -> Array:
     """Update HTPF's preference and attention, which do not depend on each other."""
     liking = (preference, preference_rates, preference_means)
-    noticing = (attention, attention_rates, attention_means)
+    noticing, rest = (attention, attention_rates, attention_means), attention_prior[3]
     shares = np.zeros((2, traits.shape[1]), np.float32)
     sums = np.zeros((2, traits.shape[1]), np.float32)
     rated, noticed, rated_sums, noticed_sums = shares[0], shares[1], sums[0], sums[1]
     for row in range(lo, hi):
-        _gather_both(ratings, row, (preference, attention), (traits, traits), shares)
-        gather(follows, row, attention, influence, noticed, None)
+        _gather_both(ratings, row, (preference, attention), (traits, traits), shares, rest)
+        gather(follows, row, attention, influence, noticed, None, rest)
         finish_with_rate(row, liking, preference_prior, rated, rated_sums, keep_means)
         finish_with_rate(row, noticing, attention_prior, noticed, noticed_sums, keep_means)
     return sums.astype(np.float64)
@@ -236,7 +218,7 @@ def update_traits(
     shares, sums = np.zeros((2, width), np.float32), np.zeros(width, np.float32)
     both = shares[0]
     for row in range(lo, hi):
-        _gather_both(raters, row, (traits, traits), (preference, attention), shares)
+        _gather_both(raters, row, (traits, traits), (preference, attention), shares, prior[3])
         for k in range(0, width, LANES):
             store(shares, k, load(shares, k) + load(shares, width + k))
             store(shares, width + k, splat(0))

@@ -50,7 +50,7 @@ class PoissonScorer(FactorScorer):
 
     def _blank(self, name: str) -> Array:
         """The means of a row with no data. They stay as at the fit, so all such rows are equal."""
-        shape, shapes, exposure = self._priors[name]
+        shape, shapes, exposure, _ = self._priors[name]
         means = np.zeros(len(exposure), np.float32)
         for _ in range(STEPS):
             means = np.float32(shape) / ((HYPER + shapes) / (HYPER + means.sum()) + exposure)
@@ -66,7 +66,7 @@ class PoissonScorer(FactorScorer):
             (*links[0], arrays[first], priors[first]),
             (*(_NO_LINKS if first == last else links[1]), arrays[last], priors[last]),
         )
-        fold_rows(rows, means, priors[name], arrays[f"{name}_blank"], ends, totals, afresh)
+        fold_rows(rows, means, priors[name], arrays[f"{name}_blank"], *ends, totals, afresh)
 
     def _solve(self, name: str, rows: Array, afresh: bool, *links: _Links) -> None:
         self._fold(name, rows, self.arrays[name], self.totals[name], afresh, *links)

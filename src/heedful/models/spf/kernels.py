@@ -51,7 +51,7 @@ def update_factor(
     social = _room_for_a_row(link[0], lo, hi)
     for row in range(lo, hi):
         _social_rates(followee_ratings, row, link[0][row + 1] - link[0][row], influence, social)
-        gather(link, row, geometric, other, shares, social)
+        gather(link, row, geometric, other, shares, social, prior[3])
         finish(row, (geometric, rates, means), prior, shares, sums, keep_means)
     return sums.astype(np.float64)
 
