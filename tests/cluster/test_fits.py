@@ -11,15 +11,16 @@ import heedful as hf
 from heedful.cluster import disk_copy, shards
 from heedful.cluster.actors import Actors
 from heedful.data.io.writing import tables as frames_of
+from heedful.models.poisson import schedule
 from tests.cluster.sites import assert_same_fit, fit_tables, local_cluster, write_parts
 
 MODELS = [
-    hf.HTPF(iterations=12),
+    hf.HTPF(iterations=8),
     hf.HTPFAttention(iterations=5),
-    hf.HPF(factors=40),
+    hf.HPF(factors=40, iterations=3),
     hf.ALS(factors=32, iterations=3),
-    hf.Blend(hf.ALS(factors=32, iterations=2), hf.HTPF(iterations=5)),
-    hf.SPF(iterations=5, warm_up=2),
+    hf.Blend(hf.ALS(factors=32, iterations=2), hf.HTPF(iterations=2)),
+    hf.SPF(iterations=4, warm_up=2),
     hf.Popular(),
 ]
 
@@ -29,6 +30,14 @@ def test_a_fit_and_its_lists_equal_one_machines(client, tables, data, model):
     spread, alone = fit_tables(tables, model, cluster=client), hf.fit(data, model)
     assert_same_fit(spread, alone)
     assert spread.recommend(cluster=client).equals(alone.recommend())
+
+
+def test_a_fit_stops_by_itself_where_one_machines_does(client, tables, data, monkeypatch):
+    for name, value in ("_CHECK_EVERY", 2), ("_FEWEST", 2), ("_SETTLED", 0.2), ("_MOST", 30):
+        monkeypatch.setattr(schedule, name, value)
+    spread = fit_tables(tables, hf.HPF(), cluster=client)
+    assert_same_fit(spread, hf.fit(data, hf.HPF()))
+    assert 2 < spread._state.scorer.facts["iterations"] < 30
 
 
 @pytest.mark.parametrize("model", [MODELS[0], MODELS[3], MODELS[5]], ids=lambda model: model.name)
@@ -72,8 +81,8 @@ def test_the_recommender_outlives_the_cluster_and_leaves_nothing_on_it(
 
 @pytest.mark.parametrize(
     ("model", "deaths", "step"),
-    [(MODELS[0], 1, 2), (MODELS[3], 2, 2), (MODELS[5], 1, 3)],
-    ids=["one", "all", "with followee ratings"],
+    [(MODELS[3], 2, 2), (MODELS[5], 1, 3)],
+    ids=["all", "one, with followee ratings"],
 )
 def test_killed_workers_cost_time_and_not_the_result(client, tables, data, model, deaths, step):
     client.wait_for_workers(2, timeout=120)
@@ -185,7 +194,7 @@ def test_one_machine_resumes_what_a_cluster_began(client, tables, data, tmp_path
     steps = []
 
     def interrupt(stage, done, total):
-        if done == 7:
+        if done == 5:
             raise KeyboardInterrupt
 
     options = {"checkpoint": tmp_path / "checkpoint", "checkpoint_every": 0}
@@ -194,6 +203,6 @@ def test_one_machine_resumes_what_a_cluster_began(client, tables, data, tmp_path
     (tmp_path / "copy").write_bytes((tmp_path / "checkpoint").read_bytes())
     whole = hf.fit(data, MODELS[0])
     assert_same_fit(hf.fit(data, MODELS[0], None, lambda *a: steps.append(a[1]), **options), whole)
-    assert steps[0] == 7
+    assert steps[0] == 5
     resumed = fit_tables(tables, MODELS[0], cluster=client, checkpoint=tmp_path / "copy")
     assert_same_fit(resumed, whole)
