@@ -76,6 +76,33 @@ def test_a_refit_keeps_the_prices_that_were_seen_although_items_have_gone():
     assert rec.refitted().profile("ann")["ideal"][0] == pytest.approx(140, abs=30)
 
 
+def test_choices_keep_their_values_when_rows_and_columns_move():
+    rec = hf.fit(
+        None,
+        items=[item | {"latitude": 40 + n / 999, "longitude": 2} for n, item in enumerate(ITEMS)],
+    )
+    for number, (shown, chosen) in enumerate(choices_by(near_140, ITEMS, 12)):
+        first = {"item": shown[0], "price": 99.99, "area": "Hills"} if number % 2 else shown[0]
+        rec.observe(
+            f"u{number % 4}", [first, *shown[1:], {"item": "new", "price": 7}], chosen, near=(40, 2)
+        )
+        rec.update(items=[{"item": chosen, "price": 500 + number}])
+
+    def seen(rec):
+        store, found = rec._state.profiles, []
+        names = [axis.name for axis in store.table.space]
+        columns = [names.index(name) for name in ("price", "distance", "pool")]
+        for packed in store.people.held.values():
+            found += [c.values[:, columns] for c in store.people._unpacked(packed)]
+        return np.concatenate(found)
+
+    before = seen(rec)
+    rec.update(items=[{"item": item, "age": n % 7} for n, item in enumerate(IDS)])
+    np.testing.assert_array_equal(seen(rec), before)
+    rec.update(remove=IDS[:3])
+    np.testing.assert_array_equal(seen(rec.refitted()), before)
+
+
 @pytest.mark.parametrize("learner", ["bayes", "forces"])
 def test_hundreds_of_clicks_in_one_list_still_teach(learner):
     items = hotels(1000)

@@ -92,26 +92,32 @@ class Visitors:
 
     def take_over(self, old: Visitors, users: Iterable[str], moved: Array) -> None:
         """Pack these people's packed choices afresh. Row r of `old` is now `moved[r]`, or -1."""
-        columns = [
-            [(axis.name, axis.kind, axis.levels) for axis in each.table.space]
-            for each in (old, self)
-        ]
+        keys = [[(a.name, a.kind, a.levels) for a in each.table.space] for each in (old, self)]
+        columns = {at: keys[1].index(key) for at, key in enumerate(keys[0]) if key in keys[1]}
         unmoved = np.array_equal(moved, np.arange(len(moved)))
-        if unmoved and columns[0] == columns[1] and not (old.earlier or self.held):
-            self.held = {user: old.held[user] for user in users}
-            self.edition, self._in_use = old.edition, old._in_use.copy()
-            return
+        moved = np.append(np.where(moved < 0, UNKNOWN, moved), [UNKNOWN] * 2).astype(np.int32)
+        # Two histories of the catalogue cannot be merged, so one is spelled out in the choices.
+        if by_edition := not (self.held and old.earlier):
+            self.edition = old.edition
+            self._in_use.update(moved[[*old._in_use]].tolist())
+            for row, entries in old.earlier.items():
+                rows, values = np.full(len(entries), row, np.int32), [v for _, v in entries]
+                relaid = self._relaid(old.table, rows, moved[rows], np.array(values))
+                editions = (edition for edition, _ in entries)
+                if moved[row] >= 0:
+                    self.earlier[int(moved[row])] = [*zip(editions, relaid, strict=True)]
         for user in users:
             self.held.pop(user, None)
-            for rows, values, scores, chosen in old._unpacked(old.held[user]):  # type: ignore[arg-type]
-                new_rows = moved.take(rows, mode="clip")
-                new_rows[(rows < 0) | (new_rows < 0)] = UNKNOWN
-                own = _differs(values, old.table.of(rows)) | (new_rows < 0)[:, None]
-                shown = self.table.of(new_rows)
-                for column in np.flatnonzero(own.any(axis=0)).tolist():
-                    axis, cells = old.table.space[column], own[:, column]
-                    self.table.put(shown, cells, axis, values[cells, column])
-                self.add(user, Choice(new_rows, shown, scores, chosen))
+            packed = old.held[user]
+            assert isinstance(packed, bytes)
+            if by_edition and (
+                renumbered := _renumbered(packed, None if unmoved else moved, columns)
+            ):
+                self.held[user] = renumbered
+                continue
+            for rows, values, scores, chosen in old._unpacked(packed):
+                values = self._relaid(old.table, rows, moved[rows], values)
+                self.add(user, Choice(moved[rows], values, scores, chosen))
 
     def export(self) -> dict[str, Array]:
         """A person's size is that of their packed choices, or 0 if they have a state."""
@@ -144,6 +150,14 @@ class Visitors:
             self.earlier.setdefault(row, []).append((edition, np.array(values).view(np.float64)))
         self._in_use = set(arrays["in_use"].tolist())
 
+    def _relaid(self, old: ItemValues, rows: Array, moved: Array, values: Array) -> Array:
+        """Values on this table's axes. Those that were the old table's are now this one's."""
+        own, relaid = _differs(values, old.of(rows)) | (moved < 0)[:, None], self.table.of(moved)
+        for column in np.flatnonzero(own.any(axis=0)).tolist():
+            cells = own[:, column]
+            self.table.put(relaid, cells, old.space[column], values[cells, column])
+        return relaid
+
     def _packed(self, choice: Choice) -> bytes:
         rows, values, scores, chosen = choice
         self._in_use.update(rows.tolist())
@@ -175,6 +189,26 @@ class Visitors:
             if width:
                 values[:, parts[3]] = parts[4].reshape(items, width)
             yield Choice(rows, values, parts[1].astype(np.float64), chosen)
+
+
+def _renumbered(packed: bytes, moved: Array | None, columns: Mapping[int, int]) -> bytes | None:
+    """Packed choices with new rows and columns, or None if one of either has gone."""
+    result, at = bytearray(packed), _PERSON.size
+    while at < len(packed):
+        _, items, clicks, width, size = _LIST.unpack_from(packed, at)
+        at += _LIST.size
+        if moved is not None:
+            rows = np.frombuffer(result, "<i4", items, at)
+            unknown, rows[:] = rows.tolist().count(UNKNOWN), moved.take(rows)
+            if rows.tolist().count(UNKNOWN) > unknown:
+                return None
+        at += 6 * items + 2 * clicks
+        for place in range(at, at + width):
+            if packed[place] not in columns:
+                return None
+            result[place] = columns[packed[place]]
+        at += width + items * width * size
+    return bytes(result)
 
 
 def _differs(one: Array, other: Array) -> Array:
