@@ -360,6 +360,23 @@ def test_reasons_do_not_credit_the_population_to_a_person():
     assert "by your choices, the ideal is as high as possible" in reason
 
 
+def test_a_reason_reads_as_its_sign_does(bayes):
+    for item in IDS[:20]:
+        for row in bayes.explain("ann", item).filter(aspect="would choose").iter_rows(named=True):
+            assert ("counts for it" in row["reason"]) == (row["contribution"] > 0) or (
+                row["signal"] == "chosen before"
+            )
+            assert "true" not in row["reason"]
+
+
+def test_a_few_extreme_prices_do_not_hide_the_differences_among_dear_items():
+    items = [{"item": n, "price": 50 * 1.003**n if n < 998 else 1e5} for n in range(1000)]
+    profiles = hf.Profiles(items)
+    teach(profiles, "ann", lambda item: -item["price"], items)
+    dear, dearer, cheap = scores(profiles, ids=[920, 975, 0])
+    assert dear - dearer > 0.03 * (cheap - dear)
+
+
 def test_a_range_and_an_end_are_told_as_such():
     profiles = hf.Profiles(ITEMS)
 

@@ -21,7 +21,8 @@ def scores(ranker, user, ids=IDS, **options):
 
 def test_a_visitor_with_three_choices_takes_under_a_kilobyte(tmp_path):
     profiles, choices = hf.Profiles(ITEMS), [*choices_by(near_140, ITEMS, 3)]
-    teach(profiles, "first", near_140, ITEMS, 3)
+    for visitor in range(12):  # Every kernel is compiled first, those of the click rates too.
+        teach(profiles, visitor, near_140, ITEMS, 3)
     profiles.save(tmp_path / "before")
     tracemalloc.start()
     for visitor in range(300):
@@ -54,8 +55,9 @@ def test_a_state_is_the_same_whenever_it_is_built(tmp_path, monkeypatch):
 def test_the_states_that_are_held_fit_the_setting(monkeypatch):
     monkeypatch.setenv("HEEDFUL_PROFILE_CACHE_MB", "1")
     profiles = hf.Profiles(ITEMS)
-    teach(profiles, "first", near_140, ITEMS, 1)
-    profiles.rerank("first", IDS[:2])
+    for visitor in "abcdefghijkl":
+        teach(profiles, visitor, near_140, ITEMS, 1)
+        profiles.rerank(visitor, IDS[:2])
     tracemalloc.start()
     for visitor in range(400):
         profiles.observe(visitor, IDS[:3], "h1")
@@ -240,7 +242,10 @@ def test_a_liking_for_close_carries_over_to_a_search_elsewhere(way):
     everything = rec.plain.rerank("ann", [item["item"] for item in items], trying, near=there)
     assert (best.ids, best.scores) == (everything.ids[:10], everything.scores[:10])
     reasons = rec.plain.explain("ann", best.ids[0], trying, near=there)
-    assert (reasons[0].signal, "km; by your choices" in reasons[0].reason) == ("distance", True)
+    assert (reasons[0].signal, "km, which counts for it; by your" in reasons[0].reason) == (
+        "distance",
+        True,
+    )
     assert sum(reason.contribution for reason in reasons) == pytest.approx(best.scores[0])
     assert rec.plain.probabilities("ann", ["s0", best.ids[0]], trying, near=there)[1] > 0.8
     assert "distance" not in [r.signal for r in rec.plain.explain("ann", "s0", trying)]

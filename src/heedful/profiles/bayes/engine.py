@@ -24,6 +24,8 @@ from heedful.profiles.learner import Engine, Log, Trait, shares
 from heedful.profiles.space import Space
 
 ARRAYS = ("start", "layout", "grid", "settings", "curves")
+_STEEP = 10
+"""So that click rates reorder only items that are about as near."""
 _EVERY_ROW = np.empty(0, np.int32)
 _LEAST_BATCH_WEIGHT = 0.1
 """In prior standard deviations. Lists are served in the batch model's units, so its weight has to
@@ -95,7 +97,7 @@ class BayesEngine(Engine):
     def wanting_least(self, axis: int) -> Array:
         state, block = self.start.copy(), self.block(axis)
         self.mean(state)[:BATCH] = 0
-        self.mean(state)[block] = self.mean(self.start)[block]
+        self.mean(state)[block] = _STEEP * self.mean(self.start)[block]
         return state
 
     def parts(self, state: Array, values: Array, row: int) -> Array:

@@ -103,7 +103,9 @@ class Bayes(Learner):
 
     def _cold(self, space: Space, values: Array, knots: int, position: bool) -> BayesEngine:
         curves = {
-            number: Curve.of(axis, values[:, number], knots, self.beliefs)
+            number: Curve.of(
+                axis, values[:, number], knots, self.beliefs, sum(a.numeric for a in space)
+            )
             for number, axis in enumerate(space)
             if axis.numeric
         }
@@ -117,6 +119,7 @@ class Bayes(Learner):
         covariance[POSITION, POSITION] = beliefs.position**2
         covariance[LAST, LAST] = covariance[LATELY, LATELY] = _REPEAT_SPREAD**2
         shapes = max((len(curve.masses) for curve in curves.values()), default=0)
+        knots = max([knots, *(len(curve.knots) for curve in curves.values())])
         grid, tables = np.zeros((2, size)), np.zeros((len(space), 1 + 2 * knots, shapes))
         sites: list[Array] = []
         site_start = MEAN + size + size * (size + 1) // 2

@@ -1,5 +1,6 @@
 """The cold prior: what Bayes believes of a person before anyone has chosen anything."""
 
+import re
 from dataclasses import dataclass
 
 import numpy as np
@@ -16,6 +17,9 @@ _TO = np.concatenate((_PEAKS, (_MIDDLES + _HALF_WIDTHS).clip(0, 1)))
 _NEARER = 0.8
 """The chance that, of two items, a searcher simply prefers the nearer."""
 _ATTENDED = 7
+_TAIL, _LONG = 0.02, 0.15
+_MONEY, _EMPHASIS = re.compile("price|cost", re.IGNORECASE), 3.0
+"""Among many attributes, a price and the distance from a search are the likeliest to matter."""
 
 
 @dataclass(frozen=True)
@@ -55,11 +59,13 @@ class Curve:
     masses: Array
 
     @classmethod
-    def of(cls, axis: Axis, column: Array, most_knots: int, beliefs: Beliefs) -> Curve:
+    def of(
+        cls, axis: Axis, column: Array, most_knots: int, beliefs: Beliefs, numbers: int
+    ) -> Curve:
         known = column[~np.isnan(column)]
         knots = np.unique(known)
         if len(knots) > most_knots:
-            knots = np.unique(np.quantile(known, np.linspace(0, 1, most_knots)))
+            knots = _knots(known, most_knots)
         below = np.searchsorted(knots[1:-1], known, "right")
         along = (known - knots[below]) / np.diff(knots)[below]
         typical = np.bincount(below, 1 - along, len(knots)) + np.bincount(
@@ -69,6 +75,8 @@ class Curve:
         spread = np.sqrt(12) * np.std((known - axis.low) / span)
         by_value = _outside(knots, *np.quantile(known, [_FROM, _TO])) / span / spread
         shapes = -np.hstack((by_value, _outside(np.linspace(0, 1, len(knots)), _FROM, _TO)))
+        if numbers > _ATTENDED and (axis.searched or _MONEY.search(axis.name)):
+            shapes *= _EMPHASIS
         flat = np.full(len(_MIDDLES), beliefs.ranges / 2 / len(_MIDDLES))
         masses = np.concatenate((_PEAK_MASSES * (1 - beliefs.ranges), flat))
         if axis.searched:
@@ -92,6 +100,17 @@ class Curve:
         table[0], table[1 : 1 + size] = self.masses, self.shapes
         table[1 + size : 1 + 2 * size, :size] = np.linalg.inv(self.moments(beliefs, numbers)[2])
         return table
+
+
+def _knots(known: Array, count: int) -> Array:
+    """Even quantiles, and one more in a long tail: a few listings at 10,000 a night would otherwise
+    leave 300 and 900 looking alike."""
+    knots = np.unique(np.quantile(known, np.linspace(0, 1, count)))
+    if len(knots) < 3:
+        return knots
+    tails = np.quantile(known, [_TAIL, 1 - _TAIL])
+    along = (tails - knots[[1, -2]]) / (knots[[0, -1]] - knots[[1, -2]])
+    return np.union1d(knots, tails[(along > 0) & (along < _LONG)])
 
 
 def _outside(knots: Array, starts: Array, ends: Array) -> Array:

@@ -21,6 +21,7 @@ _END = 0.125
 """A top this near an end, and hardly higher, is read as that end: few items lie between them."""
 _FINE = 0.4
 """A loss of utility that hardly shows in a person's choices."""
+_SURE, _KNOWN = 3.0, 0.8
 _FLAT, _WIDE = 0.5, 0.15
 """The top of a peak is a third as wide as the part within three times that loss. A range
 is wider than that, or else wide in itself."""
@@ -47,9 +48,11 @@ def read_trait(axis: Axis, knots: Array, mean: Array, covariance: Array, doubt: 
     ideal, top = float(ideals[0]), int(heights[0].argmax())
     (first, last), wider = (_span(heights[0], top, loss) for loss in (_FINE, 3 * _FINE))
     fine = min(float(values[first]), ideal), max(float(values[last]), ideal)
-    across = weights[:, first] - weights[:, last]
-    falls = weight > 3 * _FINE and across @ covariance @ across < 1
-    flat = bool(falls and last - first > min(_FLAT * (wider[1] - wider[0]), _WIDE * len(_RANKS)))
+    # A curve is also flat where little is known of it, which is not a range.
+    gaps = weights[:, [first, last, heights[0].argmin()]] - weights[:, [top]]
+    *edges, depth = np.sqrt(np.maximum((gaps * (covariance @ gaps)).sum(axis=0), 0)).tolist()
+    known = weight > max(3 * _FINE, _SURE * depth) and max(edges) < _KNOWN
+    flat = known and last - first > min(_FLAT * (wider[1] - wider[0]), _WIDE * len(_RANKS))
     weight = _stake(mean, peaks[0])
     if not doubt:
         return Trait(axis, ideal, weight, fine=fine, flat=flat)

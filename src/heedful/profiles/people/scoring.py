@@ -17,7 +17,7 @@ from heedful.profiles.learner import CHOICES, UNKNOWN, Trait
 from heedful.profiles.people.items import Choice, Given, Point, Showing, placed
 from heedful.profiles.people.scale import ModelScores, with_scale
 from heedful.profiles.people.store import ProfileStore
-from heedful.profiles.people.words import CLICKS, REPEAT, Reason, reason_text
+from heedful.profiles.people.words import CLICKS, REPEAT, Reason, reason_text, repeat_text
 
 MAX_CLICKS = 16
 """A list with more teaches a profile through this many, evenly spread."""
@@ -83,12 +83,12 @@ class Scoring:
         parts = (self.engine.parts(state, values, row) * spread * self._per_utility).tolist()
         known = bool(state[CHOICES]), self.engine.informed
         reasons += [
-            Reason(trait.axis.name, part, reason_text(trait, value, *known))
+            Reason(trait.axis.name, part, reason_text(trait, value, part, *known))
             for trait, value, part in zip(self._traits, values, parts, strict=False)
             if part or (known[0] and not trait.axis.searched)
         ]
         if parts[-1]:
-            reasons.append(Reason(REPEAT, parts[-1], "You chose it recently."))
+            reasons.append(Reason(REPEAT, parts[-1], repeat_text(parts[-1])))
         return reasons
 
     def top(self, n: int, eligible: Array, leaders: Leaders) -> tuple[Array, Array]:

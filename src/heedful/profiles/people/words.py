@@ -1,5 +1,6 @@
 """Profiles and their contributions, in words and in the attributes' own units."""
 
+import math
 from typing import Any, NamedTuple
 
 lazy import polars as pl
@@ -9,6 +10,7 @@ from heedful.profiles.space import Axis
 
 REPEAT, CLICKS = "chosen before", "click rate"
 
+_ANSWERS = {"true": "yes", "false": "no"}
 _COLUMNS: dict[str, Any] = {
     "attribute": str,
     "kind": str,
@@ -74,18 +76,25 @@ def trait_record(trait: Trait, choices: int, informed: bool) -> dict[str, Any]:
     }
 
 
-def reason_text(trait: Trait, value: float, has_chosen: bool, informed: bool) -> str:
-    """`informed` says that people start from what others chose."""
+def reason_text(trait: Trait, value: float, part: float, has_chosen: bool, informed: bool) -> str:
+    """`part` is what the value adds. `informed` says that people start from what others chose."""
+    axis, best = trait.axis, "the ideal" if trait.axis.numeric else "the favourite"
     if has_chosen and trait.own:
-        grounds = "by your choices, the ideal"
+        grounds = f"by your choices, {best}"
     elif informed:
-        grounds = f"{'mostly ' * has_chosen}by other people's choices, the ideal"
+        grounds = f"{'mostly ' * has_chosen}by other people's choices, {best}"
     else:
         grounds = "with little to go on yet, the best guess"
-    axis = trait.axis
-    subject = "It" if axis.kind == "item" else f"Its {axis.name}"
-    said = axis.said(round(value, 1) if axis.searched else value) + " km" * axis.searched
-    return f"{subject} is {said}; {grounds} is {_wish(trait)}{_leeway(trait)}."
+    name, wish = axis.name.replace("_", " "), _wish(trait) + _leeway(trait)
+    said = axis.said(round(value, 1) if axis.searched else value)
+    if axis.kind == "boolean":
+        said, wish = _ANSWERS.get(said, said), _ANSWERS[wish]
+    said += " km" * (axis.searched and not math.isnan(value)) + ", which counts for it" * (part > 0)
+    return f"{name[:1].upper()}{name[1:]}: {said}; {grounds} is {wish}."
+
+
+def repeat_text(part: float) -> str:
+    return f"You chose it recently{'' if part > 0 else ', and may want a change'}."
 
 
 def _wish(trait: Trait) -> str:
