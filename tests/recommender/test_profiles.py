@@ -370,10 +370,10 @@ def test_a_reason_reads_as_its_sign_does(bayes):
 
 
 def test_a_few_extreme_prices_do_not_hide_the_differences_among_dear_items():
-    items = [{"item": n, "price": 50 * 1.003**n if n < 998 else 1e5} for n in range(1000)]
+    items = [{"item": f"h{n}", "price": 50 * 1.003**n if n < 998 else 1e5} for n in range(1000)]
     profiles = hf.Profiles(items)
     teach(profiles, "ann", lambda item: -item["price"], items)
-    dear, dearer, cheap = scores(profiles, ids=[920, 975, 0])
+    dear, dearer, cheap = scores(profiles, ids=["h920", "h975", "h0"])
     assert dear - dearer > 0.03 * (cheap - dear)
 
 
