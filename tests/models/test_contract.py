@@ -197,6 +197,13 @@ def test_an_unrated_item_is_offered_to_those_who_like_its_lookalikes(name):
 
 
 @every_model
+def test_a_list_does_not_depend_on_its_place_in_a_batch_of_many_jobs(name):
+    users = np.tile(np.arange(100, dtype=np.int32), 6)
+    for table in serve(name).top_for(users, 10, Executor(2)):
+        np.testing.assert_array_equal(table[:-100], table[100:])
+
+
+@every_model
 def test_erased_users_are_left_indistinguishable(name):
     scorer = serve(name)
     for user in 4, 7:

@@ -43,7 +43,7 @@ class ListScorer(Scorer):
 
     @abstractmethod
     def fill_many(self, users: Array, allowed: Array, best: Array, scores: Array) -> None:
-        """Fill a list for each known user, leaving out their own items."""
+        """Fill a blank list for each known user, leaving out their own items."""
 
     def top(
         self, query: Query, n: int, allowed: Array | None = None, exclude: Array = NO_ROWS
@@ -77,6 +77,7 @@ class ListScorer(Scorer):
 
         if best.size:
             if len(users) > _USERS_A_JOB:
-                fill(slice(1))  # It builds the indexes, which each thread would otherwise build.
+                # A first list builds the indexes, which each thread would otherwise build.
+                self.fill_many(users[:1], mask, *blank_lists(1, n))
             executor.in_blocks(fill, len(users), _USERS_A_JOB)
         return best, scores

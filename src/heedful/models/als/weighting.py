@@ -1,6 +1,8 @@
 """How much each link counts, and how hard each row is held back, from the data's own shape."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 
@@ -78,7 +80,7 @@ def degree_weights(degrees: Array, damping: float) -> Array:
     return ((degrees + 1.0) / _USUAL_DEGREE) ** -damping
 
 
-degree_weight = inline(degree_weights)
+degree_weight: Callable[[Any, float], Any] = inline(degree_weights)
 
 
 def _typical(degrees: Array) -> float:

@@ -87,19 +87,26 @@ class FactorScorer(ListScorer):
     def fill_one(
         self, query: Query, skipped: Array, allowed: Array, best: Array, scores: Array
     ) -> None:
-        request = whole_span(skipped), skipped, allowed, *self._items(), best, scores
-        top_rows(*self._scoring(*self.vectors(query)), *request)
+        self._walk_index(self.vectors(query), whole_span(skipped), skipped, allowed, best, scores)
 
     def fill_many(self, users: Array, allowed: Array, best: Array, scores: Array) -> None:
         spans, seen, _ = self.community.ratings.arrays
-        request = spans[users], seen, allowed, *self._items(), best, scores
-        top_rows(*self._scoring(*self._vectors_of(users)), *request)
+        self._walk_index(self._vectors_of(users), spans[users], seen, allowed, best, scores)
 
-    def _scoring(self, first: Array, second: Array) -> tuple[Array, Array, float]:
-        return first, first if self.w == LINEAR else second, self.w
-
-    def _items(self) -> tuple[Array, tuple[Array, Array, Array, int], Array]:
-        return self.arrays["traits"], self.norm_index.arrays, self.community.items.ties
+    def _walk_index(
+        self,
+        vectors: tuple[Array, Array],
+        spans: Array,
+        seen: Array,
+        allowed: Array,
+        best: Array,
+        scores: Array,
+    ) -> None:
+        first, second = vectors[0], vectors[self.w != LINEAR]
+        traits, index, ties = self.arrays["traits"], self.norm_index, self.community.items.ties
+        top_rows(
+            first, second, self.w, spans, seen, allowed, traits, index.arrays, ties, best, scores
+        )
 
     def scores(self, query: Query, items: Array) -> Array:
         return score_rows(*self.vectors(query), self.w, self.arrays["traits"], items)

@@ -1,8 +1,10 @@
 """Solving a few rows of one factor against the fitted rows at the other ends of their links."""
 
+from typing import Any
+
 import numpy as np
 
-from heedful.compute.arrays import Array, Whole
+from heedful.compute.arrays import Array, Real, Whole
 from heedful.compute.kernel import inline, kernel
 from heedful.compute.rows import RowArrays
 from heedful.compute.simd import LANES, larger, load, splat, store, total
@@ -17,7 +19,7 @@ STEPS, _FURTHER_STEPS = 20, 3
 
 
 @inline
-def _posterior(means: Array, row: Whole, prior: Prior, geometric: Array, place: Whole) -> float:
+def _posterior(means: Array, row: Whole, prior: Prior, geometric: Array, place: Whole) -> Real:
     """Write the E of the posterior that has a row's means, once t has settled. Returns t."""
     shape, shapes, exposure, _ = prior
     width, size = means.shape[1], splat(0)
@@ -71,7 +73,9 @@ def fold_rows(
     A sparse row sits in a sharp local optimum, which new links seldom pull it out of. So a row
     whose links changed starts `afresh`, from `blank`. Any other takes a few more steps.
     """
-    width, room, only = means.shape[1], 1, np.int64(0)  # A literal 0 would compile routines twice.
+    width, room = means.shape[1], 1
+    only: Any = np.int64(0)  # Literals would compile the routines a second time.
+    keep_means: Any = np.bool_(True)
     for place in range(len(rows)):
         room = max(room, _degree(first, place) + _degree(second, place))
     others, shares = np.empty((room, width), np.float32), np.zeros(width, np.float32)
@@ -88,5 +92,5 @@ def fold_rows(
             factor[1][0] = _posterior(means, row, prior, geometric, only)
             for _ in range(STEPS if afresh else _FURTHER_STEPS):
                 gather(link, only, geometric, others, shares, None, prior[3])
-                finish_with_rate(only, factor, prior, shares, sums, np.bool_(True))
+                finish_with_rate(only, factor, prior, shares, sums, keep_means)
             _set(means, row, new[0], totals)

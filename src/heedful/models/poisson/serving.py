@@ -21,7 +21,7 @@ _Links = tuple[RowArrays, Array]
 """Sparse rows, and which of them to read."""
 
 _ONES = np.empty(0, np.float32)
-_NO_LINKS = (whole_span(NO_ROWS), NO_ROWS, _ONES), NO_ROWS
+_NO_LINKS: _Links = (whole_span(NO_ROWS), NO_ROWS, _ONES), NO_ROWS
 
 
 class PoissonScorer(FactorScorer):
@@ -62,10 +62,8 @@ class PoissonScorer(FactorScorer):
         """`links` has the links to each of the factor's ends, and the rows to read in them."""
         first, last = self.structure.ends[name][0], self.structure.ends[name][-1]
         arrays, priors = self.arrays, self._priors
-        ends = (
-            (*links[0], arrays[first], priors[first]),
-            (*(_NO_LINKS if first == last else links[1]), arrays[last], priors[last]),
-        )
+        more = _NO_LINKS if first == last else links[1]
+        ends = (*links[0], arrays[first], priors[first]), (*more, arrays[last], priors[last])
         fold_rows(rows, means, priors[name], arrays[f"{name}_blank"], *ends, totals, afresh)
 
     def _solve(self, name: str, rows: Array, afresh: bool, *links: _Links) -> None:

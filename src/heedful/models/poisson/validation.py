@@ -40,13 +40,13 @@ class Validation:
         history = Rows(only_rows(self.kept, np.isin(np.arange(users), self.users)))
         spans, seen = history.spans[self.users], history.indices
         people = means["preference"][self.users], means["attention"][self.users]
-        catalogue = means["traits"], NormIndex(means["traits"], items, factors).arrays, self.ties
+        traits, index = means["traits"], NormIndex(means["traits"], items, factors).arrays
         liked = self.likes.entry_rows().astype(np.int64) * items + self.likes.indices
         worth = 1 / np.log2(np.arange(_DEPTH) + 2) / self.likes.degrees[self.users, None]
 
         def gain(w: float) -> float:
             best, scores = blank_lists(len(self.users), _DEPTH)
-            top_rows(*people, w, spans, seen, ALLOW_ALL, *catalogue, best, scores)
+            top_rows(*people, w, spans, seen, ALLOW_ALL, traits, index, self.ties, best, scores)
             hits = np.isin(self.users[:, None].astype(np.int64) * items + best, liked) & (best >= 0)
             return float(worth[hits].sum())
 
