@@ -25,11 +25,25 @@ from typing import Any, NamedTuple
 
 import numpy as np
 import psutil
+lazy import uvicorn
+lazy from fastapi import FastAPI
+lazy from implicit.als import AlternatingLeastSquares
+lazy from scipy.sparse import csr_matrix
+lazy from threadpoolctl import threadpool_limits
 
 import heedful as hf
 from heedful.data.io.named import read_named
 
 KEY = secrets.token_hex(16)
+LOADS = (  # Connections, the share of writes, and events in each.
+    ("reading, 1 connection", "lists", 1, 0, 1),
+    ("10% writes, 1 connection", "requests", 1, 0.1, 1),
+    ("10% writes, 32 connections", "requests", 32, 0.1, 1),
+    ("single events, 1 connection", "events", 1, 1, 1),
+    ("single events, 32 connections", "events", 32, 1, 1),
+    ("batches of 100, 4 connections", "events", 4, 1, 100),
+    ("batches of 1,000, 2 connections", "events", 2, 1, 1000),
+)
 SCRIPT = """
 local users, items, sent = {}, {}, 0
 local headers = {Authorization = "Bearer " .. os.getenv("HEEDFUL_API_KEY")}
@@ -60,7 +74,8 @@ end
 function done(summary, latency)
   local e = summary.errors
   print(summary.requests / summary.duration * 1e6, latency:percentile(50) / 1000,
-    latency:percentile(99) / 1000, e.status + e.connect + e.read + e.write + e.timeout)
+    latency:percentile(99) / 1000, summary.requests,
+    e.status + e.connect + e.read + e.write + e.timeout)
 end
 """
 
@@ -69,43 +84,42 @@ class Load(NamedTuple):
     rate: float
     p50: float
     p99: float
+    cpu: float
+    """The server's CPU seconds for each request, which other work on the machine moves least."""
 
     def line(self, name: str, unit: str = "requests", each: int = 1) -> str:
         rate = f"{self.rate * each:,.0f} {unit}/s"
-        return f"{name:46}{rate:>20}   p50 {self.p50:7.2f} ms   p99 {self.p99:7.2f} ms"
+        waits = f"p50 {self.p50:7.2f} ms   p99 {self.p99:7.2f} ms"
+        return f"{name:38}{rate:>20}   {waits}   CPU {self.cpu / each * 1e6:6,.0f} µs each"
 
 
-def load(
-    url: str,
-    folder: Path,
-    seconds: int,
-    connections: int,
-    writes: float = 0,
-    batch: int = 1,
-    route: str = "/v1/recommendations",
-) -> Load:
-    command = [
-        "wrk",
-        "-t1",
-        f"-c{connections}",
-        f"-d{seconds}",
-        "--timeout",
-        "20",
-        "-s",
-        "load.lua",
-    ]
-    arguments = map(str, (route, writes, batch, secrets.randbelow(2**31)))
-    done = subprocess.run(
-        [*command, url, "--", *arguments], cwd=folder, capture_output=True, check=True
-    )
-    *figures, failures = map(float, done.stdout.splitlines()[-1].split())
-    if failures:
-        sys.exit(f"{failures:.0f} requests failed")
-    return Load(*figures)
+class Server(NamedTuple):
+    url: str
+    process: psutil.Process
+    folder: Path
+
+    def load(
+        self,
+        seconds: int,
+        connections: int,
+        writes: float = 0,
+        batch: int = 1,
+        route: str = "/v1/recommendations",
+    ) -> Load:
+        command = f"wrk -t1 -c{connections} -d{seconds} --timeout 20 -s load.lua {self.url} --"
+        arguments = map(str, (route, writes, batch, secrets.randbelow(2**31)))
+        before = sum(self.process.cpu_times()[:2])
+        done = subprocess.run(
+            [*command.split(), *arguments], cwd=self.folder, capture_output=True, check=True
+        )
+        *figures, requests, failures = map(float, done.stdout.splitlines()[-1].split())
+        if failures:
+            sys.exit(f"{failures:.0f} requests failed")
+        return Load(*figures, (sum(self.process.cpu_times()[:2]) - before) / requests)
 
 
 @contextmanager
-def server(*command: Any) -> Iterator[tuple[str, psutil.Process]]:
+def server(folder: Path, *command: Any) -> Iterator[Server]:
     with socket.create_server(("127.0.0.1", 0)) as free:
         port = free.getsockname()[1]
     process = subprocess.Popen([sys.executable, *map(str, command), "--port", str(port)])
@@ -116,19 +130,13 @@ def server(*command: Any) -> Iterator[tuple[str, psutil.Process]]:
                 direct.open(f"http://127.0.0.1:{port}/openapi.json").close()
                 break
             time.sleep(0.2)
-        yield f"http://127.0.0.1:{port}", psutil.Process(process.pid)
+        yield Server(f"http://127.0.0.1:{port}", psutil.Process(process.pid), folder)
     finally:
         process.terminate()
         process.wait()
 
 
 def serve_peer(data: Any, port: int) -> None:
-    import uvicorn
-    from fastapi import FastAPI
-    from implicit.als import AlternatingLeastSquares
-    from scipy.sparse import csr_matrix
-    from threadpoolctl import threadpool_limits
-
     threadpool_limits(1, "blas")
     ratings = data.ratings
     ones = np.ones(ratings.nnz, np.float32)
@@ -150,13 +158,13 @@ def serve_peer(data: Any, port: int) -> None:
     uvicorn.run(app, host="127.0.0.1", port=port, access_log=False, log_level="warning")
 
 
-def soak(url: str, folder: Path, process: psutil.Process, minutes: float) -> None:
+def soak(service: Server, minutes: float) -> None:
     print("\nSoak with 10% writes. Each write adds a rating that the model must hold.")
     seconds, sizes, requests = max(round(minutes * 6), 1), [], 0.0
     for part in range(1, 11):
-        result = load(url, folder, seconds, 32, 0.1)
+        result = service.load(seconds, 32, 0.1)
         requests += result.rate * seconds
-        sizes.append(process.memory_info().rss / 1e6)
+        sizes.append(service.process.memory_info().rss / 1e6)
         print(result.line(f"after {part * seconds:4} s: {sizes[-1]:6.1f} MB"), flush=True)
     print(f"From the first sample to the last: {sizes[-1] - sizes[0]:+.1f} MB", end="")
     print(f", with {requests:,.0f} requests in all")
@@ -168,6 +176,7 @@ def main() -> None:
     parser.add_argument("--file", type=Path, help="a model already fitted on that data")
     parser.add_argument("--db")
     parser.add_argument("--seconds", type=int, default=10, help="for each figure; 0 skips them")
+    parser.add_argument("--lists-only", action="store_true", help="only the comparison")
     parser.add_argument("--minutes", type=float, default=0)
     parser.add_argument("--port", type=int, help=argparse.SUPPRESS)
     options = parser.parse_args()
@@ -185,29 +194,20 @@ def main() -> None:
         (folder / "load.lua").write_text(SCRIPT)
 
         if seconds:
-            with server(__file__, "--data", options.data) as (url, _):
-                peer = max(load(url, folder, seconds, 32, route=r) for r in ("/plain", "/async"))
+            with server(folder, __file__, "--data", options.data) as minimal:
+                peer = max(minimal.load(seconds, 32, route=r) for r in ("/plain", "/async"))
                 print(peer.line("implicit's ALS, 32 connections", "lists"))
-        database = ["--db", options.db] if options.db else []
-        with server("-m", "heedful", "serve", model, "--no-refit", *database) as (url, process):
+        serving = ["serve", model, "--no-refit", *(["--db", options.db] if options.db else [])]
+        with server(folder, "-m", "heedful", *serving) as service:
             if seconds:
-                ours = load(url, folder, seconds, 32)
-                print(
-                    ours.line("heedful, 32 connections", "lists"), f"  {ours.rate / peer.rate:.1f}x"
-                )
-                for name, unit, connections, writes, batch in (
-                    ("reading, 1 connection", "lists", 1, 0, 1),
-                    ("10% writes, 1 connection", "requests", 1, 0.1, 1),
-                    ("10% writes, 32 connections", "requests", 32, 0.1, 1),
-                    ("single events, 1 connection", "events", 1, 1, 1),
-                    ("single events, 32 connections", "events", 32, 1, 1),
-                    ("batches of 100, 4 connections", "events", 4, 1, 100),
-                    ("batches of 1,000, 2 connections", "events", 2, 1, 1000),
-                ):
-                    result = load(url, folder, seconds, connections, writes, batch)
-                    print(result.line(name, unit, batch), flush=True)
+                ours = service.load(seconds, 32)
+                print(ours.line("heedful, 32 connections", "lists"))
+                print(f"{ours.rate / peer.rate:.1f} times the rate,", end=" ")
+                print(f"and {peer.cpu / ours.cpu:.1f} times by CPU time", flush=True)
+                for name, unit, *shape, batch in () if options.lists_only else LOADS:
+                    print(service.load(seconds, *shape, batch).line(name, unit, batch), flush=True)
             if options.minutes:
-                soak(url, folder, process, options.minutes)
+                soak(service, options.minutes)
 
 
 if __name__ == "__main__":

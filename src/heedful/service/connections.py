@@ -11,9 +11,13 @@ from uvicorn.protocols.http.httptools_impl import HttpToolsProtocol
 
 from heedful.service import limits
 
+_PROBLEM = (
+    b'{"detail": "the address and headers may have %d bytes; send long lists as JSON", '
+    b'"field": null}' % limits.MAX_HEADER_BYTES
+)
 _TOO_LONG = (
-    b"HTTP/1.1 431 Request Header Fields Too Large\r\ncontent-length: 0\r\n"
-    b"connection: close\r\n\r\n"
+    b"HTTP/1.1 431 Request Header Fields Too Large\r\ncontent-type: application/json\r\n"
+    b"content-length: %d\r\nconnection: close\r\n\r\n%s" % (len(_PROBLEM), _PROBLEM)
 )
 
 
@@ -44,7 +48,7 @@ class Connection(HttpToolsProtocol):
     _whole = False
     _since = 0.0
 
-    def connection_made(self, transport: Any) -> None:  # type: ignore[override]
+    def connection_made(self, transport: Any) -> None:
         if len(self.connections) >= most_connections():
             others = [each for each in self.connections if isinstance(each, Connection)]
             if idle := [each for each in others if each._is_idle()]:

@@ -38,6 +38,7 @@ _PROBLEMS: dict[int | str, dict[str, Any]] = {
         401: "The key is missing or wrong.",
         413: "The body is too large.",
         422: "The request is at fault. Nothing was stored.",
+        431: "The address and the headers are too large.",
         503: "The database or the disk is at fault. Send the same request again.",
     }.items()
 }

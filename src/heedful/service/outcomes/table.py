@@ -44,7 +44,7 @@ def expire(database: sa.Connection, now: int) -> None:
     database.execute(OUTCOMES.delete().where(OUTCOMES.c.time < now - KEPT_DAYS * DAY))
 
 
-def by_day(since: int) -> sa.Select[Any]:
+def by_day(since: int) -> sa.Select[*tuple[Any, ...]]:
     """Day, arm, a person's lists, clicks and purchases that day, and the people who had those."""
     rows = _credited(since)
     sums = [sa.func.sum(count) for count in (rows.c.lists, rows.c.clicks, rows.c.purchases)]
@@ -52,7 +52,7 @@ def by_day(since: int) -> sa.Select[Any]:
     return _counted(sa.select(*keys, *sums).group_by(*keys, rows.c.person))
 
 
-def by_person(since: int, arms: Sequence[str]) -> sa.Select[Any]:
+def by_person(since: int, arms: Sequence[str]) -> sa.Select[*tuple[Any, ...]]:
     """A person's lists, clicks and purchases in each arm in turn, and the people who had those."""
     rows = _credited(since)
     sums = [
@@ -63,7 +63,7 @@ def by_person(since: int, arms: Sequence[str]) -> sa.Select[Any]:
     return _counted(sa.select(*sums).group_by(rows.c.person))
 
 
-def _counted(people: sa.Select[Any]) -> sa.Select[Any]:
+def _counted(people: sa.Select[*tuple[Any, ...]]) -> sa.Select[*tuple[Any, ...]]:
     """Most people did the same few things, so few rows leave the database."""
     columns = people.subquery().c
     return sa.select(*columns, sa.func.count()).group_by(*columns)
