@@ -3,7 +3,8 @@
     python benchmarks/outcomes.py [--runs 1000]
 
 A run is 14 days. Each is judged once at its end, and also as by someone who looks every day and
-stops at the first difference. The plain test beside it takes each list for an independent draw.
+stops at the first difference, or at the first that is not called a close call. The plain test
+beside them takes each list for an independent draw.
 """
 
 import argparse
@@ -11,7 +12,7 @@ from collections import defaultdict
 
 import numpy as np
 
-from heedful.service.outcomes.comparison import Tally, differences
+from heedful.service.outcomes.comparison import Difference, Tally, differences
 from heedful.service.outcomes.invented import visits
 from heedful.service.outcomes.table import DAY
 
@@ -20,7 +21,6 @@ CASES = (
     ("equal, 500 people each", 500, 500, 1.0),
     ("equal, 1,800 and 200", 1800, 200, 1.0),
     ("30% more clicks, 1,000 each", 1000, 1000, 1.3),
-    ("30% more clicks, 1,800 and 200", 1800, 200, 1.3),
 )
 
 
@@ -37,10 +37,10 @@ def days_of(first: int, second: int, lift: float, seed: int) -> np.ndarray:
     return counts.cumsum(axis=0)
 
 
-def is_real(counts: np.ndarray) -> bool:
+def real_differences(counts: np.ndarray) -> list[Difference]:
     ones = np.ones(counts.shape[2], int)
     arms = {name: Tally(*own, ones) for name, own in zip("ab", counts, strict=True)}
-    return any(each.real for each in differences(arms))
+    return [each for each in differences(arms) if each.real]
 
 
 def is_real_by_lists(counts: np.ndarray) -> bool:
@@ -53,12 +53,14 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--runs", type=int, default=1000)
     runs = parser.parse_args().runs
-    print(f"{'':32}{'at the end':>12}{'on any day':>12}{'plain test':>12}")
+    print(f"{'':32}{'at the end':>12}{'on any day':>12}{'not close':>12}{'plain test':>12}")
     for name, *case in CASES:
         claims = []
         for seed in range(runs):
             days = days_of(*case, seed)
-            claims.append((is_real(days[-1]), any(map(is_real, days)), is_real_by_lists(days[-1])))
+            found = [*map(real_differences, days)]
+            clear = any(each.clear for day in found for each in day)
+            claims.append((bool(found[-1]), any(found), clear, is_real_by_lists(days[-1])))
         print(f"{name:32}" + "".join(f"{share:12.1%}" for share in np.mean(claims, axis=0)))
 
 

@@ -2,13 +2,16 @@
 
 import re
 import socket
+import threading
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, suppress
 
 import pytest
 from prometheus_client import values
 
+from heedful.recommender.plain import Plain
 from heedful.service.metrics import SHARED_FOLDER, Metrics
-from tests.service.running import KEY, Client, choice, item
+from tests.service.running import KEY, Client, choice, eventually, item, rating
 
 HEALTH = b"GET /healthz HTTP/1.1\r\nHost: x\r\n"
 IDS = [f"h{n}" for n in range(20_000)]
@@ -84,6 +87,47 @@ def test_the_limit_on_headers_is_for_each_request(shared):
         connection.sendall((HEALTH + b"X-Long: " + b"x" * 100_000 + b"\r\n\r\n") * 4)
         connection.sendall(HEALTH + b"Connection: close\r\n\r\n")
         assert rest(connection).count(b"200 OK") == 5
+
+
+def test_a_head_that_no_body_follows_is_still_sent(shared):
+    assert shared.head("/").status_code == 200
+    with connect(shared) as connection:
+        connection.sendall(
+            b"POST /v1/events HTTP/1.1\r\nHost: x\r\nContent-Length: 2\r\nConnection: close\r\n"
+            + f"Authorization: Bearer {KEY}\r\nExpect: 100-continue\r\n\r\n".encode()
+        )
+        assert connection.recv(99).startswith(b"HTTP/1.1 100")
+        connection.sendall(b"[]")
+        assert rest(connection).startswith(b"HTTP/1.1 200")
+
+
+@pytest.mark.parametrize(
+    "slow", [{"offset": 5000}, {"details": True}, {"exclude": IDS[:1000]}], ids="".join
+)
+def test_lists_are_served_while_a_slow_read_runs_and_an_event_waits(
+    serve, plays, monkeypatch, slow
+):
+    service, begun, ended = serve(plays), threading.Event(), threading.Event()
+    listing = Plain.listing
+
+    def held(plain, user, request):
+        with plain._state.lock:
+            if user == "u1":
+                begun.set()
+                assert ended.wait(60)
+        return listing(plain, user, request)
+
+    monkeypatch.setattr(Plain, "listing", held)
+    with ThreadPoolExecutor() as pool:
+        waiting = [pool.submit(service.ask, "recommendations", user="u1", **slow)]
+        assert begun.wait(60)
+        waiting.append(pool.submit(service.tell, rating("u0", "s5")))
+        eventually(lambda: service.worker.store.head().position == 1)
+        assert "s5" in service.listed("u0")
+        assert not any(each.done() for each in waiting)
+        ended.set()
+        assert all(each.result() for each in waiting)
+    assert "s5" not in service.listed("u0")
 
 
 @pytest.mark.parametrize(

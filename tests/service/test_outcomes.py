@@ -8,6 +8,7 @@ import heedful as hf
 from heedful.service.outcomes.arms import arm_of
 from heedful.service.outcomes.comparison import Tally, conclusion, differences
 from heedful.studies.intervals import mean_interval
+from tests.cli.running import run
 from tests.service.running import event, rating
 
 NOON = datetime.now(UTC).replace(hour=12, minute=0, second=0, microsecond=0)
@@ -59,8 +60,8 @@ def test_those_held_back_get_the_trending_list_and_count_in_its_arm(serve, stays
     assert ranked == service.ask("rank", user="nobody at all", items=["h2", "h3"])["items"]
 
 
-def test_showings_clicks_and_later_purchases_are_counted_once(serve, plays, db):
-    service = serve(plays, db)
+def test_showings_clicks_and_later_purchases_are_counted_once(serve, plays, db, tmp_path):
+    service, database = serve(plays, db), ["--db", db] if db else []
     mail = [showing(user, list="mail", time=days_ago(10)) for user in ("a", "b", "c")]
     service.tell(*mail)
     service.tell(*mail, showing("a", "s1", list="mail", time=days_ago(9)))
@@ -85,12 +86,19 @@ def test_showings_clicks_and_later_purchases_are_counted_once(serve, plays, db):
     assert 'heedful_outcome_lists{arm="heedful",days="28"} 3.0' in service.get("/metrics").text
 
     service.stop()
+    run("refit", plays, *database)
+    run("prune", plays, "--older-than", 0, *database)
     service = serve(plays, db, holdback=1.0)
+    assert service.worker.store.head().pruned > 10
     assert service.tell(*mail)["duplicates"] == 3
     assert counts(service.read("outcomes")["arms"]) == expected
     service.erase("b")
     left = {"heedful": (2, 2, 1, 1), "ours": (1, 1, 0, 0)}
     assert counts(service.read("outcomes")["arms"]) == left
+
+    run("backup", plays, "-o", tmp_path / "backup", *database)
+    run("restore", tmp_path / "backup", "-o", tmp_path / "other.heedful")
+    assert counts(serve(tmp_path / "other.heedful").read("outcomes")["arms"]) == left
 
 
 def test_the_service_finds_a_planted_lift_with_intervals_by_person(serve, plays):

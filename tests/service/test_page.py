@@ -121,6 +121,9 @@ def walk_through(page, service):
     assert settled(page) == titles(service.read("recommendations", **asked)) != dear
     page.locator("#list summary").first.click()
     expect(page.locator(".reasons").first).to_be_visible()
+    page.locator(".rest summary").first.click()
+    expect(page.locator("#list > li").first.get_by_text("People who are shown it")).to_be_visible()
+    expect(page.locator("#profile")).to_contain_text("fine from")
     page.locator("#offer button").first.click()
     expect(page.locator("#tries")).to_contain_text("Trying: chose")
     tried = settled(page)

@@ -3,7 +3,7 @@ import json
 import pytest
 
 import heedful as hf
-from tests.service.running import Client, item, rating
+from tests.service.running import Client, choice, item, rating
 
 
 @pytest.fixture(scope="module")
@@ -73,6 +73,39 @@ def test_an_unknown_item_is_passed_over_with_a_note(shared):
         shared.read("similar-items", item=["h1", "nowhere"]),
     ):
         assert "nowhere" in answer["notes"][0]
+
+
+def test_a_search_near_a_place_filters_by_distance_and_date_and_teaches_the_profile(serve, plays):
+    service, here, there = serve(plays), [50.0, 8.0], [50.08, 8.0]
+    places = [f"s{n}" for n in range(9)]
+    service.tell(
+        *(
+            item(name, latitude=50 + n / 100, longitude=8, added=f"2024-0{n + 1}-15")
+            for n, name in enumerate(places)
+        )
+    )
+    close = service.ask("newest", near=here, where=["distance<=3"], details=True)["items"]
+    found = {each["item"]: each["attributes"]["distance"] for each in close}
+    assert [*found.items()] == [("s2", 2.22), ("s1", 1.11), ("s0", 0)]
+    assert service.listed("nobody", near="50,8", where=["distance<=3", "added>2024-03-01"]) == [
+        "s2"
+    ]
+    assert {
+        each["item"]
+        for each in service.read("random-items", where="distance<1", near="50,8")["items"]
+    } == {"s0"}
+
+    service.tell(*(choice("close", places[::-1], "s0") | {"near": here} for _ in range(12)))
+    ranked = service.ask("rank", user="close", items=places[1:], near=there)["items"]
+    assert ranked[0]["item"] == "s8"
+    [distance] = service.read("profile", user="close", near="50,8")["attributes"]
+    assert distance["fine_from"] <= distance["ideal"] <= distance["fine_to"] < 4
+    service.tell(*(choice(f"p{n}", places[::-1], "s0") for n in range(10)))
+    reasons = service.read("explanation", user="u4", item="s0")["reasons"]
+    assert next(each for each in reasons if each["signal"] == "click rate")["contribution"] > 0
+    described = service.get("/openapi.json").json()["components"]["schemas"]
+    assert described["Trait"]["properties"].keys() == distance.keys()
+    assert described["Reason"]["properties"].keys() == reasons[0].keys()
 
 
 def test_a_history_comes_in_pages(shared):

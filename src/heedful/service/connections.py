@@ -36,6 +36,22 @@ def most_connections() -> int:
     return limits.MAX_CONNECTIONS if soft < 0 else min(soft, wanted) // 2
 
 
+class _Joined:
+    """A transport that sends an answer's head with its body, which saves a call and a packet."""
+
+    def __init__(self, transport: asyncio.Transport) -> None:
+        self._send = transport.write
+        self.close, self.is_closing = transport.close, transport.is_closing
+        self._head: bytes | None = None
+
+    def write(self, data: bytes) -> None:
+        if self._head is None:
+            self._head = data
+        else:
+            self._send(self._head + data)
+            self._head = b""
+
+
 class Connection(HttpToolsProtocol):
     """A client has a set time to send a whole request, and to take its answer.
 
@@ -82,6 +98,8 @@ class Connection(HttpToolsProtocol):
     def on_headers_complete(self) -> None:
         self._room = limits.MAX_HEADER_BYTES
         super().on_headers_complete()
+        if self.scope["method"] != "HEAD" and not self.expect_100_continue:
+            self.cycle.transport = _Joined(self.transport)  # type: ignore[assignment]
 
     def on_body(self, body: bytes) -> None:
         self._room = limits.MAX_HEADER_BYTES

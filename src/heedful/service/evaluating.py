@@ -5,7 +5,9 @@ import time
 from contextlib import suppress
 from typing import Any
 
+from heedful.data.dataset import Dataset
 from heedful.errors import HeedfulError
+from heedful.models.base import Model
 from heedful.models.popular import Popular
 from heedful.service.log.replica import Replica
 from heedful.service.log.store import Store
@@ -31,20 +33,23 @@ class Evaluator:
         return held
 
     def start(self, replica: Replica) -> None:
+        """The data is copied first, and events wait for that."""
         if not self._running.acquire(blocking=False):
             return
         started = {"state": "running", "time": time.time()}
         try:
+            data = replica.rec.dataset()
             self._tell(replica, started)
-        except HeedfulError:
+        except Exception:
             self._running.release()
             raise
         # Daemons, so that a long fit does not hold up a shutdown.
-        threading.Thread(target=self._run, args=[replica, started], daemon=True).start()
+        threading.Thread(target=self._run, args=[replica, data, started], daemon=True).start()
 
-    def _run(self, replica: Replica, started: dict[str, Any]) -> None:
+    def _run(self, replica: Replica, data: Dataset, started: dict[str, Any]) -> None:
         outcome = {"state": "failed", "conclusion": ["See the service's log."]}
-        fitting = threading.Thread(target=_evaluate, args=[replica, outcome], daemon=True)
+        asked = replica.rec.model, data, outcome
+        fitting = threading.Thread(target=_evaluate, args=asked, daemon=True)
         fitting.start()
         while fitting.is_alive():
             with suppress(HeedfulError):
@@ -58,18 +63,17 @@ class Evaluator:
         self._store.set_evaluation(replica.lineage, state | {"beat": time.time()})
 
 
-def _evaluate(replica: Replica, outcome: dict[str, Any]) -> None:
+def _evaluate(model: Model, data: Dataset, outcome: dict[str, Any]) -> None:
+    """Where events have times, the latest are held out, since a live site must foretell them."""
+    models = [model] if isinstance(model, Popular) else [model, Popular()]
+    timed = data.times is not None and (data.times != data.times[:1]).any()
+    folds, split = (None, "time") if timed else (1, "random")
     try:
-        outcome |= _evaluated(replica)
+        result = evaluate(data, models, folds, split=split, ndcg_users=0, threads=1)
     except HeedfulError as error:
         outcome["conclusion"] = [str(error)]
-
-
-def _evaluated(replica: Replica) -> dict[str, Any]:
-    model = replica.rec.model
-    models = [model] if isinstance(model, Popular) else [model, Popular()]
-    result = evaluate(replica.rec.dataset(), models, folds=1, ndcg_users=0, threads=1)
-    return {
+        return
+    outcome |= {
         "state": "done",
         "metric": result.metric,
         "models": [{"model": name, **result.estimate(name)._asdict()} for name in result.ranking],

@@ -16,7 +16,7 @@ class Problem(BaseModel):
 
 class Reason(BaseModel):
     aspect: str
-    signal: str
+    signal: str = Field(description="One of the model's signals, an attribute, or `click rate`.")
     contribution: float
     reason: str
     users: list[AnyId]
@@ -72,9 +72,9 @@ class Trait(BaseModel):
     attribute: str
     kind: str
     ideal: float | None
-    low: float | None
+    low: float | None = Field(description="With `high`, the uncertainty of the ideal.")
     high: float | None
-    fine_from: float | None
+    fine_from: float | None = Field(description="With `fine_to`, the range that suits them.")
     fine_to: float | None
     favourite: str | None
     weight: float

@@ -18,7 +18,6 @@ from heedful.service.http.middleware import Middleware
 from heedful.service.http.problems import http_problem
 from heedful.service.http.requests import SOME_ITEM, SOME_USER
 from heedful.service.http.routes import Handler, changes, lists, lookups, operations
-from heedful.service.limits import MAX_BODY_BYTES
 from heedful.service.worker import Worker
 
 _STATIC = Path(__file__).with_name("static")
@@ -55,7 +54,6 @@ def create_app(worker: Worker) -> ASGIApp:
         static_url="/docs-assets",
         lifespan=worker.running,
         redirect_slashes=False,
-        max_body_size=MAX_BODY_BYTES,
         # Requests name people, so nothing of them goes to a collector that the environment names.
         telemetry=dict.fromkeys(("auto_configure", "tracing", "metrics", "logs"), False),
         generate_unique_id_function=lambda route: route.name,
@@ -77,10 +75,10 @@ async def _page(name: str, policy: str, _: Request) -> FileResponse:
     return FileResponse(_STATIC / name, headers={"Content-Security-Policy": policy})
 
 
-def _by_name(*routers: APIRouter) -> dict[str, Handler | None]:
+def _by_name(*routers: APIRouter) -> dict[str, Handler]:
     routes: list[Any] = [route for router in routers for route in router.routes]
     return {
-        f"{method} {route.path}": route.get_route_handler() if method == "GET" else None
+        f"{method} {route.path}": route.get_route_handler()
         for route in routes
         for method in route.methods
     }

@@ -9,7 +9,6 @@ from starlette.exceptions import HTTPException
 
 from heedful.errors import HeedfulError
 from heedful.service.faults import Broken, Refused, Unavailable
-from heedful.service.limits import MAX_BODY_BYTES
 
 
 def problem(
@@ -17,10 +16,6 @@ def problem(
 ) -> Response:
     body = json.dumps({"detail": detail, "field": field})
     return Response(body, status, headers, "application/json")
-
-
-def too_large() -> Response:
-    return problem(413, f"body: the limit is {MAX_BODY_BYTES:,} bytes", "body")
 
 
 def problem_of(error: HeedfulError) -> Response:
@@ -33,8 +28,6 @@ def problem_of(error: HeedfulError) -> Response:
 
 
 async def http_problem(_: object, error: HTTPException) -> Response:
-    if error.status_code == 413:
-        return too_large()
     return problem(error.status_code, error.detail, headers=error.headers)
 
 

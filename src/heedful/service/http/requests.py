@@ -24,6 +24,7 @@ SOME_USER, SOME_ITEM = "SOME_USER", "SOME_ITEM"
 """The ids in the examples. The documentation's page puts the site's own in their place."""
 
 _OPTIONS = frozenset(ListOptions.__annotations__)
+_QUICK_PLACES = 100
 
 
 def _pairs(texts: list[str]) -> dict[str, str]:
@@ -59,7 +60,22 @@ PlaceText = Annotated[
 ]
 
 
-class Moment(Strict):
+class Read(Strict):
+    @property
+    def quick(self) -> bool:
+        """Whether a request of few bytes takes about as long as one plain list."""
+        return True
+
+
+class Scan(Read):
+    """A read that may pass over all the people, all the items, or a whole history."""
+
+    @property
+    def quick(self) -> bool:
+        return False
+
+
+class Moment(Read):
     """When and where a read is for."""
 
     at: fields.Time | None = Field(None, description="By default, the time of the latest event.")
@@ -90,6 +106,10 @@ class Page(Rules):
     among: Ids | None = Field(None, description="Only these items.")
     exclude: Ids | None = Field(None, description="Not these items.")
 
+    @property
+    def quick(self) -> bool:
+        return self.offset + self.n <= _QUICK_PLACES
+
 
 class PageQuery(Page):
     user: Id | None = Field(None, description="Leave out what this person has seen.")
@@ -111,7 +131,7 @@ class SimilarItemsQuery(PageQuery):
     together: bool = Field(False, description='"Bought with this", in place of "like this".')
 
 
-class UserQuery(Strict):
+class UserQuery(Read):
     user: User
 
 
@@ -127,7 +147,7 @@ class ExplanationQuery(ProfileQuery):
     item: Id = Field(json_schema_extra={"example": SOME_ITEM})
 
 
-class Slice(Strict):
+class Slice(Scan):
     n: int = Field(limits.MAX_IDS, ge=0, le=limits.MAX_IDS, description="The most in each list.")
     offset: int = Field(0, ge=0, le=2**31)
 
@@ -139,16 +159,16 @@ class HistoryQuery(Slice, UserQuery):
     pass
 
 
-class ItemsQuery(Strict):
+class ItemsQuery(Read):
     item: Basket = Field(examples=[[SOME_ITEM]])
 
 
-class SearchQuery(Strict):
+class SearchQuery(Scan):
     starting: str = Field("", max_length=200, description="The first characters of an id.")
     n: Count = 10
 
 
-class SampleQuery(Strict):
+class SampleQuery(Scan):
     n: Count = 10
     seed: int = Field(0, ge=0, le=2**32)
     where: Where | None = None
@@ -236,6 +256,10 @@ class PageRequest(Page, Anyone):
     details: bool = Field(
         False, description=f"Add attributes and any reasons, for n up to {limits.MAX_DETAILED}."
     )
+
+    @property
+    def quick(self) -> bool:
+        return super().quick and not self.details
 
 
 class ListRequest(PageRequest, PersonRequest):

@@ -77,6 +77,10 @@ class Difference(NamedTuple):
     def real(self) -> bool:
         return self.lift.above_zero or self.lift.below_zero
 
+    @property
+    def clear(self) -> bool:
+        return abs(self.errors) >= _CLEAR
+
     def __str__(self) -> str:
         mean, low, high = (round(100 * (figure or 0)) for figure in self.lift)
         return (
@@ -113,7 +117,7 @@ def conclusion(arms: Mapping[str, Tally], found: list[Difference]) -> str:
     real = [each for each in found if each.real]
     if not real:
         return f"No difference is real yet, since this could be chance: {_joined(found)}."
-    close = max(abs(each.errors) for each in real) < _CLEAR
+    close = not any(each.clear for each in real)
     advice = " It is a close call, so if you look every day, wait for it to last." * close
     return f"The difference is real: {_joined(real)}.{advice}"
 

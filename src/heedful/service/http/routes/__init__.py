@@ -16,6 +16,7 @@ from heedful.errors import HeedfulError
 from heedful.recommender.recommender import Recommender
 from heedful.service.faults import Refused
 from heedful.service.http.problems import problem_of, refusal
+from heedful.service.limits import MAX_BODY_BYTES
 from heedful.service.worker import Worker
 
 Handler = Callable[[Request], Coroutine[Any, Any, Response]]
@@ -25,14 +26,15 @@ Current = Annotated[Recommender, Depends(lambda: None)]
 """`RawRoute` supplies these two. `Depends` keeps them out of the documentation."""
 
 _REPEATED = frozenset(("where", "among", "exclude", "limit", "pin"))
-_LARGE_BYTES = 64 * 2**10
+_QUICK_BYTES, _LARGE_BYTES = 2 * 2**10, 64 * 2**10
 
 
 class RawRoute(APIRoute):
     """Hands the raw query or body to pydantic. FastAPI's own handling takes longer than a list.
 
-    An endpoint takes any of `worker`, `rec`, a `query`, and a `body` or `events`. A body is JSON
-    whatever a client such as curl labels it, and a large one is read off the event loop.
+    An endpoint takes any of `worker`, a `query`, and a `body` or `events`. A body is JSON whatever
+    a client such as curl labels it. One that takes `rec` is a plain function, which runs on the
+    event loop if the request is small and `quick`, and otherwise on a thread.
     """
 
     def get_route_handler(self) -> Handler:
@@ -44,30 +46,49 @@ class RawRoute(APIRoute):
         repeated = _REPEATED | {"item"} if basket and basket.annotation is not str else _REPEATED
 
         async def answer(request: Request) -> Response:
-            worker = request.scope["worker"]
+            worker, raw, asked = request.scope["worker"], request.scope["query_string"], None
             given = {"worker": worker} if "worker" in hints else {}
             try:
                 if query:
-                    given["query"] = _query(query, request.scope["query_string"], repeated)
+                    asked = given["query"] = _query(query, raw, repeated)
                 if sent and body:
-                    raw = await request.body()
+                    raw = await _received(request)
                     if len(raw) > _LARGE_BYTES:
-                        given[sent] = await asyncio.to_thread(_body, body, raw, sent)
+                        asked = given[sent] = await asyncio.to_thread(_body, body, raw, sent)
                     else:
-                        given[sent] = _body(body, raw, sent)
-                if "rec" in hints:
-                    given["rec"] = await worker.current()
-                result = await endpoint(**given)
+                        asked = given[sent] = _body(body, raw, sent)
+                if "rec" not in hints:
+                    return self._response(await endpoint(**given))
+                given["rec"] = await worker.current()
+                if asked and asked.quick and len(raw) <= _QUICK_BYTES:
+                    return self._response(endpoint(**given))
+                async with worker.follower.reading:
+                    given["rec"] = worker.follower.replica.rec
+                    return self._response(await asyncio.to_thread(endpoint, **given))
             except HeedfulError as error:
                 return problem_of(error)
             except ClientDisconnect:
                 return Response(status_code=400)
-            if isinstance(result, Response):
-                return result
-            encoded = to_json(result, inf_nan_mode="null")
-            return Response(encoded, self.status_code or 200, media_type="application/json")
 
         return answer
+
+    def _response(self, result: object) -> Response:
+        if isinstance(result, Response):
+            return result
+        encoded = to_json(result, inf_nan_mode="null")
+        return Response(encoded, self.status_code or 200, media_type="application/json")
+
+
+async def _received(request: Request) -> bytes:
+    raw, stated = bytearray(), int(request.headers.get("content-length", "").lstrip("0") or 0)
+    if stated <= MAX_BODY_BYTES:
+        async for part in request.stream():
+            raw += part
+            if len(raw) > MAX_BODY_BYTES:
+                break
+        else:
+            return bytes(raw)
+    raise Refused("body", f"the limit is {MAX_BODY_BYTES:,} bytes", 413)
 
 
 def _query(model: Any, text: bytes, repeated: frozenset[str]) -> Any:

@@ -24,7 +24,7 @@ _PERSONAL: dict[str, Any] = {"response_model": answers.Recommendations}
 
 
 @router.get("/recommendations", **_PERSONAL)
-async def recommendations(
+def recommendations(
     worker: ThisWorker, rec: Current, query: Annotated[requests.ListQuery, Query()]
 ) -> Any:
     """A person's best unseen items. An unknown person gets what is trending."""
@@ -32,7 +32,7 @@ async def recommendations(
 
 
 @router.post("/recommendations", **_PERSONAL)
-async def recommendations_from_json(
+def recommendations_from_json(
     worker: ThisWorker,
     rec: Current,
     body: Annotated[
@@ -50,7 +50,7 @@ async def recommendations_from_json(
 
 
 @router.get("/trending", **_LIST)
-async def trending(
+def trending(
     worker: ThisWorker, rec: Current, query: Annotated[requests.PageQuery, Query()]
 ) -> Any:
     """What is popular now and well liked."""
@@ -58,7 +58,7 @@ async def trending(
 
 
 @router.post("/trending", **_LIST)
-async def trending_from_json(
+def trending_from_json(
     worker: ThisWorker,
     rec: Current,
     body: Annotated[requests.PageRequest, Body(examples=[{"details": True}])],
@@ -68,15 +68,13 @@ async def trending_from_json(
 
 
 @router.get("/newest", **_LIST)
-async def newest(
-    worker: ThisWorker, rec: Current, query: Annotated[requests.PageQuery, Query()]
-) -> Any:
+def newest(worker: ThisWorker, rec: Current, query: Annotated[requests.PageQuery, Query()]) -> Any:
     """The items that were added last."""
     return _shared(worker, rec.plain.newest, query)
 
 
 @router.post("/newest", **_LIST)
-async def newest_from_json(
+def newest_from_json(
     worker: ThisWorker,
     rec: Current,
     body: Annotated[requests.PageRequest, Body(examples=[{"details": True}])],
@@ -86,7 +84,7 @@ async def newest_from_json(
 
 
 @router.get("/similar-items", **_LIST)
-async def similar_items(
+def similar_items(
     worker: ThisWorker, rec: Current, query: Annotated[requests.SimilarItemsQuery, Query()]
 ) -> Any:
     """The items like this one or this basket or, with `together`, those taken with it."""
@@ -94,7 +92,7 @@ async def similar_items(
 
 
 @router.post("/similar-items", **_LIST)
-async def similar_items_from_json(
+def similar_items_from_json(
     worker: ThisWorker,
     rec: Current,
     body: Annotated[requests.SimilarItemsRequest, Body(examples=[{"item": [SOME_ITEM]}])],
@@ -105,7 +103,7 @@ async def similar_items_from_json(
 
 
 @router.post("/rank", **_PERSONAL)
-async def rank(
+def rank(
     worker: ThisWorker,
     rec: Current,
     body: Annotated[

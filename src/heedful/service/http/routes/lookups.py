@@ -1,8 +1,6 @@
 """What is held on people and items. None of these writes anything."""
 
-from asyncio import to_thread
 from itertools import islice
-from random import Random
 from typing import Annotated, Any
 
 from fastapi import APIRouter, Body, Query
@@ -11,13 +9,12 @@ from heedful.recommender.listing import Listing
 from heedful.recommender.recommender import Recommender
 from heedful.service.http import answers, requests
 from heedful.service.http.routes import Current, RawRoute, ThisWorker
-from heedful.service.limits import MAX_N
 
 router = APIRouter(prefix="/v1", tags=["People and items"], route_class=RawRoute)
 
 
 @router.get("/explanation", response_model=answers.Explanation)
-async def explanation(
+def explanation(
     worker: ThisWorker, rec: Current, query: Annotated[requests.ExplanationQuery, Query()]
 ) -> Any:
     """The parts of an item's score, in words."""
@@ -27,13 +24,13 @@ async def explanation(
 
 
 @router.get("/profile", response_model=answers.Profile)
-async def profile(rec: Current, query: Annotated[requests.ProfileQuery, Query()]) -> Any:
+def profile(rec: Current, query: Annotated[requests.ProfileQuery, Query()]) -> Any:
     """What a person's choices say about each attribute."""
     return {"attributes": rec.plain.profile(query.user, **query.options)}
 
 
 @router.post("/profile", response_model=answers.Profile)
-async def profile_after_trials(
+def profile_after_trials(
     rec: Current, body: Annotated[requests.PersonRequest, Body(examples=[{"guest": {}}])]
 ) -> Any:
     """The same for a guest, or after choices that are not stored."""
@@ -41,19 +38,19 @@ async def profile_after_trials(
 
 
 @router.get("/similar-users", response_model=answers.ScoredUsers)
-async def similar_users(rec: Current, query: Annotated[requests.UserListQuery, Query()]) -> Any:
+def similar_users(rec: Current, query: Annotated[requests.UserListQuery, Query()]) -> Any:
     """The people whose taste is nearest to this one's."""
     return _people(rec.plain.similar_users(query.user, query.n))
 
 
 @router.get("/suggested-follows", response_model=answers.ScoredUsers)
-async def suggested_follows(rec: Current, query: Annotated[requests.UserListQuery, Query()]) -> Any:
+def suggested_follows(rec: Current, query: Annotated[requests.UserListQuery, Query()]) -> Any:
     """Whom a person is likeliest to follow, and does not yet."""
     return _people(rec.plain.suggest_follows(query.user, query.n))
 
 
 @router.get("/history", response_model=answers.Person)
-async def history(rec: Current, query: Annotated[requests.HistoryQuery, Query()]) -> Any:
+def history(rec: Current, query: Annotated[requests.HistoryQuery, Query()]) -> Any:
     """A page of each list that is held on a person, and each one's whole length."""
     plain, user, lowest = rec.plain, query.user, rec.feedback.lowest
     held: dict[str, list[Any]] = {
@@ -72,33 +69,29 @@ async def history(rec: Current, query: Annotated[requests.HistoryQuery, Query()]
 
 
 @router.get("/users", response_model=answers.People)
-async def users(rec: Current, query: Annotated[requests.SearchQuery, Query()]) -> Any:
+def users(rec: Current, query: Annotated[requests.SearchQuery, Query()]) -> Any:
     """Some ids, for picking a person by hand."""
     matching = (text for text in rec.plain.people() if text.startswith(query.starting))
-    return {"users": await to_thread(list, islice(matching, query.n))}
+    return {"users": [*islice(matching, query.n)]}
 
 
 @router.get("/items", response_model=answers.Items)
-async def items(rec: Current, query: Annotated[requests.ItemsQuery, Query()]) -> Any:
+def items(rec: Current, query: Annotated[requests.ItemsQuery, Query()]) -> Any:
     """The titles and attributes of those of these items that are known."""
     return {"items": rec.plain.records([*filter(rec.plain.has_item, query.item)])}
 
 
 @router.get("/hidden", response_model=answers.Hidden)
-async def hidden(rec: Current, query: Annotated[requests.Slice, Query()]) -> Any:
+def hidden(rec: Current, query: Annotated[requests.Slice, Query()]) -> Any:
     """The items that are kept out of every list."""
     ids = rec.plain.hidden()
     return {"items": _titled(rec, query.of(ids)), "total": len(ids)}
 
 
 @router.get("/random-items", response_model=answers.Items)
-async def random_items(rec: Current, query: Annotated[requests.SampleQuery, Query()]) -> Any:
+def random_items(rec: Current, query: Annotated[requests.SampleQuery, Query()]) -> Any:
     """Items with their attributes, drawn at random: something for a newcomer to choose from."""
-    if query.near is None:
-        drawn = rec.plain.sample(query.n, query.seed, query.where)
-    else:
-        passing = rec.plain.newest(MAX_N, query.where, near=query.near).ids
-        drawn = Random(query.seed).sample(passing, min(query.n, len(passing)))
+    drawn = rec.plain.sample(query.n, query.seed, query.where, query.near)
     return {"items": rec.plain.records(drawn, query.near)}
 
 

@@ -52,7 +52,7 @@ async def outcomes(worker: ThisWorker, query: Annotated[requests.OutcomesQuery, 
 
 
 @router.get("/v1/model", response_model=answers.Model)
-async def model(worker: ThisWorker, rec: Current) -> Any:
+def model(worker: ThisWorker, rec: Current) -> Any:
     """The served model, its settings, the sizes of its data and the items' attributes."""
     return {
         "label": rec.model.label,
@@ -83,9 +83,9 @@ async def evaluation(worker: ThisWorker) -> Any:
     response_model=answers.Evaluation,
     status_code=202,
 )
-async def start_evaluation(worker: ThisWorker) -> Any:
+def start_evaluation(worker: ThisWorker, rec: Current) -> Any:
     """Fit the model's settings on most of today's data, in the background, and test on the rest."""
-    await to_thread(worker.evaluator.start, worker.follower.replica)
+    worker.evaluator.start(worker.follower.replica)
     return answers.Evaluation(state="running", time=None)
 
 

@@ -89,7 +89,7 @@ function Heading({ view, route, list, about, page }) {
     html`<${Button} aria-pressed=${chosen} act=${() => page.go({ ...change, n: PAGE })}>${name}<//>`;
   const heading = similar
     ? `${view.together ? "Taken with" : "Like"} ${nameOf(about ?? view)}`
-    : route === "recommendations" ? `For ${view.user || "a guest"}` : LISTS[route];
+    : route === "recommendations" ? `For ${/^\d+$/.test(view.user) ? "person " : ""}${view.user || "a guest"}` : LISTS[route];
   return html`
     <div class="heading">
       <h1 id="list-title" tabindex="-1">${heading}</h1>
@@ -128,13 +128,13 @@ export function View({ view, site, past, route, list, earlier, profile, offer, a
     <div class="centre">
       ${offer.items?.length > 1 && html`
         <${Card} id="offer-card" title="Which would they pick?" aside=${others}>
-          <div id="offer">${offer.items.map((item) => html`<${Offer} item=${item} choose=${chooseFrom(offer.items)} />`)}</div>
+          <div id="offer">${offer.items.map((item) => html`<${Offer} item=${item} near=${view.near} choose=${chooseFrom(offer.items)} />`)}</div>
         <//>`}
       <section id="list-card" class="card">
         <${Heading} ...${{ view, route, list, about, page }} />
         <${Tries} tries=${view.tries} page=${page} />
         <ol id="list">
-          ${list.items.map((item, rank) => html`<${Row} ...${{ item, rank, actions, hide }} before=${earlier?.indexOf(item.item)} />`)}
+          ${list.items.map((item, rank) => html`<${Row} ...${{ item, rank, actions, hide }} near=${view.near} before=${earlier?.indexOf(item.item)} />`)}
         </ol>
         ${!list.items.length && html`<p class="muted">${site.model.summary.items ? "No item is left for this list." : "This site has no items yet. Send it some events."}</p>`}
         ${list.items.length >= view.n && view.n < LONGEST && html`<${Button} class="quiet" act=${() => page.go({ n: view.n + PAGE })}>Show more<//>`}

@@ -60,6 +60,7 @@ export function View({ view, report: { conclusion, real, arms, by_day: days }, p
     <section class="card wide">
       <div class="heading"><h1 tabindex="-1">Do the lists work?</h1><div class="switch">${periods}</div></div>
       <p id="conclusion" class=${real && "real"}>${conclusion}</p>
+      ${view.example && html`<p class="muted">The demo's visitors are generated, with a planted lift. These figures say nothing of the model.</p>`}
       ${arms.length > 0 && html`<${Table} id="arms" heads=${heads} rows=${arms.map((arm) => [arm.arm, ...counts(arm)])} />`}
     </section>
     ${arms.length > 0 && html`

@@ -40,7 +40,7 @@ export function Person({ view, site, past, page }) {
       <div class="chips">${[...site.users, ""].map(chip)}</div>
       <div id="about" key=${view.user}>
         ${!past.known && html`<p class="muted">${view.user ? "Nothing is held on this person." : "A guest has no history yet."}</p>`}
-        <${Paged} id="history" title=${counted(past.ratings.length, scale ? "rating" : "item")} entries=${past.ratings} size=${5} row=${rated} />
+        <${Paged} id="history" title=${counted(past.ratings.length, scale ? "rating" : "item")} entries=${past.ratings} size=${8} row=${rated} />
         <${Paged} id="follows" title="Follows ${count(past.follows.length)}" entries=${past.follows} size=${8} row=${chip} />
         <${Paged} id="dislikes" title="Not interested" entries=${past.dislikes} size=${5} row=${named} />
         <${Paged} id="blocks" title="Blocks" entries=${past.blocks} size=${8} row=${chip} />

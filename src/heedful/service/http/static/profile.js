@@ -10,20 +10,22 @@ function along({ low, high }, value) {
   return (scaled(Math.min(Math.max(value, low), high)) - scaled(low)) / (scaled(high) - scaled(low));
 }
 
-// An estimate, to about a hundredth of its attribute's range.
-function rounded(value, { low = 0, high = 10 * Math.abs(value) } = {}) {
-  const places = Math.ceil(-Math.log10((high - low) / 100 || 1));
-  return String(Number(value.toFixed(Math.min(Math.max(places, 0), 20))));
+// Three figures, as in the reasons, and more where the range is narrow, as with years.
+function rounded(value, { low, high }) {
+  const spare = Math.floor(Math.log10(Math.abs(value) / (high - low) || 1));
+  return Number(value.toPrecision(3 + Math.min(Math.max(spare, 0), 12)));
 }
 
-function wish({ kind, ideal, favourite }, range) {
+// A distance from the place searched for is no column of the items, so it has no range.
+function wish({ kind, ideal, favourite, fine_from: from, fine_to: to }, range) {
   if (ideal === null) return (kind === "boolean" ? WORDS[favourite] : favourite) ?? "not known yet";
-  if (ideal <= range?.low || ideal >= range?.high) return `as ${ideal <= range.low ? "low" : "high"} as possible`;
+  if (!range) return `${[...new Set([from ?? ideal, to ?? ideal].map((km) => Number(km.toFixed(1))))].join(" to ")} km`;
+  if (ideal <= range.low || ideal >= range.high) return `as ${ideal <= range.low ? "low" : "high"} as possible`;
   return `near ${rounded(ideal, range)}`;
 }
 
 function Trait({ trait, range }) {
-  const { attribute, ideal, fine_from: from, fine_to: to, weight, confidence, summary } = trait;
+  const { attribute, ideal, favourite, fine_from: from, fine_to: to, weight, confidence, summary } = trait;
   const at = (value) => along(range, value ?? ideal);
   return html`
     <div class="trait" title=${summary}>
@@ -38,10 +40,11 @@ function Trait({ trait, range }) {
           ${from !== null && html`<span>fine from ${rounded(from, range)} to ${rounded(to, range)}</span>`}
           <span>${range.high}</span>
         </div>`}
-      <div class="weight">
-        <div class="meter"><${Stretch} to=${weight} /></div>
-        <span class="muted">weight ${weight.toFixed(2)}${confidence > 0 && `, ${Math.min(Math.round(100 * confidence), 99)}% sure`}</span>
-      </div>
+      ${(ideal ?? favourite) !== null && html`
+        <div class="weight">
+          <div class="meter"><${Stretch} to=${weight} /></div>
+          <span class="muted">weight ${weight.toFixed(2)}${confidence > 0 && `, ${Math.min(Math.round(100 * confidence), 99)}% sure`}</span>
+        </div>`}
     </div>`;
 }
 
