@@ -10,8 +10,10 @@ from scipy.special import logsumexp
 import heedful as hf
 from heedful.compute.executor import Executor
 from heedful.compute.sparse import Csr
+from heedful.compute.vectors import widened
 from heedful.models.blend import shortlist, walks, weights
 from heedful.models.blend.signals.popularity import NAMES
+from heedful.models.blend.signals.related import RELATED
 from heedful.models.blend.signals.taste import HEAD
 from heedful.models.community import Community
 from tests.models.planted import GROUPS, dataset, dense, grouped, rows
@@ -33,7 +35,9 @@ def test_related_items_are_the_strongest_of_the_dense_product():
     np.fill_diagonal(expected, 0)
     found = dense(served(data).signals["related"].rows.matrix(400))
     np.testing.assert_allclose(found[found > 0], expected[found > 0], rtol=1e-5)
-    np.testing.assert_allclose(np.sort(found)[:, -32:], np.sort(expected)[:, -32:], rtol=1e-5)
+    np.testing.assert_allclose(
+        np.sort(found)[:, -RELATED:], np.sort(expected)[:, -RELATED:], rtol=1e-5
+    )
 
 
 def test_the_score_equals_a_dense_statement_of_its_signals():
@@ -51,7 +55,10 @@ def test_the_score_equals_a_dense_statement_of_its_signals():
         follows[user] @ votes,
         follows[:, user] @ votes,
     )
-    als, htpf = scorer.taste.arrays, scorer.poisson.arrays
+    als, htpf = (
+        {name: widened(array) for name, array in part.arrays.items()}
+        for part in (scorer.taste, scorer.poisson)
+    )
     signals = np.column_stack(
         [
             *(signal * (1 + raters) ** -0.15 for signal in walked),
@@ -84,15 +91,17 @@ def test_newtons_method_finds_the_optimum_of_the_penalised_softmax():
     counts = rng.choice(np.float32([0, 1, 7]), (600, 20), p=[0.1, 0.7, 0.2])
     targets = (counts > 0) * (features[:, 3] > 0.8).astype(np.float32)
     contexts = np.c_[np.ones(600), rng.normal(size=600), np.zeros(600)].astype(np.float32)
-    priors = rng.normal(size=(3, 9)).astype(np.float32)
+    priors, signals = rng.normal(size=(3, 9)).astype(np.float32), np.arange(9) // 3
+    penalty = weights.precision(priors[0], signals, np.arange(3))
 
     def loss(flat):
         scores = np.einsum("pfi,pf->pi", features, contexts @ flat.reshape(3, 9))
         logs = scores - logsumexp(scores, 1, counts, keepdims=True)
-        return -(targets * logs).sum() + weights.PENALTY * ((flat - priors.ravel()) ** 2).sum()
+        strays = flat - priors.ravel()
+        return -(targets * logs).sum() + strays @ penalty @ strays / 2
 
     examples = weights.Examples(features, counts, targets, contexts)
-    found = weights.learn([examples], priors, Executor(1))
+    found = weights.learn([examples], priors, signals, Executor(1))
     best = minimize(loss, priors.ravel().astype(float), method="L-BFGS-B")
     assert loss(found.ravel().astype(float)) == pytest.approx(best.fun, abs=0.05)
 

@@ -30,7 +30,6 @@ _TARGETS, _LATER, _TIED = 32, 0.2, 0.3
 _LISTED, _LIKES_BEYOND, _DRAWN, _OWN = 48, 4, 12, 96
 _OPENING = 0.3
 _BEYOND = 0.02
-_SHORT_OF_GOAL = 0.2
 _FEWEST_REPEATS = 30
 
 
@@ -103,17 +102,8 @@ class Gatherer:
         )
         worths = data.feedback.liked(ratings.values[entries]).astype(np.float32)
         if held.slices is not None:
-            worths *= data.feedback.events.worths[events.kinds] > 0
-        self.worths = self.again = worths
-        if data.history is not None and data.feedback.events.words:
-            kinds, goal = data.history.events.kinds, scorer.scales.goal
-            pairs = pair_keys(data.history.entry_rows(), data.history.events.items)[kinds == goal]
-            reached = np.isin(pair_keys(users, events.items), pairs)
-            self.worths = worths * np.where(reached, 1, _SHORT_OF_GOAL)
-            self.again = worths * np.where(events.kinds == goal, 1, _SHORT_OF_GOAL)
-            self.worths, self.again = (
-                w * worths.sum() / max(w.sum(), 1) for w in (self.worths, self.again)
-            )
+            worths *= scorer.parts.weighing.worths[events.kinds]
+        self.worths = worths
         repeats = 0 if held.slices is None else len(users) - ratings.nnz + self._pairs()
         self.repeats = repeats >= max(_FEWEST_REPEATS, len(users) / 100)
         shares = self.community.raters.degrees() + 1.0
@@ -207,20 +197,20 @@ class Gatherer:
         owners = np.arange(people, dtype=np.int32).repeat(rows.shape[1])
         starts, ends = spans[:, 0].copy(), spans[:, 1].copy()
         seen = places_of(starts, ends, own, owners, targets.ravel()).reshape(rows.shape) >= 0
-        new = weights * self.worths[rows] * ~seen
+        weights = weights * self.worths[rows]
+        new, again = weights * ~seen, weights * seen
         found = [self._among_new(view, targets, new, rng)]
         if self.repeats:
-            again = weights * self.again[rows] * seen
-            found.append(self._among_own(view, targets, again, new.sum(1), rng))
+            listed = (targets[:, :, None] == _listed(view)[:, None]).any(2)
+            found.append(self._among_own(view, targets, again, (new * listed).sum(1), rng))
         return found
 
     def _among_new(
         self, view: View, targets: Array, weights: Array, rng: np.random.Generator
     ) -> Examples:
-        people, lists = view.count, view.shortlists
-        listed = np.arange(SHORTLIST) < lists.counts[:people, None]
-        items = np.where(listed, lists.items[:people], -1)
-        scores = np.where(listed, lists.scores[:people], -1e4)
+        people, items = view.count, _listed(view)
+        listed = items >= 0
+        scores = np.where(listed, view.shortlists.scores[:people], -1e4)
         chances = np.exp(0.6 * (scores - scores.max(1, keepdims=True))) * listed
         chances += listed * chances.mean(1, keepdims=True) / 4
         items, counts, hits = _sample(items, chances, targets, weights, _LISTED, rng)
@@ -239,7 +229,7 @@ class Gatherer:
     def _among_own(
         self, view: View, targets: Array, weights: Array, new: Array, rng: np.random.Generator
     ) -> Examples:
-        """The last place stands for all new items, and has no features."""
+        """The last place stands for the whole shortlist, and has no features."""
         spans, own, _ = view.people.rated
         places = spans[:, :1] + np.arange(min(max((spans[:, 1] - spans[:, 0]).max(), 1), 4096))
         items = np.where(places < spans[:, 1:2], own[places.clip(max=len(own) - 1)], -1)
@@ -261,6 +251,12 @@ class Gatherer:
         rows[:, :, : counts.shape[1]] = counts, hits
         kept = features[useful[:, None], np.flatnonzero(view.table.learned[side])]
         return Examples(kept, rows[0, useful], rows[1, useful], view.people.contexts[useful])
+
+
+def _listed(view: View) -> Array:
+    """The shortlists, with −1 in vacant places."""
+    items, counts = view.shortlists.items[: view.count], view.shortlists.counts[: view.count]
+    return np.where(np.arange(SHORTLIST) < counts[:, None], items, -1)
 
 
 def _sample(

@@ -51,24 +51,25 @@ class Blend(Model):
                 )
 
     def fit(self, data: Dataset, executor: Executor) -> Fitted:
-        """With times or steps, the latest events say most, so ALS is narrower and HTPF is fitted
-        only for the sake of follows."""
+        """With times or steps, the latest events say most. ALS is then narrower, and HTPF is fitted
+        only to suggest follows."""
         ordered = data.actions is not None and data.actions.order != "none"
         als = replace(self.als, seed=(self.als.seed + self.seed) % (MAX_SEED + 1))
         htpf = replace(self.htpf, seed=(self.htpf.seed + self.seed) % (MAX_SEED + 1))
         if ordered and als.factors is None:
             als = replace(als, factors=_ORDERED_FACTORS if min(data.ratings.shape) >= 64 else None)
+        steps = htpf.iterations or _POISSON_ITERATIONS
+        early, late = (0, steps) if ordered else (steps, _LAST_POISSON_ITERATIONS)
         with serial_blas():
             alternation = als.start(data, executor)
-            wanted = data.follows.nnz or not ordered or self.htpf != HTPF()
-            inference = htpf.start(data, executor) if wanted else None
+            inference = htpf.start(data, executor) if data.follows.nnz or not ordered else None
 
             def fit_parts(data: Dataset, rounds: int, steps: int, again: bool) -> dict[str, Fitted]:
                 stage, parts = ", all ratings" if again else "", {}
                 alternation.use(data)
                 alternation.run(rounds, als.label + stage, warm=again)
                 alternation.release()
-                if inference is not None:
+                if inference is not None and steps:
                     inference.use(data.ratings, data.follows, data.feedback)
                     iterate(inference, steps, htpf.label + stage, executor)
                     inference.release()
@@ -78,11 +79,11 @@ class Blend(Model):
 
             own = Fitted({}, {"scales": asdict(_scales(data))})
             kept, held = split(data, self.seed)
-            parts = fit_parts(kept, als.rounds, htpf.iterations or _POISSON_ITERATIONS, False)
+            parts = fit_parts(kept, als.rounds, early, False)
             work = partial(self._weights, own.joined(**parts), kept, data, held, executor)
             weights = executor.journal.once("weights", work)
             del parts, kept, work
-            parts = fit_parts(data, _LAST_ALS_ITERATIONS, _LAST_POISSON_ITERATIONS, True)
+            parts = fit_parts(data, _LAST_ALS_ITERATIONS, late, True)
             scorer = self.scorer(own.joined(**parts), Community(data, executor.threads), executor)
             scorer.weights = weights
             return scorer.own().joined(**parts)

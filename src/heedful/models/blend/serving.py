@@ -19,7 +19,7 @@ from heedful.models.blend.people import CONTEXTS, People, find_contexts, find_re
 from heedful.models.blend.scales import Scales, disliked
 from heedful.models.blend.shortlist import BLOCK, Scratch
 from heedful.models.blend.signal import Parts, Signal
-from heedful.models.blend.signals import SIGNALS, Sequence
+from heedful.models.blend.signals import SIGNALS, Poisson, Sequence
 from heedful.models.blend.table import Table
 from heedful.models.blend.view import View
 from heedful.models.community import GUEST, Community, Query
@@ -52,7 +52,7 @@ class BlendScorer(ListScorer):
             history = community.history and community.history.frozen()
             self.scales = Scales.of(history, community.feedback, community.clock.now)
         parts, names = Parts(community, taste, poisson, self.scales), own.facts.get("features", ())
-        weighed = {name.split("/")[0] for name in names}
+        self.parts, weighed = parts, {name.split("/")[0] for name in names}
         self.signals: dict[str, Signal] = {
             kind.name: kind(parts, section(own.arrays, kind.name), executor)
             for kind in SIGNALS
@@ -63,10 +63,14 @@ class BlendScorer(ListScorer):
         if names:
             self.weights = self.table.placed(own.arrays["weights"], own.facts["contexts"], names)
         self._factors = [taste] if poisson is None else [taste, poisson]
+        self._rates = poisson if Poisson.name in self.signals else None
         self._damping = _SEQUENCE_DAMPING if Sequence.name in self.signals else _DAMPING
         self._dampers = self._damped(community.raters.degrees())
-        self._weighing = community.feedback, self.scales.weighing(community.feedback)
         self._spare_scratch: list[Scratch] = []
+
+    def __getstate__(self) -> dict[str, object]:
+        """Scratch arrays are views of one another, which a copy would part."""
+        return vars(self) | {"_spare_scratch": []}
 
     @property
     def reads_follows(self) -> bool:
@@ -93,9 +97,7 @@ class BlendScorer(ListScorer):
     ) -> View:
         """`spans` are the people's rows of the ratings, the follows and the events in `held`."""
         community, scratch = self.community, self._borrow()
-        if self._weighing[0] is not community.feedback:
-            self._weighing = community.feedback, self.scales.weighing(community.feedback)
-        rated, history, weighing = (spans[0], *held[:2]), (spans[2], held[3]), self._weighing[1]
+        rated, history, weighing = (spans[0], *held[:2]), (spans[2], held[3]), self.parts.weighing
         recent, contexts = scratch.recent, scratch.contexts
         if averse := find_contexts(rated, spans[1], self.reads_follows, weighing, contexts):
             for person in (p for p, row in enumerate(rows) if averse >> p & 1 and row != GUEST):
@@ -118,7 +120,7 @@ class BlendScorer(ListScorer):
         """
         if query.row == GUEST and (hated := disliked(query.values, self.community.feedback)).any():
             query = query._replace(items=query.items[~hated], values=query.values[~hated])
-        rates = (_NO_VECTORS,) * 2 if self.poisson is None else self.poisson.vectors(query)
+        rates = (_NO_VECTORS,) * 2 if self._rates is None else self._rates.vectors(query)
         return self.taste.vectors(query)[0], rates[1], rates[0]
 
     def _damped(self, raters: Array) -> Array:
@@ -139,8 +141,8 @@ class BlendScorer(ListScorer):
         events = NO_EVENTS if history is None else history.events
         held = ratings.indices, ratings.values, follows.indices, events
         tables = [self.taste.arrays["taste"]]
-        if self.poisson is not None:
-            tables += [self.poisson.arrays[name] for name in ("attention", "preference")]
+        if self._rates is not None:
+            tables += [self._rates.arrays[name] for name in ("attention", "preference")]
         at = np.full(len(users), self.community.clock.now) if at is None else at
         for lo in range(0, len(users), BLOCK):
             rows = users[lo : lo + BLOCK]

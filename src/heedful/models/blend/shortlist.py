@@ -202,7 +202,7 @@ def tally(
     for person in range(len(spans)):
         if not picking and sheet.counts[person] == 0:
             continue
-        first = 1
+        first = np.int64(1)  # A plain 1 would have each routine below compiled twice.
         for entry in range(spans[person, 0], spans[person, 1]):
             _, first = _slot(slots, reached, first, own[entry])
         used = _add_votes(ballot, person, first)

@@ -10,10 +10,11 @@ from heedful.compute.arrays import Array
 from heedful.compute.executor import Executor
 from heedful.compute.sparse import Csr
 from heedful.data.events.history import Events
+from heedful.data.feedback import Feedback
 from heedful.models.als.serving import ALSScorer
 from heedful.models.base import NO_ROWS, Term
 from heedful.models.blend.people import People
-from heedful.models.blend.scales import Scales
+from heedful.models.blend.scales import Scales, Weighing
 from heedful.models.community import Community, Query
 from heedful.models.poisson.serving import PoissonScorer
 
@@ -46,13 +47,23 @@ def shares(root: float) -> dict[str, float]:
     return {"share": 0.0, "root": root, "fourth_root": 0.0}
 
 
-class Parts(NamedTuple):
+@dataclass(eq=False)
+class Parts:
     """What every signal may read."""
 
     community: Community
     taste: ALSScorer
     poisson: PoissonScorer | None
     scales: Scales
+    _weighed: tuple[Feedback, Weighing] | None = None
+
+    @property
+    def weighing(self) -> Weighing:
+        """It follows the site's kinds of event and its scale of stars, which may grow."""
+        feedback = self.community.feedback
+        if self._weighed is None or self._weighed[0] is not feedback:
+            self._weighed = feedback, self.scales.weighing(feedback)
+        return self._weighed[1]
 
 
 class Votes(NamedTuple):
@@ -62,6 +73,11 @@ class Votes(NamedTuple):
     items: Array
     values: Array
     counts: Array
+
+    def cast_alike(self, people: int, items: Array, values: Array) -> None:
+        """The same votes for everyone."""
+        self.counts[:] = size = len(items)
+        self.items[:people, :size], self.values[:people, :size] = items, values
 
 
 class Signal:

@@ -52,7 +52,7 @@ class View:
         sheet.items[:, :width], sheet.counts[:] = items, counts
         self._tally(sheet, False)
         for signal, span, for_new in self.table.fills:
-            if for_new or own:
+            if for_new or (own and (sheet.status == OWN).any()):
                 signal.fill(self.people, sheet.items, sheet.counts, sheet.values[span])
         return sheet
 

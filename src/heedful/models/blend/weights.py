@@ -30,8 +30,8 @@ class Examples(NamedTuple):
 def precision(priors: Array, signals: Array, contexts: Array) -> Array:
     """The inverse covariance of the weights of some contexts, around the first one's `priors`.
 
-    Each weight strays a little by itself, and each signal's may grow or shrink together, which takes
-    far fewer examples to learn. `signals` numbers the signal of each feature.
+    Each weight strays a little by itself, and each signal's may grow or shrink together, which
+    takes far fewer examples to learn. `signals` numbers the signal of each feature.
     """
     together = np.outer(priors, priors) * (signals[:, None] == signals)
     whole = np.zeros((len(contexts), len(priors)) * 2)

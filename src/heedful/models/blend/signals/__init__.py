@@ -9,6 +9,7 @@ from heedful.models.blend.signals.graph import Followees, Followers
 from heedful.models.blend.signals.neighbours import Neighbours
 from heedful.models.blend.signals.poisson import Poisson
 from heedful.models.blend.signals.popularity import Popularity
+from heedful.models.blend.signals.quality import Quality
 from heedful.models.blend.signals.recent_taste import RecentTaste
 from heedful.models.blend.signals.related import Related
 from heedful.models.blend.signals.repeats import Repeats
@@ -28,6 +29,7 @@ SIGNALS: tuple[type[Signal], ...] = (
     Sequence,
     Attributes,
     Popularity,
+    Quality,
     Trend,
     Endings,
     Repeats,

@@ -24,7 +24,8 @@ class Poisson(Signal):
 
     @classmethod
     def applies(cls, parts: Parts) -> bool:
-        return parts.poisson is not None
+        """With an order to go by, it adds nothing."""
+        return parts.poisson is not None and parts.community.order == "none"
 
     def fill(self, people: People, items: Array, counts: Array, out: Array) -> None:
         traits = self.poisson.arrays["traits"]

@@ -47,6 +47,10 @@ class Popularity(Signal):
             saved["leading"] if "leading" in saved else np.arange(self.count, dtype=np.int32)
         )
 
+    @classmethod
+    def applies(cls, parts: Parts) -> bool:
+        return parts.community.order != "time"
+
     def _lead(self, items: Array) -> None:
         ties = self.community.items.ties
         self.leading = leaders(self.stats[items, RATERS], ties, SHORTLIST, items)
@@ -71,9 +75,7 @@ class Popularity(Signal):
         return rows | {"usual": self.usual, "leading": self.leading}
 
     def propose(self, people: People, votes: Votes) -> None:
-        votes.counts[:] = size = len(self.leading)
-        block = slice(len(people.rows)), slice(size)
-        votes.items[block], votes.values[block] = self.leading, self.votes
+        votes.cast_alike(len(people.rows), self.leading, self.votes)
 
     def fill(self, people: People, items: Array, counts: Array, out: Array) -> None:
         gather(len(people.rows), self.stats, items, counts, out)

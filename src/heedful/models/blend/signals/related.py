@@ -19,7 +19,7 @@ from heedful.models.blend.walks import two_steps
 from heedful.models.community import Query
 from heedful.models.factors.scorer import EVIDENCE, drifted
 
-RELATED = 32
+RELATED = 64
 """How many related items each item keeps."""
 
 _ITEM_STEPS = 40_000

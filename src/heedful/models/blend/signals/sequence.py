@@ -29,7 +29,7 @@ KEPT = 192
 REACH = 8
 """How many places the walk reads on either side."""
 
-_VISITS = 512
+_VISITS = 320
 _GAIN = 20.0
 _FEWEST_TO_CITE = 2
 _ROWS_AT_ONCE = 4_000_000
@@ -68,7 +68,7 @@ LANES = {
     "visit": Lane("visit", 0.12, 0.3, age="visit", gap="visit"),
     "together": Lane("together", 0.1, 0.3, gap="pause", target=True),
     "lately": Lane("together", 0.15, 0.5, fading=0.85, ago="lately"),
-    "chosen": Lane("together", 0.05, 0.3, age="pause", gap="pause", ago="lately", source=True),
+    "chosen": Lane("together", 0.05, 0.3, source=True, target=True),
     "alike": Lane("together", 0.05, 0.3, fading=0.85, ago="pause", alike=True),
 }
 _MEASURES = {

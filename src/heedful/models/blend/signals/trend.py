@@ -13,28 +13,34 @@ from heedful.compute.arrays import Array, aligned_zeros, distinct, with_room
 from heedful.compute.executor import Executor
 from heedful.compute.kernel import leaf
 from heedful.compute.rows import pair_keys
+from heedful.compute.selection import best_of
 from heedful.compute.simd import prefetch
 from heedful.data.events.history import Events
-from heedful.models.base import Term
+from heedful.models.base import NO_ROWS, Term
 from heedful.models.blend.people import People
 from heedful.models.blend.scales import HALF_LIVES, Weighing
-from heedful.models.blend.signal import Column, Parts, Signal, Votes, leaders
+from heedful.models.blend.signal import Column, Parts, Signal, Votes
 from heedful.models.community import Query
 
 COUNT, TIMES = HALF_LIVES, HALF_LIVES + 1
 """The columns of the table after the decayed counts: the events, and the sum of their times."""
 
 LEADERS = 96
-_PRIORS = 0.03, 0.07, 0.2, 0.15, -0.35
+_PRIORS = 0.03, 0.07, 0.2, 0.15, -0.15
 _GAIN = 5.0
 _MOST_DOUBLINGS = 500
 _LEADING_MIX = np.array([0.2, 1.0, 0.5, 0.1, 0.02])
+_VOTES = (1 / (1 + np.arange(LEADERS)[:, None] / 8)).astype(np.float32)
 
 
 class Trend(Signal):
+    """An event that is dated ahead of the present counts as of the present. So that it can be
+    uncounted, a row of `ahead` has its pair, its kind, its own time and the time that it counts at.
+    """
+
     name = "trend"
     columns = (
-        Column("leading", mix=0.3),
+        Column("leading", mix=1.2),
         *(
             Column(f"count_{k}", {"log": w, "share": 0.2 * (w > 0)}, seen={"log": w})
             for k, w in enumerate(_PRIORS)
@@ -46,24 +52,30 @@ class Trend(Signal):
     def __init__(self, parts: Parts, saved: Mapping[str, Array], executor: Executor) -> None:
         super().__init__(parts, saved, executor)
         community, self.half_lives = self.community, parts.scales.half_lives
-        self.now = community.clock.now
         if saved:
             self.table, self.origin = saved["table"], int(saved["origin"][0])
-            self._lead(saved["leading"])
+            self.ahead, self.leading = saved["ahead"], saved["leading"]
+            self._advance()
         else:
             assert community.history is not None
+            history, self.origin = community.history.frozen(), community.clock.now
             self.table = aligned_zeros((len(community.items), 8), np.float64)
-            self.origin = self.now
-            self._count(community.history.frozen().events, 1.0)
-            self._lead(np.arange(len(self.table), dtype=np.int32))
+            self.ahead, self.leading = np.empty((0, 4), np.int64), NO_ROWS
+            self.record(history.entry_rows(), history.events)
+            self.refresh(NO_ROWS, np.arange(len(self.table), dtype=np.int32))
 
     @classmethod
     def applies(cls, parts: Parts) -> bool:
         return parts.community.order == "time"
 
     def arrays(self) -> dict[str, Array]:
-        table = self.table[: len(self.community.items)]
-        return {"table": table, "origin": np.array([self.origin]), "leading": self.leading}
+        table, origin = self.table[: len(self.community.items)], np.array([self.origin])
+        return {"table": table, "origin": origin, "leading": self.leading, "ahead": self.ahead}
+
+    def _advance(self) -> None:
+        """Bring the factors that read the table up to the present."""
+        self.now = self.community.clock.now
+        self.decays = _GAIN * np.exp2(min(self.origin - self.now, 0) / self.half_lives)
 
     def _count(self, events: Events, sign: float) -> None:
         self.table, now = with_room(self.table, len(self.community.items)), self.community.clock.now
@@ -71,36 +83,40 @@ class Trend(Signal):
             self.table[:, :COUNT] *= np.exp2((self.origin - now) / self.half_lives)
             self.table[:, TIMES] -= self.table[:, COUNT] * (now - self.origin)
             self.origin = now
-        weighing = self.parts.scales.weighing(self.community.feedback)
-        _count(events, weighing, now, self.origin, self.half_lives, sign, self.table)
-
-    def _lead(self, items: Array) -> None:
-        """Bring the leaders and the factors that read the table up to the present."""
-        self.now = self.community.clock.now
-        self.decays = _GAIN * np.exp2(min(self.origin - self.now, 0) / self.half_lives)
-        keys = (self.table[items, :COUNT] * (self.decays * _LEADING_MIX)).sum(1)
-        self.leading = leaders(keys, self.community.items.ties, LEADERS, items)
-        keys = (self.table[self.leading, :COUNT] * (self.decays * _LEADING_MIX)).sum(1)
-        self.votes = np.sqrt(keys).astype(np.float32)[:, None]
+        _count(events, self.parts.weighing, now, self.origin, self.half_lives, sign, self.table)
 
     def record(self, users: Array, events: Events) -> None:
+        now = self.community.clock.now
+        if len(late := (events.times > now).nonzero()[0]):
+            early = events.take(late)
+            rows = pair_keys(users[late], early.items), early.kinds, early.times, 0 * late + now
+            self.ahead = np.vstack((self.ahead, np.column_stack(rows)))
         self._count(events, 1.0)
 
     def withdraw(self, users: Array, items: Array) -> None:
         assert self.community.history is not None
-        people = distinct(users)
+        people, gone = distinct(users), pair_keys(users, items)
         theirs = self.community.history.frozen(people)
         pairs = pair_keys(people[theirs.entry_rows()], theirs.events.items)
-        self._count(theirs.events.take(np.isin(pairs, pair_keys(users, items))), -1.0)
+        rows = np.flatnonzero(np.isin(pairs, gone))
+        pairs, events = pairs[rows], theirs.events.take(rows)
+        leaving = np.isin(self.ahead[:, 0], gone)
+        for pair, kind, time, counted in self.ahead[leaving].tolist():
+            same = (pairs == pair) & (events.kinds == kind) & (events.times == time)
+            events.times[same.argmax()] = counted
+        self.ahead = self.ahead[~leaving]
+        self._count(events, -1.0)
 
     def refresh(self, users: Array, items: Array) -> None:
         self.table = with_room(self.table, len(self.community.items))
-        self._lead(distinct(self.leading, items))
+        self._advance()
+        items = distinct(self.leading, items)
+        keys = self.table.take(items, 0)[:, :COUNT].dot(self.decays * _LEADING_MIX)
+        best, keys = best_of(items, keys.astype(np.float32), self.community.items.ties, LEADERS)
+        self.leading = best[keys > 0]
 
     def propose(self, people: People, votes: Votes) -> None:
-        votes.counts[:] = size = len(self.leading)
-        block = slice(len(people.rows)), slice(size)
-        votes.items[block], votes.values[block] = self.leading, self.votes
+        votes.cast_alike(len(people.rows), self.leading, _VOTES[: len(self.leading)])
 
     def fill(self, people: People, items: Array, counts: Array, out: Array) -> None:
         present = float(self.now - self.origin), self.parts.scales.shortest
