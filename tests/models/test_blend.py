@@ -61,7 +61,7 @@ def test_the_score_equals_a_dense_statement_of_its_signals():
     )
     signals = np.column_stack(
         [
-            *(signal * (1 + raters) ** -0.15 for signal in walked),
+            *(signal * (1 + raters) ** -0.3 for signal in walked),
             als["traits"] @ als["taste"][user],
             als["traits"][:, :32] @ als["taste"][user, :32],
             htpf["traits"] @ htpf["attention"][user],

@@ -73,7 +73,7 @@ def test_a_sequence_lane_is_the_sum_over_other_peoples_histories(name):
                         vote = mine * abs(to - at) ** -lane.falling
                         vote *= (lane.backwards if to < at else 1) * (4 * shared) ** lane.alike
                         vote /= 1 + abs(moment - theirs[at][1]) / gap + (now - moment) / ago
-                        expected[other] += vote * (1 + raters[other]) ** -0.35
+                        expected[other] += vote * (1 + raters[other]) ** -0.3
     found = columns(scorer, user, "sequence")[name]
     assert found.any()
     np.testing.assert_allclose(found, [expected[item] for item in range(ITEMS)], 1e-3, 1e-5)

@@ -23,7 +23,8 @@ from heedful.models.blend.weights import Examples
 from heedful.models.holdout import hold_out
 
 _HELD_SHARE = 0.1
-_MOST_EXAMPLES = 5000
+_MOST_EXAMPLES, _MOST_PEOPLE = 5000, 3000
+"""With no order, an example is a person, who has many targets."""
 _MOST_HELD, _MOST_REPLAYED = 1_000_000, 100_000
 _SLICES, _LEAST_SLICE = 64, 16
 _TARGETS, _LATER, _TIED = 32, 0.2, 0.3
@@ -123,7 +124,7 @@ class Gatherer:
         liked = np.flatnonzero(self.worths)
         liked = liked[np.lexsort((rng.random(len(liked)), self.held.users[liked]))]
         people, firsts, counts = np.unique(self.held.users[liked], True, return_counts=True)
-        some = rng.permutation(np.flatnonzero(self._known(people)))[:_MOST_EXAMPLES]
+        some = rng.permutation(np.flatnonzero(self._known(people)))[:_MOST_PEOPLE]
         firsts, counts = firsts[some, None], counts[some, None]
         rows = liked[firsts + np.arange(_TARGETS).clip(max=counts - 1)]
         # A heavy rater's likes count for less each, as they do in a list's precision.

@@ -21,7 +21,7 @@ from heedful.models.poisson.schedule import iterate
 from heedful.models.poisson.validation import NEUTRAL_W
 
 _ORDERED_FACTORS = 64
-_POISSON_ITERATIONS = 40
+_POISSON_ITERATIONS = 24
 _LAST_POISSON_ITERATIONS = 8
 _LAST_ALS_ITERATIONS = 2
 
@@ -58,8 +58,8 @@ class Blend(Model):
         htpf = replace(self.htpf, seed=(self.htpf.seed + self.seed) % (MAX_SEED + 1))
         if ordered and als.factors is None:
             als = replace(als, factors=_ORDERED_FACTORS if min(data.ratings.shape) >= 64 else None)
-        steps = htpf.iterations or _POISSON_ITERATIONS
-        early, late = (0, steps) if ordered else (steps, _LAST_POISSON_ITERATIONS)
+        steps, last = htpf.iterations or _POISSON_ITERATIONS, _LAST_POISSON_ITERATIONS
+        early, late = (0, steps + last) if ordered else (steps, last)
         with serial_blas():
             alternation = als.start(data, executor)
             inference = htpf.start(data, executor) if data.follows.nnz or not ordered else None

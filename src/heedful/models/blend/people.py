@@ -16,7 +16,7 @@ CONTEXTS = ("always", "activity", "follows", "idle", "visiting")
 """What a person's weights vary with. The last two say how long ago their last event was."""
 
 _LOOK_BACK = 200
-_AVERSE = 0.4
+_CRITICAL = 0.4
 
 
 class Recent(NamedTuple):
@@ -36,8 +36,8 @@ class Recent(NamedTuple):
 class People(NamedTuple):
     """Row p of each table of spans or vectors is for the person whose own row is `rows[p]`.
 
-    `at` is the moment that each list is for. `sums` and `reached` are spare room with a place
-    for each user. Leave `sums` all zeros.
+    `at` is the moment that each list is for. `averse` says whether any of them may dislike an item.
+    `sums` and `reached` are spare room with a place for each user. Leave `sums` all zeros.
     """
 
     rows: Array
@@ -51,6 +51,7 @@ class People(NamedTuple):
     attention: Array
     preference: Array
     weighing: Weighing
+    averse: bool
     sums: Array
     reached: Array
 
@@ -107,15 +108,17 @@ def find_recent(
 @leaf
 def find_contexts(
     ratings: RowArrays, follows: Array, social: bool, weighing: Weighing, contexts: Array
-) -> int:
-    """Returns a bit for each person whose ratings are dislikes for a large part."""
-    rated, averse = ratings[0], 0
+) -> tuple[bool, int]:
+    """Returns whether anyone may dislike anything, and a bit for each who dislikes a large part."""
+    rated, averse, critics = ratings[0], False, 0
     for person in range(len(rated)):
         start, end, disliked = rated[person, 0], rated[person, 1], 0.0
+        averse |= end - start > _LOOK_BACK
         for entry in range(start, min(end, start + _LOOK_BACK)):
-            disliked += aversion(ratings[2][entry], weighing) > 0.5
-        averse |= (disliked > _AVERSE * min(end - start, _LOOK_BACK)) << person
+            dislike = aversion(ratings[2][entry], weighing)
+            averse, disliked = averse or dislike > 0, disliked + (dislike > 0.5)
+        critics |= (disliked > _CRITICAL * min(end - start, _LOOK_BACK)) << person
         contexts[person, 0] = 1
         contexts[person, 1] = (np.log(1.0 + rated[person, 1] - rated[person, 0]) - 2.5) / 2
         contexts[person, 2] = np.log(1.0 + follows[person, 1] - follows[person, 0]) / 3 * social
-    return averse
+    return averse, critics

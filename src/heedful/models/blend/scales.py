@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from heedful.compute.arrays import Array, Real
+from heedful.compute.arrays import Array
 from heedful.compute.kernel import inline
 from heedful.compute.rows import pair_keys
 from heedful.data.events.history import History
@@ -24,8 +24,8 @@ class Weighing(NamedTuple):
     """A `Feedback` as kernels take it. `worths` is by kind, and 0 for one that repels."""
 
     adds: bool
-    scale: Real
-    liked_above: Real
+    scale: float
+    liked_above: float
     worths: Array
 
 
@@ -41,7 +41,7 @@ def aversion(value: float, weighing: Weighing) -> float:
 def interest(value: float, weighing: Weighing) -> float:
     """How much a pair speaks for other items like it."""
     if weighing.adds and value > 0:
-        return (1 + value) ** COUNT_POWER  # type: ignore[no-any-return]
+        return (1 + value) ** COUNT_POWER
     return 1.0 if value > weighing.liked_above else NOT_LIKED * (1 - aversion(value, weighing))
 
 

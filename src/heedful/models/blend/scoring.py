@@ -37,7 +37,7 @@ def _peak(values: Array, at: int, count: int, spare: Array) -> float:
     peak = spare[0]
     for lane in range(LANES + count - whole):
         peak = max(peak, spare[lane])
-    return peak  # type: ignore[no-any-return]
+    return peak
 
 
 @leaf

@@ -19,14 +19,14 @@ from heedful.models.blend.people import CONTEXTS, People, find_contexts, find_re
 from heedful.models.blend.scales import Scales, disliked
 from heedful.models.blend.shortlist import BLOCK, Scratch
 from heedful.models.blend.signal import Parts, Signal
-from heedful.models.blend.signals import SIGNALS, Poisson, Sequence
+from heedful.models.blend.signals import SIGNALS, Poisson
 from heedful.models.blend.table import Table
 from heedful.models.blend.view import View
 from heedful.models.community import GUEST, Community, Query
 from heedful.models.lists import ListScorer
 from heedful.models.poisson.serving import PoissonScorer
 
-_DAMPING, _SEQUENCE_DAMPING = -0.15, -0.35
+_DAMPING = -0.3
 """The power of (1 + raters) that scales damped votes."""
 
 _NO_VECTORS = np.empty((0, 0), np.float32)
@@ -49,7 +49,7 @@ class BlendScorer(ListScorer):
         if "scales" in own.facts:
             self.scales = Scales(**own.facts["scales"])
         else:
-            history = community.history and community.history.frozen()
+            history = None if community.history is None else community.history.frozen()
             self.scales = Scales.of(history, community.feedback, community.clock.now)
         parts, names = Parts(community, taste, poisson, self.scales), own.facts.get("features", ())
         self.parts, weighed = parts, {name.split("/")[0] for name in names}
@@ -64,8 +64,7 @@ class BlendScorer(ListScorer):
             self.weights = self.table.placed(own.arrays["weights"], own.facts["contexts"], names)
         self._factors = [taste] if poisson is None else [taste, poisson]
         self._rates = poisson if Poisson.name in self.signals else None
-        self._damping = _SEQUENCE_DAMPING if Sequence.name in self.signals else _DAMPING
-        self._dampers = self._damped(community.raters.degrees())
+        self._dampers = _damped(community.raters.degrees())
         self._spare_scratch: list[Scratch] = []
 
     def __getstate__(self) -> dict[str, object]:
@@ -99,8 +98,9 @@ class BlendScorer(ListScorer):
         community, scratch = self.community, self._borrow()
         rated, history, weighing = (spans[0], *held[:2]), (spans[2], held[3]), self.parts.weighing
         recent, contexts = scratch.recent, scratch.contexts
-        if averse := find_contexts(rated, spans[1], self.reads_follows, weighing, contexts):
-            for person in (p for p, row in enumerate(rows) if averse >> p & 1 and row != GUEST):
+        averse, critics = find_contexts(rated, spans[1], self.reads_follows, weighing, contexts)
+        if critics:
+            for person in (p for p, row in enumerate(rows) if critics >> p & 1 and row != GUEST):
                 found = self._vectors(community.query(rows[person])._replace(row=GUEST))
                 vectors = vectors[0].copy(), vectors[1].copy(), vectors[2].copy()
                 for table, vector in zip(vectors, found, strict=True):
@@ -108,7 +108,7 @@ class BlendScorer(ListScorer):
         if community.order != "none":
             pause = self.scales.pause if community.order == "time" else np.inf
             find_recent(rated, *history, weighing, at, self.scales.visit, pause, recent, contexts)
-        rest = vectors[0], vectors[1], vectors[2], weighing, scratch.sums, scratch.reached
+        rest = vectors[0], vectors[1], vectors[2], weighing, averse, scratch.sums, scratch.reached
         people = People(rows, at, rated, (spans[1], held[2]), history, recent, contexts, *rest)
         return View(self.table, self.weights, self._dampers, people, scratch)
 
@@ -122,9 +122,6 @@ class BlendScorer(ListScorer):
             query = query._replace(items=query.items[~hated], values=query.values[~hated])
         rates = (_NO_VECTORS,) * 2 if self._rates is None else self._rates.vectors(query)
         return self.taste.vectors(query)[0], rates[1], rates[0]
-
-    def _damped(self, raters: Array) -> Array:
-        return ((1.0 + raters) ** self._damping).astype(np.float32)
 
     def _view_of(self, query: Query) -> View:
         spans = np.zeros((3, 1, 3), np.int64)
@@ -204,8 +201,8 @@ class BlendScorer(ListScorer):
             model.refresh(users, items)
         raters = self.community.raters
         if len(self._dampers) < raters.count:
-            self._dampers = self._damped(with_room(raters.degrees(), raters.count + 1))
-        self._dampers[items] = self._damped(raters.degrees(items))
+            self._dampers = _damped(with_room(raters.degrees(), raters.count + 1))
+        self._dampers[items] = _damped(raters.degrees(items))
         for signal in self.table.signals:
             signal.refresh(users, items)
 
@@ -229,7 +226,9 @@ class BlendScorer(ListScorer):
         return self.taste.similar_users(query, n)
 
     def suggest_follows(self, query: Query, n: int) -> Ranked:
-        return (self.poisson or super()).suggest_follows(query, n)
+        if self.poisson is None:
+            return super().suggest_follows(query, n)
+        return self.poisson.suggest_follows(query, n)
 
     def own(self) -> Fitted:
         """`fitted`, less the factor models."""
@@ -242,6 +241,10 @@ class BlendScorer(ListScorer):
     def fitted(self) -> Fitted:
         parts = zip(("als", "htpf"), self._factors, strict=False)
         return self.own().joined(**{name: model.fitted() for name, model in parts})
+
+
+def _damped(raters: Array) -> Array:
+    return ((1.0 + raters) ** _DAMPING).astype(np.float32)
 
 
 def _basket(items: Array, community: Community) -> Query:

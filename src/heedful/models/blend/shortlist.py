@@ -202,7 +202,7 @@ def tally(
     for person in range(len(spans)):
         if not picking and sheet.counts[person] == 0:
             continue
-        first = np.int64(1)  # A plain 1 would have each routine below compiled twice.
+        first = int(np.int64(1))  # A plain 1 would have each routine below compiled twice.
         for entry in range(spans[person, 0], spans[person, 1]):
             _, first = _slot(slots, reached, first, own[entry])
         used = _add_votes(ballot, person, first)
@@ -213,12 +213,12 @@ def tally(
             keys[np.uint32(slots[listed[person, place]])] = -np.inf
         for place in range(np.uint64(sheet.counts[person])):
             item = np.uint32(sheet.items[person, place])
-            slot, less = np.uint32(slots[item]), dampers[item] - np.float32(1)
-            unseen = LISTED if keys[slot] == -np.inf else BEYOND
-            sheet.status[person, place] = OWN if 0 < slot < first else unseen
+            row, less = np.uint32(slots[item]), dampers[item] - np.float32(1)
+            unseen = LISTED if keys[row] == -np.inf else BEYOND
+            sheet.status[person, place] = OWN if 0 < row < first else unseen
             for column in range(np.uint64(voted)):
                 damper = np.float32(1) + less * mixes[1, column]
-                sheet.values[column, person, place] = sums[slot, column] * damper
+                sheet.values[column, person, place] = sums[row, column] * damper
         for slot in range(np.uint64(1), np.uint64(used)):
             slots[np.uint32(reached[slot])], keys[slot] = 0, 0
         for at in range(width, used * width, 8):

@@ -27,7 +27,7 @@ class Table:
         self.voters = [signal for signal in signals if signal.most_votes]
         self.widths = [sum(c.mix is not None for c in signal.columns) for signal in self.voters]
         self.mixes = np.zeros((2, -(-len(voted) // 8) * 8), np.float32)
-        self.mixes[:, : len(voted)] = [[c.mix for c in voted], [c.damped for c in voted]]
+        self.mixes[:, : len(voted)] = np.array([(c.mix, c.damped) for c in voted]).T
 
         self.fills: list[tuple[Signal, slice, bool]] = []
         """Each signal's unvoted columns, and whether they say anything of a new item."""

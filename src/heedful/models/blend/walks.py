@@ -7,7 +7,7 @@ scaled up to stand for the whole row.
 import numpy as np
 
 from heedful.compute.arrays import Array, Whole
-from heedful.compute.kernel import inline, kernel, leaf
+from heedful.compute.kernel import inline, leaf
 from heedful.compute.rows import RowArrays
 from heedful.compute.simd import prefetch
 from heedful.models.blend.signal import Votes
@@ -58,16 +58,16 @@ def spread(count: int, steps: int) -> tuple[int, int]:
     return stride, steps * stride // max(count, 1)
 
 
-@kernel
+@leaf
 def two_steps(
-    first: Array, back: RowArrays, salt: int, steps: int, sums: Array, reached: Array
+    first: Array, back: RowArrays, salt: Whole, steps: Whole, sums: Array, reached: Array
 ) -> int:
     """Walk to each of `first`, then along its row of `back` with the weight 1/√(row's length).
 
     Adds the weights to `sums`, lists where they landed in `reached`, and returns how many did.
     """
     spans, indices, _ = back
-    stride, size = spread(len(first), steps)
+    stride, size = spread(len(first), int(steps))
     count = 0
     for place in range(0, len(first), stride):
         look_ahead(back, first, place, stride, size, salt)

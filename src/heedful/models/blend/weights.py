@@ -58,10 +58,11 @@ def learn(found: Sequence[Examples], priors: Array, signals: Array, executor: Ex
         parts = executor.map(partial(_total_loss, weights.astype(np.float32)), groups)
         loss, gradient, bends = (np.sum(part, 0, np.float64) for part in zip(*parts, strict=True))
         pull = penalty @ (weights - usual).ravel()
-        if (loss := loss + pull @ (weights - usual).ravel() / 2) > lowest:
+        penalised = float(loss + pull @ (weights - usual).ravel() / 2)
+        if penalised > lowest:
             weights = (weights + accepted) / 2
             continue
-        accepted, lowest = weights, loss
+        accepted, lowest = weights, penalised
         gradient = gradient.ravel() + pull
         hessian = np.empty((len(used), len(used), *bends.shape[1:]))
         upper = np.triu_indices(len(used))

@@ -28,6 +28,9 @@ class Dislikes(Signal):
     columns = (Column("nearness", {"plain": -1.0}, fixed=True),)
 
     def fill(self, people: People, items: Array, counts: Array, out: Array) -> None:
+        if not people.averse:
+            out[:, : len(people.rows)] = 0
+            return
         als = self.parts.taste.arrays
         sums = np.empty((2, min(als["traits"].shape[1], _FACTORS)), np.float32)
         vectors = als["traits"], als["placed"], sums
@@ -80,6 +83,7 @@ def _nearness(
             at = items[person, place] * width
             if placed[items[person, place]]:
                 near = dot(sums, 0, vectors, at, depth)
-                near -= max(dot(sums, depth, vectors, at, depth), np.float32(0))
+                dear = dot(sums, depth, vectors, at, depth)
+                near -= dear * (dear > 0)
                 size = np.sqrt(dot(vectors, at, vectors, at, depth) + np.float32(1e-20))
                 out[0, person, place] = steep * max(near, np.float32(0)) / size

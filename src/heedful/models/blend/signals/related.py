@@ -93,11 +93,11 @@ def _vote(rated: RowArrays, weighing: Weighing, related: RowArrays, votes: Votes
                 prefetch(others, at)
                 prefetch(weights, at)
             weight, first = np.float32(interest(values[entry], weighing)), spans[own[entry], 0]
-            size = min(spans[own[entry], 1] - first, RELATED) * (weight > 0)
+            size = min(spans[own[entry], 1] - first, RELATED) if weight > 0 else 0
             for k in range(size):
-                to, at = np.uint64(count + k), np.uint64(first + k)
-                votes.items[person, to] = others[at]
-                votes.values[person, to, 0] = weight * weights[at]
+                to, link = np.uint64(count + k), np.uint64(first + k)
+                votes.items[person, to] = others[link]
+                votes.values[person, to, 0] = weight * weights[link]
             count += size
         votes.counts[person] = count
 

@@ -189,10 +189,11 @@ class Sequence(Signal):
         self.spans = with_room(self.spans, len(self.community.items))
 
     def propose(self, people: People, votes: Votes) -> None:
-        links = (self.spans, self.users, self.places), self.history.spans, self.history.events
-        weighing = people.weighing.worths, self.tables, self.timed, self.community.clock.now
+        visits, history = (self.spans, self.users, self.places), self.history
+        past = history.spans, history.events, people.weighing.worths
+        lanes = self.tables, self.timed, self.community.clock.now
         room = np.empty((3, _VISITS + RECENT), np.int64), np.empty(_VISITS + RECENT, np.float32)
-        _walk(people.rows, people.recent, *links, *weighing, people.sums, *room, votes)
+        _walk(people.rows, people.recent, visits, *past, *lanes, people.sums, *room, votes)
 
     def terms(
         self, people: People, query: Query, item: int, sums: Mapping[str, float]
@@ -201,7 +202,8 @@ class Sequence(Signal):
         count, most = people.recent.counts[0], KEPT * 2 * REACH + 1
         room = np.empty((count, most), np.int32), np.empty((count, most, 8), np.float32)
         votes = Votes(*room, np.zeros(count, np.int64))
-        each = Recent(*(a[0, :count, None].copy() for a in people.recent[:4]), votes.counts + 1)
+        alone = [column[0, :count, None].copy() for column in people.recent[:4]]
+        each = Recent._make([*alone, votes.counts + 1])
         self.propose(people._replace(rows=people.rows.repeat(count), recent=each), votes)
         walks, cast = np.nonzero((votes.items == item) & (np.arange(most) < votes.counts[:, None]))
         pulls = votes.values[walks, cast] * self.tables[0][walks]

@@ -74,9 +74,12 @@ class Taste(Signal):
         """An item that is now popular enough takes the place of the head's least popular."""
         self.places = with_room(self.places, len(self.community.items))
         raters, places = self.community.raters.degrees(items), self.places[items]
-        self.raters[places[places > 0] - 1] = raters[places > 0]
-        rising = np.flatnonzero((places == 0) & (raters > self.raters.min()))
-        changed = self.parts.taste.solved_items
+        inside, changed = places > 0, self.parts.taste.solved_items
+        self.raters[places[inside] - 1] = raters[inside]
+        rising = (~inside & (raters > self.raters[self.raters.argmin()])).nonzero()[0]
+        if not len(rising):
+            self._copy(changed)
+            return
         for at in rising[np.argsort(-raters[rising], kind="stable")[:HEAD]].tolist():
             place = len(self.head)
             if place < HEAD:
@@ -87,13 +90,13 @@ class Taste(Signal):
                 break
             self.head[place], self.raters[place] = items[at], raters[at]
             self.places[items[at]] = place + 1
-        self._copy(distinct(changed, items[rising]) if len(rising) else changed)
+        self._copy(distinct(changed, items[rising]))
 
     def adopt(self, items: Array, stand_ins: Csr, executor: Executor) -> None:
         self._copy(items)
 
     def _copy(self, items: Array) -> None:
-        if len(items := items[self.places[items] > 0]):
+        if len(items) and len(items := items[self.places[items] > 0]):
             places = self.places[items] - 1
             leading = widened(self.parts.taste.arrays["traits"][items, : self.tiles.shape[1]])
             self.steps[places] = steps = np.abs(leading).max(1) / 127 + 1e-30
