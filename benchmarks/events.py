@@ -1,15 +1,18 @@
-"""Single events over HTTP: their rate, and the longest wait during snapshots and a refit.
+"""Single events over HTTP: their rate, and the longest wait during a snapshot and a refit.
 
-    python benchmarks/events.py [--data epinions] [--seconds 10] [--old PATH/src] [--db URL]
+    python benchmarks/events.py [--data epinions] [--seconds 5] [--old PATH/src] [--db URL]
 
 With --old, an earlier checkout is timed in the same run, on a model that it fitted. The rates come
 from wrk, with the service's own CPU time beside them. For the waits, one client sends an event
-every 10 ms. A --db should be an empty database, and is used for this checkout alone.
+every 10 ms. A --db should be an empty database, and is used for this checkout alone. --models names
+a folder that keeps the fitted models for the next run.
 """
 
 import argparse
 import os
 import random
+import re
+import shutil
 import subprocess
 import sys
 import tempfile
@@ -23,66 +26,89 @@ from service import KEY, SCRIPT, load, server
 
 from heedful.data.io.named import read_named
 
+HEEDFUL = [sys.executable, "-m", "heedful"]
+NEARLY_DUE = 1.7
+"""The first snapshot is taken when a replay would take 2 seconds."""
 
-def longest_wait(url: str, ids: list[list[str]], done: Callable[[httpx.Client], bool]) -> str:
-    waits = []
-    with httpx.Client(base_url=url, timeout=60, trust_env=False) as client:
-        client.headers["Authorization"] = f"Bearer {KEY}"
-        while len(waits) % 50 or not done(client):
-            user, item = map(random.choice, ids)
-            event = {"id": time.time_ns(), "type": "rating", "user": user, "item": item}
+
+class Sender:
+    def __init__(self, client: httpx.Client, ids: list[list[str]]) -> None:
+        self.client, self.ids, self.sent = client, ids, 0
+
+    def send(self, count: int) -> None:
+        events = []
+        for self.sent in range(self.sent + 1, self.sent + count + 1):
+            user, item = map(random.choice, self.ids)
+            events.append({"id": self.sent, "type": "rating", "user": user, "item": item})
+        self.client.post("/v1/events", json=[e | {"rating": 4} for e in events]).raise_for_status()
+
+    def replay_seconds(self) -> float:
+        metrics = self.client.get("/metrics").text
+        return float(re.findall(r"^heedful_replay_seconds (\S+)", metrics, re.MULTILINE)[0])
+
+    def lineage(self) -> str:
+        return self.client.get("/v1/model").json()["lineage"]
+
+    def longest_wait(self, name: str, done: Callable[[], bool]) -> float:
+        waits, deadline = [], time.monotonic() + 600
+        while not waits or len(waits) % 50 or not done():
+            if time.monotonic() > deadline:
+                sys.exit(f"{name} did not end")
             started = time.perf_counter()
-            client.post("/v1/events", json=[event | {"rating": 4}]).raise_for_status()
+            self.send(1)
             waits.append(1000 * (time.perf_counter() - started))
             time.sleep(0.01)
-    return f"longest {max(waits):6.0f} ms   p50 {np.median(waits):5.1f} ms   of {len(waits):,}"
+        middle, high = np.percentile(waits, (50, 99))
+        print(
+            f"  during {name:12} longest {max(waits):5.0f} ms   p50 {middle:5.1f} ms   "
+            f"p99 {high:5.1f} ms   of {len(waits):,}",
+            flush=True,
+        )
+        return max(waits)
 
 
-def measure(
-    folder: Path, ids: list[list[str]], options: argparse.Namespace, own: list[str]
-) -> None:
-    model, heedful = folder / "site.heedful", [sys.executable, "-m", "heedful"]
-    subprocess.run([*heedful, "fit", options.data, "-o", model], check=True, capture_output=True)
-    with server("-m", "heedful", "serve", model, *own) as (url, process):
+def measure(model: Path, ids: list[list[str]], seconds: int, own: list[str]) -> dict[str, float]:
+    figures, snapshot = {}, Path(f"{model}.snapshot")
+    with (
+        server("-m", "heedful", "serve", model, *own) as (url, process),
+        httpx.Client(base_url=url, timeout=60, trust_env=False) as client,
+    ):
+        client.headers["Authorization"] = f"Bearer {KEY}"
+        sender = Sender(client, ids)
+        while sender.replay_seconds() < NEARLY_DUE and not snapshot.exists():
+            sender.send(100)
+        figures["longest wait in a snapshot"] = sender.longest_wait(
+            "a snapshot", lambda: snapshot.exists() and snapshot.stat().st_size > 0
+        )
         for connections in 1, 32:
             before = sum(process.cpu_times()[:2])
-            result = load(url, folder, options.seconds, connections, 1)
-            spent = (sum(process.cpu_times()[:2]) - before) / (result.rate * options.seconds)
+            result = load(url, model.parent, seconds, connections, 1)
+            spent = (sum(process.cpu_times()[:2]) - before) / (result.rate * seconds)
             line = result.line(f"  single events, {connections} connections", "events")
             print(f"{line}   {1e6 * spent:,.0f} µs of CPU each", flush=True)
-
-        def written() -> int:
-            snapshot = Path(f"{model}.snapshot")
-            return snapshot.stat().st_ino if snapshot.exists() and snapshot.stat().st_size else 0
-
-        first, started = written(), time.monotonic()
-        seen = longest_wait(
-            url, ids, lambda _: written() != first or time.monotonic() > started + 90
-        )
-        print(f"  {'during a snapshot' if written() != first else 'with no snapshot':20}{seen}")
-        asked = f"{url}/v1/model", {"Authorization": f"Bearer {KEY}"}
-        lineage = httpx.get(asked[0], headers=asked[1], trust_env=False).json()["lineage"]
-        with subprocess.Popen([*heedful, "refit", model], stderr=subprocess.DEVNULL) as refit:
-            seen = longest_wait(
-                url,
-                ids,
-                lambda c: bool(refit.poll()) or c.get("/v1/model").json()["lineage"] != lineage,
+            figures[f"rate on {connections}"] = result.rate
+        lineage = sender.lineage()
+        with subprocess.Popen([*HEEDFUL, "refit", model], stderr=subprocess.DEVNULL) as refit:
+            figures["longest wait in a refit"] = sender.longest_wait(
+                "a refit", lambda: bool(refit.poll()) or sender.lineage() != lineage
             )
-        print(f"  {'during a refit':20}{seen}", flush=True)
+        if refit.returncode:
+            sys.exit("The refit failed")
+        process.kill()
+    return figures
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--data", default="epinions")
-    parser.add_argument("--seconds", type=int, default=10)
+    parser.add_argument("--seconds", type=int, default=5)
     parser.add_argument("--old", help="the src folder of an earlier checkout")
     parser.add_argument("--db")
+    parser.add_argument("--models", type=Path)
     options = parser.parse_args()
     data = read_named(options.data)
-    ids = [
-        [data.users.texts[row] for row in np.flatnonzero(data.ratings.degrees)],
-        data.items.texts,
-    ]
+    raters = [data.users.texts[row] for row in np.flatnonzero(data.ratings.degrees)]
+    ids, figures = [raters, data.items.texts], []
     os.environ["HEEDFUL_API_KEY"] = KEY
     for old in (False, True)[: 1 + bool(options.old)]:
         print(options.old if old else "This checkout", flush=True)
@@ -93,7 +119,15 @@ def main() -> None:
             folder = Path(scratch)
             for name, lines in ("users.txt", ids[0]), ("items.txt", ids[1]), ("load.lua", [SCRIPT]):
                 (folder / name).write_text("\n".join(lines))
-            measure(folder, ids, options, [] if old else ["--no-refit"])
+            fitted = (options.models or folder) / ("old.heedful" if old else "new.heedful")
+            if not fitted.exists():
+                fit = [*HEEDFUL, "fit", options.data, "-o", fitted]
+                subprocess.run(fit, check=True, capture_output=True)
+            model = shutil.copyfile(fitted, folder / "site.heedful")
+            os.sync()
+            figures.append(measure(model, ids, options.seconds, [] if old else ["--no-refit"]))
+    for name in figures[0] if options.old else ():
+        print(f"{name}: {figures[0][name] / figures[1][name]:.2f} of the earlier checkout's")
 
 
 if __name__ == "__main__":

@@ -38,7 +38,9 @@ def erase(snapshots: Snapshots, people: Iterable[str | bytes], erasure: int = 0)
         replica.catch_up(erasure)
         held.append(events > 0 or replica.last_found == erasure)
     store.purge()
-    if erasure and not (snapshots.scrub(replica, erasure) and snapshots.scrub_copy(erasure)):
+    if snapshots.must_save(replica, erasure):
+        snapshots.save_model(replica)
+    if erasure and not snapshots.scrub(erasure):
         raise HeedfulError(f"{snapshots.model} was replaced meanwhile; run this again")
     return held
 

@@ -2,12 +2,15 @@
 
 import asyncio
 import gc
+import math
 import multiprocessing
 import os
 import signal
 import stat
 import threading
+import time
 import traceback
+import warnings
 from collections.abc import Callable
 from contextlib import suppress
 from multiprocessing.connection import Connection
@@ -23,16 +26,21 @@ class Job:
         context: Any = multiprocessing.get_context(method)
         self._answer, theirs = context.Pipe(duplex=False)
         self._process = context.Process(target=_run, args=(work, theirs, method), daemon=True)
-        with theirs:
+        with theirs, warnings.catch_warnings(action="ignore", category=DeprecationWarning):
+            # Python warns of other threads' locks. A forked job takes only the model's, which a
+            # fork waits for, and it imports and compiles nothing.
             try:
                 self._process.start()
             except OSError as error:
                 raise HeedfulError(f"a process cannot be started: {error.strerror}") from None
 
-    async def result(self) -> Any:
-        """If this is cancelled, the job is killed."""
+    async def result(self, seconds: float = math.inf) -> Any:
+        """If this is cancelled or the time runs out, the job is killed."""
+        deadline = time.monotonic() + seconds
         try:
             while self._process.is_alive():
+                if time.monotonic() > deadline:
+                    raise HeedfulError(f"a process did not end within {seconds:,.0f} seconds")
                 await asyncio.sleep(0.02)
             worked, value = False, f"its process ended with status {self._process.exitcode}"
             with suppress(EOFError):

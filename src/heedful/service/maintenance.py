@@ -13,9 +13,10 @@ from typing import Any
 
 from heedful.errors import HeedfulError
 from heedful.files import editing
-from heedful.service.faults import Lost, Unavailable
+from heedful.service.faults import Broken, Lost, Unavailable
 from heedful.service.jobs import Job
 from heedful.service.log.follower import Follower
+from heedful.service.log.replica import Replica
 from heedful.service.snapshots import Snapshots
 
 logger = logging.getLogger("heedful")
@@ -24,7 +25,7 @@ _POLL_SECONDS = 0.25
 _RETRY_SECONDS = 30.0
 _REPLAY_SECONDS = 2.0
 _PRUNE_SECONDS, _MOST_PRUNED = 3600.0, 50_000
-_SCRUB_TRIES = 3
+_SCRUB_TRIES, _LONGEST_SAVE_SECONDS = 3, 3600.0
 _LEVEL_TRIES, _LEVEL_EVENTS = 10, 20
 _REPLAYS_PER_SAVE = 20
 """A slow save waits for this many times its own time in events, so that saving stays cheap."""
@@ -44,6 +45,9 @@ class Maintenance:
         self._watched: object = None
         self._saved = follower.replica.position
         self._retry_at: dict[object, float] = {}
+
+    def close(self) -> None:
+        self._files.shutdown(wait=False)
 
     async def poll(self) -> None:
         """Notice other replicas' events while no request does, and the database's return."""
@@ -84,6 +88,7 @@ class Maintenance:
         follower = self._follower
         async with self.busy:
             async with follower.turn:
+                await follower.settle()
                 digests = await to_thread(follower.replica.digests_of, user)
                 events, position = await to_thread(self._store.erase, *digests)
                 await follower.catch_up(position)
@@ -99,27 +104,35 @@ class Maintenance:
 
     async def snapshot(self, lazily: bool = False) -> None:
         """Save what the files lack. `lazily`, another worker's recent snapshot will do."""
-        replica = self._follower.replica
-        covered = replica.replay_seconds
         async with self._editing():
+            async with self._follower.turn:
+                await self._follower.settle()
+            replica = self._follower.replica
             saved = await self._on_files(self._saves.saved_position, replica.lineage)
             if saved is None:
                 return
             if saved < replica.position and not (lazily and saved > self._saved):
-                async with self._follower.turn:
-                    if replica is not self._follower.replica:  # It broke meanwhile.
-                        return
-                    started, save = time.perf_counter(), partial(self._saves.save_snapshot, replica)
-                    saved, covered = replica.position, replica.replay_seconds
-                    # Elsewhere a fork of a process with threads is not safe, and events wait.
-                    job = Job("fork", save) if sys.platform == "linux" else None
-                    if job is None:
-                        await self._on_files(save)
-                if job is not None:
-                    await job.result()
-                self._save_seconds = time.perf_counter() - started
-        self._saved = saved
-        replica.replay_seconds -= covered
+                await self._save(self._saves.save_snapshot)
+            else:
+                self._saved, replica.replay_seconds = saved, 0
+
+    async def _save(self, save: Callable[[Replica], None]) -> None:
+        """Write the replica as it is now, while events go on. The caller holds the file's lock."""
+        started, job = time.perf_counter(), None
+        async with self._follower.turn:
+            replica = self._follower.replica
+            if not replica.is_whole:
+                raise Broken("a model that is half updated is not saved")
+            saved, covered = replica.position, replica.replay_seconds
+            if sys.platform == "linux":
+                async with self._follower.reading:
+                    job = Job("fork", partial(save, replica))
+            else:  # A fork of a process with threads is not safe here, so events wait.
+                await self._on_files(save, replica)
+        if job is not None:
+            await job.result(_LONGEST_SAVE_SECONDS)
+        self._saved, self._save_seconds = saved, time.perf_counter() - started
+        replica.replay_seconds = max(replica.replay_seconds - covered, 0)
 
     async def _on_files(self, work: Callable[..., Any], *arguments: Any) -> Any:
         return await asyncio.get_running_loop().run_in_executor(self._files, work, *arguments)
@@ -163,9 +176,9 @@ class Maintenance:
         await to_thread(self._store.purge)
         for _ in range(_SCRUB_TRIES):
             async with self._editing():
-                async with self._follower.turn:
-                    clean = await self._on_files(self._saves.scrub, self._follower.replica, erasure)
-                if clean and await self._on_files(self._saves.scrub_copy, erasure):
+                if await self._on_files(self._saves.must_save, self._follower.replica, erasure):
+                    await self._save(self._saves.save_model)
+                if await self._on_files(self._saves.scrub, erasure):
                     self._scrubbed = erasure
                     return
                 await self._on_files(self._saves.tidy)

@@ -18,10 +18,11 @@ from heedful.recommender.loading import load_recommender
 from heedful.service.faults import Broken, Unavailable
 from heedful.service.log import copies
 from heedful.service.log.binding import Binding
+from heedful.service.log.database import Head
 from heedful.service.log.overlap import Overlap
 from heedful.service.log.pruning import prune
 from heedful.service.log.replica import Failures, Replica
-from heedful.service.log.store import Head, Store
+from heedful.service.log.store import Store
 from heedful.storage import archive
 
 logger = logging.getLogger("heedful")
@@ -135,20 +136,19 @@ class Snapshots:
             self._adopt(self.stamp().lineage)
             self.publish()
 
-    def scrub(self, replica: Replica, erasure: int) -> bool:
-        """See that no file predates the erasure at this position. False if the model is another."""
-        stamp, snapshot = self.stamp(), self.snapshot_stamp()
-        if stamp.position < erasure:
-            if stamp.lineage != replica.lineage or replica.position < erasure:
-                return False
-            self.save_model(replica)
+    def must_save(self, replica: Replica, erasure: int) -> bool:
+        """Whether the model file predates the erasure at this position, and this can replace it."""
+        stamp = self.stamp()
+        return stamp.lineage == replica.lineage and stamp.position < erasure <= replica.position
+
+    def scrub(self, erasure: int) -> bool:
+        """See that no other copy predates it either. False if one still does, or the model file."""
+        if self.stamp().position < erasure:
+            return False
+        snapshot = self.snapshot_stamp()
         if snapshot is None or snapshot.position < erasure:
             self._remove_snapshot()
         self._remove_drafts()
-        return True
-
-    def scrub_copy(self, erasure: int) -> bool:
-        """The same for the database's copy, after `scrub`."""
         self.publish()
         head = self.store.head()
         return not head.copy or head.copy_position >= erasure

@@ -4,6 +4,7 @@ import asyncio
 import gc
 import logging
 import signal
+import sys
 from collections.abc import AsyncIterator, Callable
 from contextlib import asynccontextmanager
 from dataclasses import dataclass, field
@@ -26,6 +27,8 @@ from heedful.service.refits import Refits
 from heedful.service.snapshots import Snapshots
 
 logger = logging.getLogger("heedful")
+
+_SWITCH_SECONDS = 0.0005
 
 
 @dataclass(frozen=True)
@@ -87,6 +90,8 @@ class Worker:
             self.evaluator.start(self.follower.replica)
         # The libraries' objects live for ever, and each pass over them would stall the requests.
         gc.freeze()
+        # An event gives up the GIL many times, and a thread that loads a model would keep it 5 ms.
+        sys.setswitchinterval(_SWITCH_SECONDS)
         try:
             yield
         finally:
@@ -100,6 +105,7 @@ class Worker:
                     await self.maintenance.snapshot()
             except HeedfulError as error:
                 logger.warning(f"The next start will replay more events: {error}")
+            self.maintenance.close()
             self.store.close()
 
     def _rebuilt(self, snapshots: Snapshots) -> Replica:

@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from functools import partial
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import psutil
 import sqlalchemy as sa
@@ -88,6 +88,30 @@ OUTCOMES = sa.Table(
 )
 
 
+class Head(NamedTuple):
+    """The log has gaps up to `pruned`, which came `pruned_at`. `restored` is when it last was.
+
+    `lineage` names the model that every replica should serve, and `refit` is the refits' record.
+    If `shared`, replicas may have folders of their own. `copy` names the stored model, or is 0.
+    """
+
+    log: str
+    position: int
+    received: int
+    last_item: int
+    last_erasure: int
+    key_digest: bytes | None
+    pruned: int
+    pruned_at: int
+    restored: int
+    shared: int
+    copy: int
+    copy_position: int
+    lineage: str | None
+    copy_lineage: str | None
+    refit: str | None
+
+
 def connect(address: sa.URL) -> sa.Engine:
     """An engine with its tables up to date. A SQLite file is made now, and never later."""
     options: dict[str, Any]
@@ -130,7 +154,7 @@ def translated() -> Iterator[None]:
     """Report a database's failure in one line, without the statement or its values."""
     try:
         yield
-    except (sa.exc.SQLAlchemyError, OSError) as error:
+    except (sa.exc.SQLAlchemyError, sqlite3.Error, OSError) as error:
         reason = str(getattr(error, "orig", None) or error).partition("\n")[0]
         raise Unavailable(f"the database is unavailable ({reason})") from None
 
@@ -153,6 +177,11 @@ def address_of(url: str | None, model: Path) -> sa.URL:
 
 def file_of(address: sa.URL) -> Path | None:
     return Path(str(address.database)) if address.get_backend_name() == "sqlite" else None
+
+
+def shortened(digest: bytes) -> int:
+    """What pruning keeps of an event: 64 bits of its id's digest."""
+    return int.from_bytes(digest[:8], signed=True)
 
 
 def without_secrets(address: sa.URL) -> str:

@@ -6,6 +6,7 @@ from itertools import groupby
 from typing import NamedTuple
 
 from heedful.data.events.records import Record
+from heedful.service.faults import Refused
 
 ERASURE = "erasure"
 SPELLINGS = "person", "twin"
@@ -46,9 +47,28 @@ def decoded(body: str) -> Record | None:
     return None if body.isspace() else json.loads(body)
 
 
-def same(event: Record, other: Record) -> bool:
+def _same(event: Record, other: Record) -> bool:
     """Whether two events were sent alike. The service may have added `kinds` and `arm`."""
     return event | _ADDED == other | _ADDED
+
+
+def has_items(batch: Sequence[Record]) -> bool:
+    return any(event["type"] == "item" for event in batch)
+
+
+def new_events(
+    batch: Sequence[Record], digests: dict[str, bytes], held: dict[bytes, Record | None]
+) -> dict[bytes, Record]:
+    """Those that are not `held`, by their ids' digests. An id that is used again is refused."""
+    new: dict[bytes, Record] = {}
+    for place, event in enumerate(batch):
+        digest = digests[event["id"]]
+        if digest not in held and digest not in new:
+            new[digest] = event
+        elif (earlier := new.get(digest) or held[digest]) and not _same(earlier, event):
+            problem = f'"{event["id"]}" is the id of a different event; give each its own'
+            raise Refused(f"events[{place}].id", problem, 409)
+    return new
 
 
 def entries_for(events: Sequence[Record], position: int, received: int) -> list[Entry]:

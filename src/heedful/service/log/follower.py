@@ -19,6 +19,7 @@ logger = logging.getLogger("heedful")
 
 _PROBE_SECONDS = 1.0
 _CATCH_UP_SECONDS = 5.0
+_DEFER_SECONDS = 0.002
 
 
 class Follower:
@@ -34,6 +35,7 @@ class Follower:
         self._round: asyncio.Task[None] | None = None
         self._probing, self._behind = asyncio.Lock(), asyncio.Event()
         self._advanced = asyncio.Event()
+        self._deferred: tuple[list[Entry], Batch, asyncio.TimerHandle] | None = None
 
     @property
     def database_up(self) -> bool:
@@ -62,11 +64,28 @@ class Follower:
 
     async def catch_up(self, until: int) -> None:
         """The caller holds the turn."""
+        await self.settle()
         while self.replica.position < until:
             page = await asyncio.to_thread(self.store.page, self.replica.position)
             if not page:
                 return
             await self.apply(page)
+
+    def defer(self, step: list[Entry], checked: Batch) -> None:
+        """Leave a stored step until the next commit waits for the disk, or a read needs it.
+
+        If neither comes, it is applied in a moment. The caller holds the turn, and has settled.
+        """
+        timer = asyncio.get_running_loop().call_later(_DEFER_SECONDS, self._behind.set)
+        self._deferred = step, checked, timer
+
+    async def settle(self) -> None:
+        """Apply any deferred step that the replica still lacks. The caller holds the turn."""
+        if self._deferred is not None:
+            (step, checked, timer), self._deferred = self._deferred, None
+            timer.cancel()
+            if step[0].position == self.replica.position + 1:
+                await self.apply(step, checked)
 
     async def apply(self, entries: Iterable[Entry], checked: Batch | None = None) -> None:
         """The caller holds the turn. `checked` is the entries' batch, if they are one step."""

@@ -5,9 +5,9 @@ from collections.abc import Callable, Collection
 
 import sqlalchemy as sa
 
-from heedful.service.log.database import EVENTS, HEAD, PRUNED_IDS
+from heedful.service.log.database import EVENTS, HEAD, PRUNED_IDS, shortened
 from heedful.service.log.entries import ERASURE, Entry
-from heedful.service.log.store import Store, shortened
+from heedful.service.log.store import Store
 
 KEPT = {ERASURE, "dislike", "retract", "block", "unblock", "hide", "show"}
 """What a model that is fitted afresh on a site's own tables would otherwise lose."""

@@ -47,6 +47,8 @@ class Replica:
         self._marks: dict[str, Any] = rec.marks
         self._marks.setdefault("logs", {})
         self.passed_over = 0
+        self.is_whole = True
+        """False within a step, and after one that failed."""
         self.replay_seconds = 0.0
         """What a restart would spend on the events since the last save."""
         self.missed = 0
@@ -114,8 +116,9 @@ class Replica:
         present = [entry for entry in step if entry.event is not None]
         if len(present) < len(step):
             self.missed = last.position
+        self.is_whole = False
         self._change(present, checked)
-        self.position = last.position
+        self.position, self.is_whole = last.position, True
         self._marks["logs"][self._store.log] = [last.position, last.received]
         self._marks.pop("updated", None)
         self.replay_seconds += time.perf_counter() - started

@@ -7,7 +7,6 @@ commits become visible in the order of their positions, and a reader cannot skip
 import hashlib
 import json
 import os
-import sqlite3
 import threading
 import time
 from collections.abc import Callable, Iterator, Sequence
@@ -15,7 +14,7 @@ from contextlib import contextmanager
 from functools import cached_property
 from itertools import takewhile
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any
 
 import sqlalchemy as sa
 
@@ -25,7 +24,7 @@ from heedful.files import served_as
 from heedful.service.faults import Lost, Refused, Unavailable
 from heedful.service.log import database as db
 from heedful.service.log.binding import Binding, note_reached
-from heedful.service.log.database import EVENTS, HEAD, MODELS, translated
+from heedful.service.log.database import EVENTS, HEAD, MODELS, Head, shortened, translated
 from heedful.service.log.entries import (
     ERASURE,
     SPELLINGS,
@@ -33,7 +32,8 @@ from heedful.service.log.entries import (
     decoded,
     encoded,
     entries_for,
-    same,
+    has_items,
+    new_events,
 )
 
 PAGE = 2000
@@ -54,30 +54,6 @@ _PAGE = (
     .order_by(EVENTS.c.position)
     .limit(PAGE)
 )
-
-
-class Head(NamedTuple):
-    """The log has gaps up to `pruned`, which came `pruned_at`. `restored` is when it last was.
-
-    `lineage` names the model that every replica should serve, and `refit` is the refits' record.
-    If `shared`, replicas may have folders of their own. `copy` names the stored model, or is 0.
-    """
-
-    log: str
-    position: int
-    received: int
-    last_item: int
-    last_erasure: int
-    key_digest: bytes | None
-    pruned: int
-    pruned_at: int
-    restored: int
-    shared: int
-    copy: int
-    copy_position: int
-    lineage: str | None
-    copy_lineage: str | None
-    refit: str | None
 
 
 class Stale(Exception):
@@ -133,10 +109,8 @@ class Store:
         """The newest event's. On SQLite it takes microseconds, and is for one thread only."""
         if not self.embedded:
             return self.rows(sa.text(_POSITION))[0][0]
-        try:
+        with translated():
             return self._probe.driver_connection.execute(_POSITION).fetchall()[0][0]
-        except sqlite3.Error as error:
-            raise Unavailable(f"the database is unavailable ({error})") from None
 
     def require(self, log: str, position: int, received: int) -> None:
         """Raise unless this is that log, and has held that event."""
@@ -199,7 +173,7 @@ class Store:
             outcomes: list[int | Refused] = []
             for batch in batches:
                 try:
-                    new = _new_events(batch, digests, held)
+                    new = new_events(batch, digests, held)
                 except Refused as conflict:
                     outcomes.append(conflict)
                     continue
@@ -221,7 +195,7 @@ class Store:
                 raise Stale
             for start in range(0, len(events), 5 * PAGE):
                 entries = self._insert(database, head, events[start : start + 5 * PAGE])
-                head = Head._make(database.exec_driver_sql(_LOCK_HEAD).one())
+                head = Head._make(self._run(database, _LOCK_HEAD)[0])
         self._committed(entries)
 
     def erase(self, *digests: bytes) -> tuple[int, int]:
@@ -307,10 +281,7 @@ class Store:
             seen = self._seen
             if not self.embedded:
                 database.exec_driver_sql(db.SETTINGS)
-            yield (
-                database,
-                self._vetted(Head._make(database.exec_driver_sql(_LOCK_HEAD).one()), seen),
-            )
+            yield database, self._vetted(Head._make(self._run(database, _LOCK_HEAD)[0]), seen)
             self._require_file()
 
     def rows(self, statement: Any, values: dict[str, Any] | None = None) -> Sequence[Any]:
@@ -326,12 +297,12 @@ class Store:
         """The stored events with these ids. One that was erased or pruned is None."""
         if not digests:
             return {}
-        places = self._sql(f"({', '.join('?' * len(digests))})")
-        found = database.exec_driver_sql(_HELD + places, tuple(digests))
+        places = f"({', '.join('?' * len(digests))})"
+        found = self._run(database, _HELD + places, tuple(digests))
         held = {digest: decoded(body) for digest, body in found}
         if head.pruned:
             short = {shortened(digest): digest for digest in digests}
-            found = database.exec_driver_sql(_PRUNED + places, tuple(map(shortened, digests)))
+            found = self._run(database, _PRUNED + places, tuple(map(shortened, digests)))
             held |= {short[key]: None for (key,) in found}
         return held
 
@@ -344,13 +315,19 @@ class Store:
             )
             rows.append((*entry[:3], *named, encoded(event)))
             last[event["type"]] = entry.position
-        database.exec_driver_sql(self._sql(_INSERT), rows)
+        self._run(database, _INSERT, rows)
         moved = entries[-1].position, entries[-1].received, last["item"], last[ERASURE]
-        database.exec_driver_sql(self._sql(_MOVE_HEAD), moved)
+        self._run(database, _MOVE_HEAD, moved)
         return entries
 
-    def _sql(self, statement: str) -> str:
-        return statement if self.embedded else statement.replace("?", "%s")
+    def _run(self, database: sa.Connection, statement: str, values: Any = ()) -> Sequence[Any]:
+        """A statement's rows, given a tuple of values or a list of such."""
+        if self.embedded:
+            driver: Any = database.connection.driver_connection
+            run = driver.executemany if isinstance(values, list) else driver.execute
+            return run(statement, values).fetchall()
+        result = database.exec_driver_sql(statement.replace("?", "%s"), values)
+        return result.all() if result.returns_rows else ()
 
     def _committed(self, entries: list[Entry]) -> None:
         if entries:
@@ -383,26 +360,3 @@ class Store:
             connection = self.engine.raw_connection()
         connection.cursor().execute("PRAGMA busy_timeout=100")
         return connection
-
-
-def has_items(batch: Sequence[Record]) -> bool:
-    return any(event["type"] == "item" for event in batch)
-
-
-def shortened(digest: bytes) -> int:
-    """What pruning keeps of an event: 64 bits of its id's digest."""
-    return int.from_bytes(digest[:8], signed=True)
-
-
-def _new_events(
-    batch: Sequence[Record], digests: dict[str, bytes], held: dict[bytes, Record | None]
-) -> dict[bytes, Record]:
-    new: dict[bytes, Record] = {}
-    for place, event in enumerate(batch):
-        digest = digests[event["id"]]
-        if digest not in held and digest not in new:
-            new[digest] = event
-        elif (earlier := new.get(digest) or held[digest]) and not same(earlier, event):
-            problem = f'"{event["id"]}" is the id of a different event; give each its own'
-            raise Refused(f"events[{place}].id", problem, 409)
-    return new

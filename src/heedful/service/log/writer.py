@@ -1,6 +1,7 @@
-"""Taking events in: check, commit, apply, and only then acknowledge.
+"""Taking events in: check, commit, apply and acknowledge.
 
-Requests that arrive during one commit share the next, and its update of the model.
+Requests that arrive during one commit share the next, and its update of the model. Single events
+are acknowledged once they are on disk, so that their update runs beside the next commit.
 """
 
 import asyncio
@@ -10,12 +11,12 @@ from dataclasses import dataclass, field
 
 from heedful.data.events.batch import Batch
 from heedful.data.events.records import ACTIONS, Record
-from heedful.service.faults import Refused, Unavailable
+from heedful.service.faults import Unavailable
 from heedful.service.limits import MAX_EVENTS, MAX_WAITING_EVENTS
 from heedful.service.log.database import PATIENCE_SECONDS
-from heedful.service.log.entries import Entry
+from heedful.service.log.entries import Entry, has_items
 from heedful.service.log.follower import Follower
-from heedful.service.log.store import Stale, has_items
+from heedful.service.log.store import Stale
 from heedful.service.updates import check_batch
 
 _SIMPLE = {*ACTIONS, "follow", "unfollow"}
@@ -38,7 +39,6 @@ class Writer:
         self._waiting: deque[Submission] = deque()
         self._count, self._work = 0, asyncio.Event()
         self._placed: list[Entry] = []
-        self._checked: Batch | None = None
 
     async def submit(self, events: list[Record]) -> tuple[int, list[str]]:
         """The number of these events that were new, and notes on them."""
@@ -89,23 +89,19 @@ class Writer:
         return group
 
     async def _write(self, group: list[Submission]) -> None:
-        follower = self._follower
-        # Only these two kinds are checked against what other replicas may have added.
-        if any(event["type"] in ("item", "choice") for sent in group for event in sent.events):
-            await self._catch_up()
-        while True:
-            try:
-                head = await asyncio.to_thread(self._commit, group)
-                break
-            except Stale:
-                await self._catch_up()
-        if self._placed and self._placed[0].position == follower.replica.position + 1:
-            first, count = self._placed[0], sum(len(sent.events) for sent in group)
-            as_checked = len(self._placed) == count == first.step - first.position + 1
-            await follower.apply(self._placed, self._checked if as_checked else None)
+        follower, events = self._follower, [event for sent in group for event in sent.events]
+        checked = self._checked_together(events)
+        head = await (self._commit_each(group) if checked is None else self._commit_all(group))
+        placed = self._placed
+        if placed and placed[0].position == follower.replica.position + 1:
+            if not len(placed) == len(events) == placed[0].step - placed[0].position + 1:
+                checked = None
+            if checked and all(len(sent.events) == 1 for sent in group) and self._is_plain(checked):
+                return follower.defer(placed, checked)
+            await follower.apply(placed, checked)
         await follower.catch_up(head)
         if aside := set(follower.replica.set_aside):
-            ids = {e.event["id"] for e in self._placed if e.event and e.position in aside}
+            ids = {e.event["id"] for e in placed if e.event and e.position in aside}
             for sent in group:
                 sent.notes += [
                     f"events[{place}]: stored, but set aside after an internal error"
@@ -113,38 +109,56 @@ class Writer:
                     if event["id"] in ids
                 ]
 
-    async def _catch_up(self) -> None:
-        await self._follower.catch_up((await asyncio.to_thread(self._store.head)).position)
-
-    def _commit(self, group: list[Submission]) -> int:
-        replica, self._placed = self._follower.replica, []
-        sound = self._check(group)
-        if not sound:
-            return 0
-        outcomes: list[int | Refused]
-        outcomes, head = self._store.append(
-            [s.events for s in sound], replica.position, self._place
-        )
-        for sent, outcome in zip(sound, outcomes, strict=True):
-            sent.outcome = outcome
-        self._follower.writable |= bool(self._placed)
-        return head
-
-    def _check(self, group: list[Submission]) -> list[Submission]:
-        """Those that can be applied whole. The usual events are checked once, and all together."""
-        rec, self._checked, sound = self._follower.replica.rec, None, []
-        events = [event for sent in group for event in sent.events]
+    def _checked_together(self, events: list[Record]) -> Batch | None:
+        """The usual events are checked once, and all together. None if they are not, or fail."""
         if all(event["type"] in _SIMPLE for event in events):
             with suppress(Exception):
-                self._checked = rec.check_events(events)
-                return group
+                return self._follower.replica.rec.check_events(events)
+        return None
+
+    def _is_plain(self, checked: Batch) -> bool:
+        """Whether later events pass the same checks before this batch is applied as after."""
+        known = self._follower.replica.rec.feedback.events.names
+        return all(actions.feedback.events.names == known for actions in checked.actions)
+
+    async def _commit_all(self, group: list[Submission]) -> int:
+        committing = asyncio.get_running_loop().run_in_executor(None, self._append, group)
+        await self._follower.settle()
+        return await committing
+
+    async def _commit_each(self, group: list[Submission]) -> int:
+        """Only those that pass their checks."""
+        await self._follower.settle()
+        # Only these two kinds are checked against what other replicas may have added.
+        stale = any(e["type"] in ("item", "choice") for sent in group for e in sent.events)
+        while True:
+            if stale:
+                await self._follower.catch_up((await asyncio.to_thread(self._store.head)).position)
+            try:
+                return await asyncio.to_thread(lambda: self._append(self._sound(group)))
+            except Stale:
+                stale = True
+
+    def _sound(self, group: list[Submission]) -> list[Submission]:
+        sound = []
         for sent in group:
             try:
-                sent.notes = check_batch(rec, sent.events)
+                sent.notes = check_batch(self._follower.replica.rec, sent.events)
                 sound.append(sent)
             except Exception as error:  # It fails its own request, and no other.
                 sent.outcome = error
         return sound
+
+    def _append(self, group: list[Submission]) -> int:
+        self._placed = []
+        if not group:
+            return 0
+        batches, checked_at = [sent.events for sent in group], self._follower.replica.position
+        outcomes, head = self._store.append(batches, checked_at, self._place)
+        for sent, outcome in zip(group, outcomes, strict=True):
+            sent.outcome = outcome
+        self._follower.writable |= bool(self._placed)
+        return head
 
     def _place(self, entries: list[Entry]) -> None:
         self._placed = entries
