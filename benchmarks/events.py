@@ -18,6 +18,7 @@ import sys
 import tempfile
 import time
 from collections.abc import Callable
+from itertools import count, islice
 from pathlib import Path
 
 import httpx
@@ -33,13 +34,13 @@ NEARLY_DUE = 1.7
 
 class Sender:
     def __init__(self, client: httpx.Client, ids: list[list[str]]) -> None:
-        self.client, self.ids, self.sent = client, ids, 0
+        self.client, self.ids, self.numbers = client, ids, count()
 
-    def send(self, count: int) -> None:
+    def send(self, size: int) -> None:
         events = []
-        for self.sent in range(self.sent + 1, self.sent + count + 1):
+        for number in islice(self.numbers, size):
             user, item = map(random.choice, self.ids)
-            events.append({"id": self.sent, "type": "rating", "user": user, "item": item})
+            events.append({"id": number, "type": "rating", "user": user, "item": item})
         self.client.post("/v1/events", json=[e | {"rating": 4} for e in events]).raise_for_status()
 
     def replay_seconds(self) -> float:

@@ -4,13 +4,14 @@ import json
 import os
 import shutil
 import time
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import polars as pl
 import pytest
 
 import heedful as hf
-from heedful.files import replacing
+from heedful.files import editing, replacing
 from heedful.service import maintenance
 from tests.cli.running import refusal, run
 from tests.service.running import choice, event, eventually, follow, item, rating
@@ -145,6 +146,7 @@ def test_a_fit_that_may_hold_the_events_must_say(serve, tmp_path, table, plays, 
     assert option in refusal("fit", table(dump(plays)), *fit)
     assert site.read_bytes() == before
     refitted(service, "fit", table(dump(plays)), *fit, option)
+    assert service.worker.refit_status()["events_since_fit"] == (1 if plays == 15 else 2)
     assert (service.ratings("u0")["s0"], service.ratings("zed")) == (15, {"s0": 2})
 
 
@@ -204,6 +206,36 @@ def test_every_way_to_forget_erases_or_refuses(serve, plays, db, tmp_path, monke
         monkeypatch.setenv("PGPASSWORD", password)
     assert "Erased" in run("forget", plays, "-u", "u0").stderr
     assert service.ratings("u0") == serve(plays, db).ratings("u0") == {}
+
+
+def test_a_database_in_the_environment_does_not_draw_in_other_files(
+    serve, plays, play_rows, cluster, tmp_path, monkeypatch
+):
+    service = serve(plays, db := cluster.new_database())
+    lineage, older = service.lineage(), shutil.copyfile(plays, tmp_path / "older")
+    hf.fit(play_rows[:6], "popular").save(other := tmp_path / "other")
+    monkeypatch.setenv("HEEDFUL_DB", db)
+    assert "not a model of" in refusal("refit", other)
+    assert "Only" in run("forget", other, "-u", "u0").stderr
+    assert (service.worker.store.head().lineage, len(service.ratings("u0"))) == (lineage, 2)
+    assert hf.load(other).summary()["users"] == 2
+    assert [path.name for path in tmp_path.glob("*other*")] == ["other"]
+    run("forget", older, "-u", "u1")
+    assert service.ratings("u1") == {}
+
+
+def test_commands_on_a_plain_file_take_turns_and_leave_no_lock(tmp_path):
+    (counter := tmp_path / "site").write_text("0")
+
+    def add_one(_):
+        with editing(counter):
+            held = int(counter.read_text())
+            time.sleep(0.001)
+            counter.write_text(str(held + 1))
+
+    with ThreadPoolExecutor(6) as pool:
+        list(pool.map(add_one, range(60)))
+    assert [path.read_text() for path in tmp_path.iterdir()] == ["60"]
 
 
 def test_a_write_removes_abandoned_drafts_and_none_in_use(tmp_path):

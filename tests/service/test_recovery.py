@@ -9,14 +9,15 @@ import pytest
 
 import heedful as hf
 from heedful.service.log.store import Store
+from heedful.service.snapshots import restoring_folder
 from tests.cli.running import refusal, run
 from tests.service.running import event, eventually, rating
 from tests.service.test_erasure import files_naming
 from tests.service.test_replicas import traffic
 
 
-def accept_loss(model):
-    run("serve", model, "--port", 0, "--accept-loss")
+def accept_loss(model, *more):
+    run("serve", model, "--port", 0, "--accept-loss", *more)
 
 
 def delete_database(model):
@@ -91,6 +92,26 @@ def test_an_older_database_is_noticed_with_no_snapshot(serve, plays, tmp_path_fa
     assert "lacks event 1" in refusal("serve", plays, "--port", 0)
 
 
+@pytest.mark.parametrize("older", [False, True])
+def test_a_postgresql_database_that_is_emptied_or_set_back_is_noticed(serve, plays, cluster, older):
+    service = serve(plays, db := cluster.new_database())
+    service.tell(rating("zed", "s1", 1))
+    service.stop()
+    name = db.rpartition("/")[2]
+    cluster.execute(f"CREATE DATABASE {name}_copy" + f" TEMPLATE {name}" * older)
+    (service := serve(plays, db)).tell(rating("zed", "s1", 10))
+    cluster.execute(
+        f"DROP DATABASE {name} WITH (FORCE)", f"ALTER DATABASE {name}_copy RENAME TO {name}"
+    )
+    for _ in range(3):  # The first may only meet a dead connection.
+        assert service.post("/v1/events", json=[rating("zed", "s1", 7)]).status_code == 503
+    service.stop()
+    assert "--accept-loss" in refusal("serve", plays, "--port", 0, "--db", db)
+    accept_loss(plays, "--db", db)
+    (service := serve(plays, db)).tell(rating("zed", "s1", 100))
+    assert service.ratings("zed") == {"s1": 111}
+
+
 def test_a_backup_under_writes_restores_into_either_database(serve, plays, db, cluster, tmp_path):
     service, folder = serve(plays, db), tmp_path / "backup"
     service.tell(early := rating("zed", "s1", 2))
@@ -125,6 +146,29 @@ def test_a_restore_keeps_erased_people_out_and_stops_old_workers(
         {},
     )
     assert service.tell(lost)["accepted"] == 1
+
+
+def test_a_restore_does_not_revive_a_replaced_key(plays, tmp_path_factory, monkeypatch):
+    def key():
+        with closing(Store(None, plays)) as store:
+            return store.head().key_digest
+
+    monkeypatch.delenv("HEEDFUL_API_KEY", raising=False)
+    run("serve", plays, "--port", 0)
+    run("backup", plays, "-o", folder := tmp_path_factory.mktemp("backup"))
+    leaked = key()
+    run("serve", plays, "--port", 0, "--new-key")
+    run("restore", folder, "-o", plays, "--force")
+    assert key() not in (leaked, None)
+
+
+def test_an_erasure_reaches_what_a_killed_restore_left(serve, plays):
+    (service := serve(plays)).tell(rating("quentin", "s1", 1))
+    eventually(lambda: service.worker.maintenance._watched)
+    (left := restoring_folder(plays)).mkdir()
+    (left / "events.sqlite").write_text("quentin")
+    service.erase("quentin")
+    assert not left.exists()
 
 
 def test_a_damaged_backup_replaces_nothing(serve, plays, tmp_path_factory):

@@ -131,5 +131,11 @@ def test_a_failed_refit_is_reported_and_the_old_model_goes_on(serve, plays, monk
     ],
 )
 def test_a_refit_is_due_when_the_data_has_grown_or_aged(size, new, quiet, age, due):
-    fit = {"time": time.time() - age, "position": 7, "size": size}
-    assert refits.is_due(refits._NO_RECORD, fit, 7 + new, quiet) == due
+    fit = {"time": time.time() - age, "position": 7, "size": size, "ratings": size}
+    assert refits.is_due(refits._NO_RECORD, fit, 7 + new, quiet, lambda: size + new) == due
+
+
+@pytest.mark.parametrize(("new", "ratings", "due"), [(999, 0, False), (60, 50, True)])
+def test_a_site_of_items_and_choices_does_not_refit_all_day(new, ratings, due):
+    fit = {"time": time.time(), "position": 100_000, "size": 0, "ratings": 0}
+    assert refits.is_due(refits._NO_RECORD, fit, 100_000 + new, True, lambda: ratings) == due

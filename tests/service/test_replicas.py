@@ -2,8 +2,11 @@
 
 import random
 import shutil
+import subprocess
+import sys
 import threading
 import time
+import weakref
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from pathlib import Path
@@ -82,6 +85,19 @@ def test_replicas_and_restarts_give_the_same_lists(serve, stays, db):
     assert lists(restarted) == lists(replicas[1]) == lists(serve(stays, db))
 
 
+def test_a_model_that_is_swapped_out_is_freed(serve, stays):
+    """The collector never looks at a worker's first model, so a cycle would keep it for ever."""
+    hf.load(stays).refitted(hf.Blend()).save(stays)
+    service = serve(stays)
+    service.tell(*(event for seed in range(5) for event in mixed_batch(seed)))
+    lists(service)
+    state = service.worker.follower.replica.rec._state
+    parts = [weakref.ref(part) for part in (state, state.community, state.scorer, state.profiles)]
+    del state
+    run("refit", stays, "--model", "popular")
+    eventually(lambda: all(part() is None for part in parts), 60)
+
+
 def test_an_event_sent_to_one_replica_shows_in_the_next_list_from_another(serve, stays, db):
     replicas = serve(stays, db), serve(stays, db)
     for turn in range(20):
@@ -119,6 +135,25 @@ def test_events_are_taken_while_a_command_holds_the_model_file(serve, plays, mon
         service.tell(rating("zed", "s1", 1))
         assert not snapshot_of(plays).exists()
     eventually(snapshot_of(plays).exists)
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="only Linux saves from a fork")
+def test_the_process_that_saves_imports_nothing(stays):
+    """Another thread may hold a module's lock at the fork, or the package may be a newer one."""
+    script = """
+import asyncio, pathlib, sys
+from heedful.service.jobs import Job
+from heedful.service.snapshots import Snapshots
+from heedful.service.worker import Settings, Worker
+worker, imported = Worker(Settings(pathlib.Path(sys.argv[1]), b"")), []
+def save():
+    sys.addaudithook(lambda event, values: event == "import" and imported.append(values[0]))
+    Snapshots(worker.store).save_snapshot(worker.follower.replica)
+    return imported
+print(asyncio.run(Job("fork", save).result()))
+"""
+    done = subprocess.run([sys.executable, "-c", script, stays], capture_output=True, text=True)
+    assert (done.stdout, done.stderr) == ("[]\n", "")
 
 
 def test_a_damaged_snapshot_costs_only_time(serve, plays):

@@ -1,10 +1,15 @@
 """An internal error while a stored event is applied."""
 
+import asyncio
+from contextlib import closing
 from pathlib import Path
+from unittest.mock import Mock
 
 import pytest
 
 from heedful.models.community import Community
+from heedful.service.faults import Broken
+from heedful.service.worker import Settings, Worker
 from tests.service.running import rating
 
 
@@ -56,6 +61,28 @@ def test_a_passing_failure_loses_nothing_and_doubles_nothing(plays, serve, faili
     assert service.tell(rating("cai", "s1", 2))["notes"] == []
     assert service.ratings("cai") == {"s1": 2}
     assert "heedful_events_set_aside 0.0" in service.get("/metrics").text
+
+
+def test_a_single_event_that_keeps_failing_spoils_no_other(plays, serve, failing):
+    service = serve(plays)
+    failing["bad"] = 1000
+    for user in "cai", "bad", "cai", "cai":
+        service.tell(rating(user, "s1", 1))
+    assert (service.ratings("cai"), service.ratings("bad")) == ({"s1": 3}, {})
+    assert "heedful_events_set_aside 1.0" in service.get("/metrics").text
+
+
+def test_a_model_that_ran_out_of_memory_within_a_step_is_not_saved(plays, monkeypatch):
+    worker = Worker(Settings(plays, b""))
+    for _ in range(2):
+        worker.store.append([[rating("cai", "s1", 1)]], 0)
+    worker.follower.replica.catch_up(1)
+    monkeypatch.setattr("heedful.state.apply._Change.refresh", Mock(side_effect=MemoryError))
+    with pytest.raises(MemoryError):
+        worker.follower.replica.catch_up()
+    with closing(worker.store), pytest.raises(Broken):
+        asyncio.run(worker.maintenance.snapshot())
+    assert not Path(f"{plays}.snapshot").exists()
 
 
 def test_a_step_full_of_failures_takes_few_reloads(plays, serve, failing):

@@ -4,6 +4,7 @@ import asyncio
 import json
 import logging
 import time
+from collections.abc import Callable
 from contextlib import suppress
 from functools import partial
 from typing import Any
@@ -31,16 +32,24 @@ _NO_RECORD: dict[str, Any] = {
 """The time to which a refit is `leased`, and the last one's `position`, `rest` and outcome."""
 
 
-def is_due(record: dict[str, Any], fit: dict[str, Any], position: int, quiet: bool) -> bool:
+def is_due(
+    record: dict[str, Any],
+    fit: dict[str, Any],
+    position: int,
+    quiet: bool,
+    ratings: Callable[[], int],
+) -> bool:
     """Whether the data has grown or aged enough, and the last attempt has had its rest."""
-    now, size, last = time.time(), fit["size"], record["last"] or {"time": 0}
+    now, last = time.time(), record["last"] or {"time": 0}
     new, since = position - max(fit["position"], record["position"]), now - last["time"]
-    enough = max((_QUIET_GROWTH if quiet else _GROWTH) * size, min(size, _FEW_EVENTS))
-    enough = max(enough, _LEAST_EVENTS)
     if record["misses"] and last["time"] > fit["time"]:
         return since > min(_RETRY_SECONDS * 2 ** min(record["misses"] - 1, 20), _DAY)
+    size = max(fit["size"], fit["position"])  # Items, choices and repeats add no rating.
+    enough = max((_QUIET_GROWTH if quiet else _GROWTH) * size, min(size, _FEW_EVENTS))
+    grown = new >= max(enough, _LEAST_EVENTS) and since > record["rest"]
     aged = new > 0 and now - max(fit["time"], last["time"]) > _DAY
-    return aged or (new >= enough and (since > record["rest"] or new >= size))
+    doubling = max(fit["ratings"], _LEAST_EVENTS)
+    return grown or aged or (new >= doubling and ratings() - fit["ratings"] >= doubling)
 
 
 class Refits:
@@ -53,7 +62,7 @@ class Refits:
     def status(self) -> dict[str, Any]:
         record, replica = _read(self._maintenance.head.refit), self._follower.replica
         return {
-            "fitted_at": replica.fit["time"] if replica.fit["size"] else None,
+            "fitted_at": replica.fit["time"] if replica.fit["ratings"] else None,
             "events_since_fit": replica.position - replica.fit["position"],
             "automatic": self._automatic,
             "running": record["leased"] > time.time(),
@@ -65,17 +74,19 @@ class Refits:
         position, moved = -1, time.monotonic()
         while True:
             await asyncio.sleep(_TICK_SECONDS)
-            head, replica = self._maintenance.head, self._follower.replica
-            if replica.position != position:
-                position, moved = replica.position, time.monotonic()
+            head, follower = self._maintenance.head, self._follower
+            if follower.replica.position != position:
+                position, moved = follower.replica.position, time.monotonic()
             record, quiet = _read(head.refit), time.monotonic() - moved > _QUIET_SECONDS
-            if not (self._automatic and self._follower.database_up):
+            if not (self._automatic and follower.database_up):
                 continue
             with suppress(Unavailable):
                 if 0 < record["leased"] < time.time():
                     await self._replace(head.refit, _ended(record, "failed", "its worker died"))
-                free = not record["leased"] and replica.lineage == head.lineage
-                if free and is_due(record, replica.fit, position, quiet):
+                free = not record["leased"] and follower.replica.lineage == head.lineage
+                if free and is_due(
+                    record, follower.replica.fit, position, quiet, follower.replica.count_ratings
+                ):
                     await self._refit(head.refit, position)
 
     async def _refit(self, before: str | None, position: int) -> None:

@@ -69,13 +69,21 @@ class Replica:
 
     @property
     def fit(self) -> dict[str, Any]:
-        """The fit's `time` in Unix seconds, its `position` in the log, and its data's `size`."""
+        """The fit's `time` in Unix seconds, its `position` in the log, and its `ratings`.
+
+        Its `size` counts the follows too.
+        """
         return self._marks["fit"]
 
     def note_fit(self, when: float) -> None:
         facts: dict[str, Any] = self.rec.summary()
-        size = (facts["ratings"] + facts["follows"]) * facts["fitted"]
-        self._marks["fit"] = {"time": when, "position": self.position, "size": size}
+        ratings = facts["ratings"] * facts["fitted"]
+        sizes = {"ratings": ratings, "size": ratings + facts["follows"]}
+        self._marks["fit"] = {"time": when, "position": self.position, **sizes}
+
+    def count_ratings(self) -> int:
+        facts: dict[str, Any] = self.rec.summary()
+        return facts["ratings"]
 
     def digests_of(self, user: str) -> list[bytes]:
         """`701.0` is the person `701`, unless the model holds them as two."""
