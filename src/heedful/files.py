@@ -1,11 +1,12 @@
 """Writing a file whole or not at all."""
 
 import glob
+import io
 import os
 import secrets
 import shutil
 import time
-from collections.abc import Iterator
+from collections.abc import Buffer, Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import BinaryIO
@@ -16,6 +17,22 @@ lazy from filelock import FileLock
 from heedful.errors import HeedfulError
 
 PathLike = str | os.PathLike[str]
+
+_PIECE_BYTES = 8 << 20
+
+
+class _SyncedInPieces(io.FileIO):
+    """One sync of a large file would hold up a database's commits on that disk until it ended."""
+
+    _unsynced = 0
+
+    def write(self, content: Buffer, /) -> int:
+        count = super().write(memoryview(content).cast("B")[:_PIECE_BYTES])
+        self._unsynced += count
+        if self._unsynced >= _PIECE_BYTES:
+            os.fsync(self.fileno())
+            self._unsynced = 0
+        return count
 
 
 def check_writable(path: PathLike) -> None:
@@ -34,7 +51,7 @@ def replacing(path: PathLike) -> Iterator[BinaryIO]:
         remove_drafts(target)
         draft = draft_beside(target)
         try:
-            with open(draft, "xb") as file:
+            with io.BufferedWriter(_SyncedInPieces(draft, "xb")) as file:
                 _claim(file)
                 if target.exists():
                     shutil.copymode(target, draft)

@@ -26,7 +26,7 @@ _RETRY_SECONDS = 30.0
 _REPLAY_SECONDS = 2.0
 _PRUNE_SECONDS, _MOST_PRUNED = 3600.0, 50_000
 _SCRUB_TRIES, _LONGEST_SAVE_SECONDS = 3, 3600.0
-_LEVEL_TRIES, _LEVEL_EVENTS = 10, 20
+_LEVEL_TRIES, _LEVEL_EVENTS = 30, 4
 _REPLAYS_PER_SAVE = 20
 """A slow save waits for this many times its own time in events, so that saving stays cheap."""
 
