@@ -222,7 +222,8 @@ def _nearest(
         most = fma(most, load(steps, tile * LANES), error + _FLOAT_ERROR)
         if plain_share < 1:
             most = fma(larger(most, 0), 1 - plain_share, plain_share)
-        passing &= reaching(trust * most, needed)
+        most = most * trust
+        passing &= reaching(most, needed)
         while passing:
             lane = lowest_bit(passing)
             passing &= passing - 1
@@ -238,6 +239,7 @@ def _nearest(
             if likeness >= least:
                 offer(top_n, likeness, row, ties)
                 found, needed = found + 1, max(needed, floor(top_n))
+                passing &= reaching(most, needed)
     drain(top_n, best, scores)
     return min(found, len(best))
 
