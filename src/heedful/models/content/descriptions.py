@@ -22,10 +22,11 @@ from heedful.data.catalogue import Catalogue
 from heedful.models.content.words import Lexicon, terms_of
 
 _SAMPLE, _PAIRS, _BLOCK, _CACHED_ROWS = 50_000, 16_000, 2048, 256
-_LEAST_TERMS, _MOST_TERMS, _COMPONENTS = 12, 96, 128
+_LEAST_TERMS, _MOST_TERMS, _COMPONENTS = 12, 96, 256
 _QUANTILES = 1024
 _DENSE = "number", "vector"
 _PRIOR = 0.004
+_CELL_SAMPLE, _CELL_ROUNDS = 32, 3
 _CELLS, _MOST_CELLS, _CELL_SIZE, _CELLS_A_WIDTH = 4, 1024, 48, 64
 
 Column = tuple[str, str]
@@ -78,7 +79,7 @@ class Descriptions:
             says[place] = _say(pairs, terms, weights, span, dense, self.lexicon.count)
         arrays["says"], arrays["scales"] = says, np.sqrt(says / np.maximum(says.sum(), 1e-9))
         weights[:, : sum(widths)] *= arrays["scales"].repeat(widths)
-        arrays["pivots"] = weights[sample[:cells], :dense].copy()
+        arrays["pivots"] = _centres(weights[sample[: _CELL_SAMPLE * cells], :dense], cells)
         self._place(listed)
         return self
 
@@ -138,15 +139,14 @@ class Descriptions:
         return [(place, slice(lo, hi)) for place, (lo, hi) in enumerate(bounds) if lo < hi]
 
     def _place(self, items: Array) -> None:
-        """An item's cells are those of the pivots nearest to its dense parts."""
+        """An item's cells are those of the pivots nearest in direction to its dense parts."""
         (terms, weights, dense, end), pivots = self.table, self.arrays["pivots"]
         if not len(pivots):
             return
-        planes = np.vstack((pivots.T, (pivots**2).sum(1) / -2))
         with serial_blas():
             for some in _blocks(items, _CACHED_ROWS):
                 own, rows = weights[some, :dense], np.arange(len(some))
-                nearness = np.column_stack((own, np.ones(len(some), np.float32))) @ planes
+                nearness = own @ pivots.T
                 cells = np.empty((len(some), weights.shape[1] - end), np.int32)
                 for rank in range(cells.shape[1]):
                     cells[:, rank] = nearest = nearness.argmax(1)
@@ -226,6 +226,19 @@ def _blocks(rows: Array, size: int = _BLOCK) -> list[Array]:
 
 def _unit(rows: Array) -> Array:
     return np.divide(rows, np.linalg.norm(rows, axis=1, keepdims=True).clip(1e-20))
+
+
+def _centres(rows: Array, count: int) -> Array:
+    """Unit vectors from a few rounds of spherical k-means, so that cells are of similar size."""
+    rows = rows[np.argsort(~rows.any(1), kind="stable")[: max(rows.any(1).sum(), count)]]
+    centres = _unit(rows[:count])
+    with serial_blas():
+        for _ in range(_CELL_ROUNDS if count else 0):
+            sums = 1e-3 * centres
+            for some in _blocks(rows):
+                np.add.at(sums, (some @ centres.T).argmax(1), some)
+            centres = _unit(sums)
+    return centres
 
 
 def _liked_together(likes: Csr, sample: Array) -> Array:

@@ -150,7 +150,8 @@ class Likeness:
         by_term = np.zeros(descriptions.lexicon.count, np.float32)
         np.add.at(by_term, terms[items, : end - dense], weights[items, dense:end] / len(items))
         likeness = np.empty(len(self._community.items), np.float32)
-        against_all(weights[items, :dense].mean(0), by_term, table, descriptions.bounds, likeness)
+        own = weights[items, :dense].mean(0, keepdims=True)
+        against_all(own, by_term, table, descriptions.bounds, likeness)
         return likeness
 
     def nearest(
@@ -162,6 +163,8 @@ class Likeness:
         likeness = np.zeros(best.shape, np.float32)
         if len(items) < _BLOCK and not table[0][items].any():
             return best, likeness
+        if self._community.catalogue.vectors:  # Sharing a cell says little, so compare more.
+            search = search._replace(depth=max(search.steps // 2, search.depth))
         held = table, self.prepare().arrays, search, ties
 
         def fill(part: slice) -> None:

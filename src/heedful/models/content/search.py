@@ -8,6 +8,8 @@ from heedful.compute.arrays import Array
 from heedful.compute.kernel import inline, kernel, leaf
 from heedful.compute.rows import RowArrays
 from heedful.compute.selection import drain, floor, new_top_n, offer
+from heedful.compute.simd import LANES
+from heedful.compute.vectors import dot
 lazy from heedful.models.content.descriptions import Table
 
 KNOWN, YOUNG, UNRATED = range(3)
@@ -35,17 +37,27 @@ class Search(NamedTuple):
         return self._replace(kept=kept, steps=steps, depth=max(depth, kept))
 
 
+@inline
+def _dense_product(own: Array, row: int, table: Table, item: int) -> float:
+    _, weights, dense, _ = table
+    whole, total = dense // LANES * LANES, np.float32(0)
+    if whole:
+        first, second = np.int64(row) * own.shape[1], np.int64(item) * weights.shape[1]
+        total += dot(own, first, weights, second, whole)
+    for place in range(np.uint64(whole), np.uint64(dense)):
+        total += own[row, place] * weights[item, place]
+    return total  # type: ignore[return-value]
+
+
 @leaf
 def against_all(own: Array, by_term: Array, table: Table, bounds: Array, out: Array) -> None:
-    """Each item's product with one row, whose dense parts are `own`.
+    """Each item's product with one row, whose dense parts are `own[0]`.
 
     `bounds` parts a row's terms by column. Each column's padding comes last, and is skipped.
     """
     terms, weights, dense, _ = table
     for item in range(np.uint64(len(out))):
-        total = np.float32(0)
-        for k in range(np.uint64(dense)):
-            total += own[k] * weights[item, k]
+        total = _dense_product(own, 0, table, item)
         for column in range(1, len(bounds)):
             for place in range(bounds[np.uint64(column - 1)], bounds[np.uint64(column)]):
                 term = np.uint32(terms[item, place])
@@ -65,12 +77,10 @@ def _spread(table: Table, item: int, scale: float, by_term: Array) -> None:
 @inline
 def _product(table: Table, item: int, by_term: Array, other: int) -> float:
     terms, weights, dense, end = table
-    total = np.float32(0)
-    for place in range(dense):
-        total += weights[item, place] * weights[other, place]
+    total = _dense_product(weights, item, table, other)
     for place in range(end - dense):
         total += by_term[np.uint32(terms[other, place])] * weights[other, np.uint32(dense + place)]
-    return total  # type: ignore[return-value]
+    return total
 
 
 @kernel
