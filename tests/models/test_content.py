@@ -134,6 +134,17 @@ def test_the_nearest_vector_is_found_among_thousands_on_any_number_of_threads():
     assert (one[:2000, 0] == rows[2000:]).mean() > 0.97
 
 
+def test_most_of_the_nearest_vectors_are_found_though_many_items_have_none():
+    rng = np.random.default_rng(0)
+    vectors = rng.normal(size=(300, 100))[rng.integers(300, size=(6000, 2))].sum(1)
+    vectors[::4] = 0
+    community, rows = likeness_of(pl.DataFrame({"embedding": vectors.astype(np.float32)}))
+    some = rows[1:400:4]
+    found = community.likeness.nearest(some, Search(20, 4096, 256, last_tier=UNRATED))[1]
+    twentieth = [np.sort(community.likeness.to_all(row))[-21] for row in some[:, None]]
+    assert (found >= np.array(twentieth)[:, None] - 1e-5).mean() > 0.9
+
+
 def test_a_column_that_says_nothing_of_taste_counts_for_little():
     number = np.arange(400)
     items = pl.DataFrame(

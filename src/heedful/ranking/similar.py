@@ -43,9 +43,10 @@ class Similar:
     def __init__(self, person: Personal, request: Request, notes: list[str]) -> None:
         self.state, self.person, self.together = person.state, person, request.order == "together"
         if len(request.like) == 1:
-            known_row(self.state.items, request.like[0], "item")
-        rows = noted_rows(self.state.items, request.like, "item", notes)
-        self.basket = distinct(rows[rows >= 0])
+            self.basket = np.array([known_row(self.state.items, request.like[0], "item")], np.int32)
+        else:
+            rows = noted_rows(self.state.items, request.like, "item", notes)
+            self.basket = distinct(rows[rows >= 0])
 
     def top(self, n: int, eligible: Eligible) -> Ranked:
         state, person = self.state, self.person
@@ -71,8 +72,8 @@ class Similar:
             return state.scorer.items_together(basket, n, allowed)
         if state.community.likeness:
             return self._mixed(n, allowed)
-        rows, scores = state.scorer.similar_items(basket, n, allowed)
-        return (rows, scores) if state.community.raters.degrees(basket).any() else _NOTHING
+        found = state.scorer.similar_items(basket, n, allowed)
+        return found if any(map(state.community.raters.degree, basket.tolist())) else _NOTHING
 
     def _mixed(self, n: int, allowed: Array | None) -> Ranked:
         """The exact best by a score that depends on the basket and the item alone.

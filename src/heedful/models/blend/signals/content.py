@@ -184,9 +184,8 @@ class Content(Signal):
 
     def fill(self, people: People, items: Array, counts: Array, out: Array) -> None:
         links = self.sources.arrays, self.usual, self.origins, self.community.raters.spans
-        _match(
-            people.rated, people.weighing, *links, np.full(_MARKS, -1, np.int8), items, counts, out
-        )
+        doubt, marks = 2 - self.worth.item(), np.full(_MARKS, -1, np.int8)
+        _match(people.rated, people.weighing, *links, doubt, marks, items, counts, out)
 
     def terms(
         self, people: People, query: Query, item: int, sums: Mapping[str, float]
@@ -277,12 +276,16 @@ def _match(
     usual: Array,
     origins: Array,
     raters: Array,
+    doubt: float,
     marks: Array,
     items: Array,
     counts: Array,
     out: Array,
 ) -> None:
-    """`broad` is the person's share of the sources, and `close` how far theirs stand out."""
+    """`broad` is the person's share of the sources, and `close` how far theirs stand out.
+
+    An item that was passed over sinks by `doubt`, which is greater where descriptions say little.
+    """
     (own_spans, own, values), (spans, sources, likeness) = rated, links
     for person in range(len(own_spans)):
         start, end = own_spans[person, 0], own_spans[person, 1]
@@ -303,4 +306,4 @@ def _match(
             scale = fade * (_NEW_SCALE if origins[item] == _NEW else _SCALE)
             out[0, person, place] = scale * np.sqrt(broad / whole)
             out[1, person, place] = scale * np.sqrt(close)
-            out[2, person, place] = fade == 1 and origins[item] == _PASSED
+            out[2, person, place] = doubt * (fade == 1 and origins[item] == _PASSED)
