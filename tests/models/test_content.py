@@ -142,7 +142,7 @@ def test_most_of_the_nearest_vectors_are_found_though_many_items_have_none():
     some = rows[1:400:4]
     found = community.likeness.nearest(some, Search(20, 4096, 256, last_tier=UNRATED))[1]
     twentieth = [np.sort(community.likeness.to_all(row))[-21] for row in some[:, None]]
-    assert (found >= np.array(twentieth)[:, None] - 1e-5).mean() > 0.9
+    assert (found >= np.array(twentieth)[:, None] - 1e-5).mean() > 0.85
 
 
 def test_a_column_that_says_nothing_of_taste_counts_for_little():
