@@ -16,7 +16,7 @@ from heedful.models.als.weighting import COUNT_POWER, NOT_LIKED
 HALF_LIVES = 5
 
 _SAMPLE = 400_000
-_EVENTS_IN_SHORTEST = 200
+_EVENTS_IN_SHORTEST = 50
 _IMAGINED_PAIRS = 20
 
 
@@ -55,8 +55,8 @@ class Scales:
     """Durations are in microseconds.
 
     A gap of over `visit` between one person's events ends a visit, and `pause` is the usual gap
-    between visits. Trends are counted with half-lives from `shortest`, in which the site sees a
-    couple of hundred events, to `longest`, in which it saw the later half of them. `worths` is what
+    between visits. Trends are counted with half-lives from `shortest`, in which the site sees
+    some fifty events, to `longest`, in which it saw the later half of them. `worths` is what
     an event of each kind says of the kind `goal`, where the mean event says 1.
     """
 

@@ -30,7 +30,7 @@ class Popularity(Signal):
     name = "popularity"
     columns = (
         Column("leading", mix=0.02),
-        *(Column(name, {"plain": _PRIORS.get(name, 0)}, seen={"plain": 0.0}) for name in NAMES),
+        *(Column(name, {"plain": _PRIORS.get(name, 0)}) for name in NAMES),
     )
     most_votes = SHORTLIST
 

@@ -13,7 +13,7 @@ class Quality(Popularity):
     name = "quality"
     columns = (
         Popularity.columns[0],
-        *(Column(name, _PRIORS.get(name, {}), seen={"plain": 0.0}) for name in NAMES),
+        *(Column(name, _PRIORS.get(name, {})) for name in NAMES),
     )
 
     @classmethod

@@ -21,10 +21,7 @@ class RecentTaste(Signal):
     """An item fades with the places since, for `latest`, and with the time since, for `current`."""
 
     name = "recent_taste"
-    columns = tuple(
-        Column(name, {"plain": 1.0, "share": 0.3}, seen={"plain": 0.0})
-        for name in ("latest", "current")
-    )
+    columns = tuple(Column(name, {"plain": 1.0, "share": 0.3}) for name in ("latest", "current"))
 
     @classmethod
     def applies(cls, parts: Parts) -> bool:

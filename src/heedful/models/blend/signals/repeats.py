@@ -1,4 +1,4 @@
-"""Repeats: how often and how lately the person had an item, and how often its takers come back."""
+"""Repeats: how often and how lately the person had an item."""
 
 from collections.abc import Mapping
 
@@ -15,7 +15,7 @@ from heedful.models.blend.scales import Weighing, aversion
 from heedful.models.blend.signal import Column, Signal
 from heedful.models.community import Query
 
-SEEN, AMOUNT, AVERSION, EVENTS, FADED, LATEST, PLACES, AGE, SHARE, GOALS, WORTH, LASTING = range(12)
+SEEN, AMOUNT, AVERSION, EVENTS, FADED, LATEST, PLACES, AGE, GOALS, WORTH, IN_VISIT = range(11)
 _LOOK_BACK = 2000
 
 
@@ -32,7 +32,6 @@ class Repeats(Signal):
         Column("latest", seen={"plain": 0.0}),
         Column("places", seen={"log": -0.1}),
         Column("age", seen={"log": 0.0}),
-        Column("share", seen={"plain": 0.0, "log": 0.0}),
         Column("goals", seen={"log": 0.0}),
         Column("worth", seen={"plain": 0.0}),
         Column("in_visit", seen={"plain": 0.0}),
@@ -44,6 +43,10 @@ class Repeats(Signal):
         ordered, times = community.order != "none", (people.at, scales.visit, pause)
         past = people.rated, *people.history, people.weighing, scales.goal, ordered, *times
         _repeats(*past, items, counts, out)
+
+    def typical(self) -> dict[str, float]:
+        """An own item is set against the person's others."""
+        return {"seen": 1.0}
 
     def terms(
         self, people: People, query: Query, item: int, sums: Mapping[str, float]
@@ -71,22 +74,16 @@ def _repeats(
     for person in range(len(spans)):
         first, last = own_spans[person, 0], own_spans[person, 1]
         start, end = max(spans[person, 0], spans[person, 1] - _LOOK_BACK), spans[person, 1]
-        rows, visits = np.zeros((last - first + 1, len(out)), np.float32), 1
+        rows = np.zeros((last - first + 1, len(out)), np.float32)
+        visiting, later = True, at[person]
         for event in range(end - 1, start - 1, -1):
             entry, back = find(own, first, last, events.items[event]) - first, end - 1 - event
-            age = max(at[person] - events.times[event], 0) / pause
-            visits += (
-                back > 0
-                and pause < np.inf
-                and events.times[event + 1] - events.times[event] > visit
-            )
+            time = events.times[event]
+            age = max(at[person] - time, 0) / pause
+            visiting, later = visiting and (pause == np.inf or later - time <= visit), time
             if ordered and rows[entry, EVENTS] == 0:
-                rows[entry, LATEST], rows[entry, PLACES], rows[entry, AGE] = (
-                    back == 0,
-                    back,
-                    20 * age,
-                )
-                rows[entry, LASTING] = visits == 1 and age * pause < visit
+                rows[entry, LATEST], rows[entry, PLACES] = back == 0, back
+                rows[entry, AGE], rows[entry, IN_VISIT] = 20 * age, visiting
             if rows[entry, EVENTS] == 0:
                 rows[entry, WORTH] = weighing.worths[events.kinds[event]]
             rows[entry, EVENTS] += 1
@@ -101,4 +98,3 @@ def _repeats(
             if seen:
                 out[SEEN, person, place], out[AMOUNT, person, place] = 1, max(values[entry], 0)
                 out[AVERSION, person, place] = aversion(values[entry], weighing)
-                out[SHARE, person, place] = 4 * min(rows[entry - first, EVENTS] / (visits + 1), 1)
