@@ -24,6 +24,7 @@ from heedful.models.factors.scorer import EVIDENCE
 _MOST_ATTRIBUTES, _LEADERS, _MOST_TAGS, _MOST_READ = 3, 24, 3, 32
 _IMAGINED_ITEMS = 5.0
 _LEAST_SHARE = 1e-4
+_SHORT_HISTORY = 6
 _BY_CHANCE, _MOST_SURPRISE = 3.5, 4.0
 
 
@@ -54,7 +55,10 @@ class Tags:
 
 
 class Attributes(Signal):
-    """`focus` is a rule, for those who take or shun one kind of item far beyond chance."""
+    """`focus` is a rule, for those who take or shun one kind of item far beyond chance.
+
+    It fades as their history grows, since the other signals then know their taste.
+    """
 
     name = "attributes"
     columns = (
@@ -197,6 +201,7 @@ def _judge(
                 k, n = tallies[side, tag], sizes[side] + (tallies[0, tag] if side else 0)
                 surprise = k * np.log(k / (n * share)) - _BY_CHANCE if k > max(2 * n / 3, 2) else 0
                 worths[1 + side, tag] = min(max(surprise, 0), _MOST_SURPRISE)
+            worths[1, tag] *= min(_SHORT_HISTORY / max(sizes[0], 1), 1) ** 2
         base = np.log(1 + sizes[0] / _IMAGINED_ITEMS)
         for place in range(counts[person] if len(out) else 0):
             level, lift = levels[items[person, place]], 0.0

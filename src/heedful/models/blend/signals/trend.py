@@ -40,7 +40,7 @@ class Trend(Signal):
 
     name = "trend"
     columns = (
-        Column("leading", mix=1.2),
+        Column("leading", mix=1.8),
         *(
             Column(f"count_{k}", {"log": w, "share": 0.2 * (w > 0)}, seen={"log": w})
             for k, w in enumerate(_PRIORS)
