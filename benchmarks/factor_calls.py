@@ -14,13 +14,14 @@ from collections.abc import Callable, Iterable
 from pathlib import Path
 
 import numpy as np
+from implicit.cpu.als import AlternatingLeastSquares
 from inputs import SIZES, write_input
 from peers import ImplicitALS, pattern
 
 import heedful as hf
 from heedful.compute.executor import serial_blas
 from heedful.data.dataset import Dataset
-from heedful.models.community import GUEST
+from heedful.models.community import GUEST, Query
 
 ASKED = 100
 GUEST_ITEMS = 10
@@ -49,7 +50,7 @@ def report(work: str, ours: float, theirs: float) -> None:
     )
 
 
-def calls(data: Dataset, rec: hf.Recommender, peer: object, label: str) -> None:
+def calls(data: Dataset, rec: hf.Recommender, peer: AlternatingLeastSquares, label: str) -> None:
     rng, seen, scorer = np.random.default_rng(0), pattern(data.ratings), rec._state.scorer
     entries = rng.integers(0, data.ratings.nnz, (2, ASKED))
     users, items = data.ratings.entry_rows()[entries[0]], data.ratings.indices[entries[1]]
@@ -61,7 +62,7 @@ def calls(data: Dataset, rec: hf.Recommender, peer: object, label: str) -> None:
         short.eliminate_zeros()
     guests = {user: [things[item] for item in short.indices] for user, short in shorts.items()}
 
-    def guest_query(user: int) -> object:
+    def guest_query(user: int) -> Query:
         known = scorer.community.query(user)
         some = slice(GUEST_ITEMS)
         rated = {"items": known.items[some], "values": known.values[some]}
