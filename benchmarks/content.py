@@ -141,7 +141,8 @@ def warm(asked: argparse.Namespace) -> None:
     for name in "citeulike", "movielens", "movielens with times", "lastfm":
         items, rows, hidden = split(name, asked.validation)
         test = likes(rows.filter(hidden))
-        for way, described in ("ids alone", None), ("described", items):
+        ways = {"no items table": None, "ids alone": items.select("item"), "described": items}
+        for way, described in ways.items():
             fitting, rec = timed(fit, rows.filter(~hidden), described)
             listing, lists = timed(rec.recommend, readers(test), 20)
             each = f"{1e6 * listing / len(readers(test)):.0f} µs a list"
