@@ -56,7 +56,8 @@ def split(data: Dataset, seed: int) -> tuple[Dataset, Held]:
             kept = np.ones(len(history), np.bool_)
             kept[rows] = False
             held = Held(users[rows], history.events.take(rows), slices)
-            return data.with_history(history.select(kept)), held
+            del users
+            return replace(data.with_history(history.select(kept)), times=None), held
     share = min(_HELD_SHARE, _MOST_HELD / max(data.ratings.nnz, 1))
     ratings, rest = hold_out(data.ratings, share, seed)
     events = Events.zeros(rest.nnz)._replace(items=rest.indices, values=rest.values)

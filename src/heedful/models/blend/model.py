@@ -1,6 +1,5 @@
 """Blend's settings, and the order of its fit."""
 
-from copy import deepcopy
 from dataclasses import asdict, dataclass, field, replace
 from functools import partial
 
@@ -80,20 +79,21 @@ class Blend(Model):
             own = Fitted({}, {"scales": asdict(_scales(data))})
             kept, held = split(data, self.seed)
             parts = fit_parts(kept, als.rounds, early, False)
-            work = partial(self._weights, own.joined(**parts), kept, data, held, executor)
+            # The replay copies the rows that it edits, and a large log has no room for both.
+            earlier = Community(kept, executor.threads)
+            del kept
+            work = partial(self._weights, own.joined(**parts), earlier, data, held, executor)
             weights = executor.journal.once("weights", work)
-            del parts, kept, work
+            del parts, earlier, work
             parts = fit_parts(data, _LAST_ALS_ITERATIONS, late, True)
             scorer = self.scorer(own.joined(**parts), Community(data, executor.threads), executor)
             scorer.weights = weights
             return scorer.own().joined(**parts)
 
     def _weights(
-        self, inner: Fitted, kept: Dataset, data: Dataset, held: Held, executor: Executor
+        self, inner: Fitted, earlier: Community, data: Dataset, held: Held, executor: Executor
     ) -> Array:
-        if held.slices is not None:
-            inner = deepcopy(inner)  # The replay changes the vectors, which the fit goes on from.
-        scorer = self.scorer(inner, Community(kept, executor.threads), executor)
+        scorer = self.scorer(inner, earlier, executor)
         executor.progress("Weights", 0, None)
         found = Gatherer(scorer, data, held, self.seed).gather(executor)
         weights = scorer.table.priors.copy()

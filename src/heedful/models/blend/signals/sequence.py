@@ -32,7 +32,7 @@ REACH = 8
 _VISITS = 320
 _GAIN = 20.0
 _FEWEST_TO_CITE = 2
-_ROWS_AT_ONCE = 4_000_000
+_ROWS_AT_ONCE = 250_000
 
 
 class Lane(NamedTuple):
@@ -145,7 +145,7 @@ class Sequence(Signal):
         else:
             keys = community.users.ties[users].astype(np.int64) >> 2
         keys <<= bits
-        keys |= np.arange(len(keys))
+        keys |= np.arange(len(keys), dtype=np.uint32)
         keys.sort()
         for lo in range(0, len(keys), _ROWS_AT_ONCE):
             order = keys[lo : lo + _ROWS_AT_ONCE] & ((1 << bits) - 1)
