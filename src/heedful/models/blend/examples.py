@@ -27,7 +27,8 @@ _MOST_EXAMPLES, _MOST_PEOPLE = 5000, 3000
 """With no order, an example is a person, who has many targets."""
 _MOST_HELD, _MOST_REPLAYED = 1_000_000, 100_000
 _SLICES, _LEAST_SLICE = 64, 16
-_TARGETS, _LATER, _TIED = 32, 0.2, 0.3
+_TARGETS, _LATER, _TIED, _AT_RANDOM = 32, 0.2, 0.3, 3.0
+"""An example's most targets, and the weight of each by how it relates to the example's event."""
 _LISTED, _LIKES_BEYOND, _DRAWN, _OWN = 48, 4, 12, 96
 _OPENING = 0.3
 _BEYOND = 0.02
@@ -129,7 +130,7 @@ class Gatherer:
         firsts, counts = firsts[some, None], counts[some, None]
         rows = liked[firsts + np.arange(_TARGETS).clip(max=counts - 1)]
         # A heavy rater's likes count for less each, as they do in a list's precision.
-        weights = (np.arange(_TARGETS) < counts) / np.sqrt(counts.clip(max=20))
+        weights = _AT_RANDOM * (np.arange(_TARGETS) < counts) / np.sqrt(counts.clip(max=20))
         return self._examples(rows, weights, np.zeros(len(rows), np.int64), 0, executor)
 
     def _replay(self, executor: Executor) -> list[list[Examples]]:
@@ -142,14 +143,14 @@ class Gatherer:
         pivots = starts + np.where(opening, 0, rng.integers(sizes))
         turns = slices + (np.arange(len(users)) >= np.repeat(pivots, sizes))
         asked = np.sort(rng.permutation(len(pivots))[:_MOST_EXAMPLES])
-        pivots, sizes = pivots[asked, None], sizes[asked, None]
+        pivots = pivots[asked, None]
         ahead = pivots + np.arange(_TARGETS)
         rows = ahead.clip(max=len(users) - 1)
         tied = events.times[rows] == events.times[pivots]
         weights = np.where(tied, _TIED, _LATER * 0.7 ** np.arange(_TARGETS))
         weights *= (users[rows] == users[pivots]) & (ahead == rows)
         weights[:, 0] = 1
-        weights *= np.sqrt(sizes.clip(max=9) / weights.sum(1, keepdims=True))
+        weights /= np.sqrt(weights.sum(1, keepdims=True))
         # A list may be asked for at its own time, or at that of the site's latest event.
         at, moments = events.times[pivots[:, 0]], np.sort(events.times)
         before = moments[(moments.searchsorted(at, "right") - 2).clip(0)]

@@ -22,7 +22,7 @@ from heedful.models.poisson.validation import NEUTRAL_W
 _ORDERED_FACTORS = 64
 _POISSON_ITERATIONS = 24
 _LAST_POISSON_ITERATIONS = 8
-_LAST_ALS_ITERATIONS = 2
+_LAST_ALS_ITERATIONS = 3
 
 
 @dataclass(frozen=True)
@@ -78,7 +78,7 @@ class Blend(Model):
 
             own = Fitted({}, {"scales": asdict(_scales(data))})
             kept, held = split(data, self.seed)
-            parts = fit_parts(kept, als.rounds, early, False)
+            parts = fit_parts(kept, max(als.rounds - 1, 1), early, False)
             # The replay copies the rows that it edits, and a large log has no room for both.
             earlier = Community(kept, executor.threads)
             del kept

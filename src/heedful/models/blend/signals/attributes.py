@@ -62,7 +62,7 @@ class Attributes(Signal):
 
     name = "attributes"
     columns = (
-        Column("votes", mix=0.5),
+        Column("votes", mix=0.3),
         Column("lift", {"plain": 0.3}),
         Column("focus", {"plain": 1.0}, fixed=True),
         Column("shunned", {"plain": -1.0}, fixed=True),

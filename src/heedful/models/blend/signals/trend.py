@@ -26,7 +26,7 @@ COUNT, TIMES = HALF_LIVES, HALF_LIVES + 1
 """The columns of the table after the decayed counts: the events, and the sum of their times."""
 
 LEADERS = 96
-_PRIORS = 0.03, 0.07, 0.2, 0.15, -0.15
+_PRIORS = 0.2, 0.07, 0.2, 0.15, -0.15
 _GAIN = 5.0
 _MOST_DOUBLINGS = 500
 _LEADING_MIX = np.array([0.2, 1.0, 0.5, 0.1, 0.02])
