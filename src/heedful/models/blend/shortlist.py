@@ -124,6 +124,7 @@ def _add_votes(ballot: Ballot, person: int, used: int) -> int:
             slot, used = _slot(slots, reached, used, items[np.uint64(start + vote)])
             sums[slot, np.uint64(column)] += values[np.uint64(first + vote)]
         for vote in range(counts[voter, person] if width == 8 else 0):
+            prefetch(slots, items[np.uint64(start + vote + _AHEAD)])
             slot, used = _slot(slots, reached, used, items[np.uint64(start + vote)])
             at = np.int64(slot) * sums.shape[1] + column
             store(sums, at, load8(sums, at) + load8(values, first + vote * 8))

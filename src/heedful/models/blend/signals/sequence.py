@@ -30,6 +30,7 @@ REACH = 8
 """How many places the walk reads on either side."""
 
 _VISITS = 320
+_AHEAD = 6
 _GAIN = 20.0
 _FEWEST_TO_CITE = 2
 _ROWS_AT_ONCE = 250_000
@@ -307,6 +308,7 @@ def _walk(
             for visit in range(end - size, end):
                 user = users[visit]
                 prefetch(spans, user * 3)
+                prefetch(likeness, user)
                 found[0, count], found[1, count], found[2, count] = user, places[visit], back
                 weights[count] = weight
                 count += user != rows[person]
@@ -314,10 +316,14 @@ def _walk(
             user, at = found[0, visit], spans[found[0, visit], 0] + found[1, visit]
             likeness[user] += weights[visit]
             found[1, visit] = at
-            prefetch(events.items, at)
-            prefetch(events.times, at)
-            prefetch(events.kinds, at)
-        for visit in range(count):
+        for visit in range(-_AHEAD, count):
+            soon = found[1, min(visit + _AHEAD, max(count - 1, 0))]
+            for near in range(soon - REACH, soon + REACH + 1, REACH):
+                prefetch(events.items, near)
+                prefetch(events.times, near)
+                prefetch(events.kinds, near)
+            if visit < 0:
+                continue
             user, back = found[0, visit], found[2, visit]
             start, end, item = spans[user, 0], spans[user, 1], recent.items[person, back]
             at = _located(events.items, start, end, found[1, visit], item)
