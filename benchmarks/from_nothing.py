@@ -1,6 +1,6 @@
 """A site starts empty and is sent ratings. How soon are its lists as good as an offline fit's?
 
-    python benchmarks/from_nothing.py [--data movielens] [--ratings 60000] [--by-user]
+    python benchmarks/from_nothing.py [--data TABLE] [--ratings 60000] [--by-user]
 
 The ratings are a random sample of the set, sent in a random order or sorted by person, in batches
 of 500. No command is run. Pre@20 is on the liked ratings that were not sent, for 300 people.
@@ -30,12 +30,12 @@ def precision(lists: dict[str, list[object]], liked: dict[str, set[str]]) -> flo
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--data", default="movielens")
+    parser.add_argument("--data", help="a table or a set; by default, MovieLens in HEEDFUL_DATA")
     parser.add_argument("--ratings", type=int, default=60_000)
     parser.add_argument("--by-user", action="store_true")
     parser.add_argument("--seconds", type=float, default=120, help="how long to wait at most")
     options = parser.parse_args()
-    data = read_named(options.data)
+    data = read_named(options.data or f"{os.environ['HEEDFUL_DATA']}/movielens/ratings.parquet")
     table = tables(data)["ratings"].select(pl.col("user", "item").cast(pl.String), "rating")
     table = table.sample(fraction=1, shuffle=True, seed=0)
     sent, later = table[: options.ratings], table[options.ratings :]

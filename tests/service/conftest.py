@@ -4,8 +4,11 @@ import signal
 import pytest
 
 import heedful as hf
+from heedful.recommender.recommender import Recommender
 from tests.service import postgres
 from tests.service.running import Service
+
+WARMED = set()
 
 
 @pytest.fixture(autouse=True)
@@ -24,6 +27,21 @@ def patient_followers(monkeypatch):
     """On a busy machine a replica would take a slow database for a lost one, and serve old data."""
     monkeypatch.setattr("heedful.service.log.follower._PROBE_SECONDS", 30)
     monkeypatch.setattr("heedful.service.log.follower._CATCH_UP_SECONDS", 30)
+
+
+@pytest.fixture(autouse=True)
+def warm_once(monkeypatch):
+    """Kernels stay loaded in this process, so one rehearsal for each kind of model is enough."""
+    warm = Recommender.warm
+
+    def once(rec):
+        facts = rec.summary()
+        kind = *map(facts.get, ("model", "fitted", "times", "feedback")), bool(facts["attributes"])
+        if kind not in WARMED:
+            warm(rec)
+            WARMED.add(kind)
+
+    monkeypatch.setattr(Recommender, "warm", once)
 
 
 @pytest.fixture(scope="session")

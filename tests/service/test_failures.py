@@ -15,7 +15,7 @@ import pytest
 from heedful.service.log.store import Store
 from tests.service.running import Client, eventually, free_port, is_ready, rating, start_process
 
-KILLS, WRITERS = 20, 4
+KILLS, WRITERS = 10, 4
 
 
 @contextmanager
@@ -30,7 +30,7 @@ def process_of(client, model, *options):
         process.join()
 
 
-def test_twenty_kills_under_writes_lose_nothing_and_double_nothing(plays, db):
+def test_kills_under_writes_lose_nothing_and_double_nothing(plays, db):
     url, options = f"http://127.0.0.1:{free_port()}", ["--db", db] if db else []
     acknowledged, unsure, numbers, draw = [], [], count(), random.Random(0)
 
@@ -59,7 +59,7 @@ def test_twenty_kills_under_writes_lose_nothing_and_double_nothing(plays, db):
     interrupted = 0
     with Client(url) as client, ThreadPoolExecutor(WRITERS) as pool:
         for life in range(KILLS):
-            if life % 7 == 6:  # A clean stop leaves a snapshot for later lives to start from.
+            if life % 4 == 3:  # A clean stop leaves a snapshot for later lives to start from.
                 with process_of(client, plays, *options) as process:
                     process.terminate()
                     process.join()

@@ -15,7 +15,7 @@ from alembic.config import Config
 from alembic.migration import MigrationContext
 
 from heedful import HeedfulError
-from heedful.service.log.database import EVENTS, TABLES, address_of
+from heedful.service.log.database import EVENTS, REVISION, TABLES, address_of
 from heedful.service.log.store import PAGE, Stale, Store
 from tests.service.running import eventually, free_port, item, rating
 
@@ -32,6 +32,7 @@ def test_the_migrations_make_the_tables_that_the_code_uses(open_store):
     with open_store().engine.connect() as connection:
         context = MigrationContext.configure(connection, opts={"version_table": "heedful_version"})
         assert compare_metadata(context, TABLES) == []
+        assert context.get_current_revision() == REVISION
 
 
 def test_replicas_that_start_together_share_one_log(open_store):

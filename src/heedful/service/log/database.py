@@ -10,14 +10,16 @@ from typing import Any, NamedTuple
 
 import psutil
 import sqlalchemy as sa
-from alembic import command
-from alembic.config import Config
-from alembic.util import CommandError
+lazy from alembic import command
+lazy from alembic.config import Config
+lazy from alembic.util import CommandError
 
 from heedful.errors import HeedfulError, require_extra
 from heedful.service.faults import Unavailable
 
 PATIENCE_SECONDS = 10
+REVISION = "2"
+"""The last migration."""
 _MIGRATION_LOCK = 0x68656564
 _ROW_KEY = sa.BigInteger().with_variant(sa.Integer, "sqlite")
 _NETWORK_DISKS = ("nfs", "cifs", "smb", "fuse.sshfs")
@@ -202,6 +204,10 @@ def _refuse_network_disk(file: Path) -> None:
 
 
 def _migrate(engine: sa.Engine) -> None:
+    with engine.connect() as connection:
+        made = sa.inspect(connection).has_table("heedful_version")
+        if made and connection.scalar(sa.text("SELECT * FROM heedful_version")) == REVISION:
+            return
     config = Config()
     config.set_main_option("script_location", "heedful.service.log:migrations")
     with engine.begin() as connection:
