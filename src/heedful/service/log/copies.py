@@ -11,7 +11,6 @@ from heedful.service.log.database import COPIES, HEAD
 from heedful.service.log.store import Store
 
 _PART_BYTES = 2**20
-_COPY = COPIES.c["copy"]
 
 
 def upload(store: Store, file: BinaryIO, lineage: str, position: int) -> None:
@@ -23,23 +22,25 @@ def upload(store: Store, file: BinaryIO, lineage: str, position: int) -> None:
         parts += 1
         time.sleep(0.002)
     with store.writing() as (database, head):
-        whole = database.scalar(sa.select(sa.func.count()).where(copy == _COPY)) == parts
+        whole = database.scalar(sa.select(sa.func.count()).where(COPIES.c["copy"] == copy)) == parts
         later = lineage != head.copy_lineage or position > head.copy_position
         current = lineage == head.lineage and position >= head.pruned
         if taken := whole and later and current and copy > head.copy:
             facts = {"copy": copy, "copy_lineage": lineage, "copy_position": position}
             database.execute(HEAD.update(), facts)
-    unused = copy > _COPY if taken else copy == _COPY
-    for old, part in store.rows(sa.select(_COPY, COPIES.c.part).where(unused)):
+    unused = COPIES.c["copy"] < copy if taken else COPIES.c["copy"] == copy
+    for old, part in store.rows(sa.select(COPIES.c["copy"], COPIES.c.part).where(unused)):
         with store.writing() as (database, _):
-            database.execute(COPIES.delete().where(old == _COPY, COPIES.c.part == part))
+            database.execute(COPIES.delete().where(COPIES.c["copy"] == old, COPIES.c.part == part))
         time.sleep(0.002)
 
 
 def download(store: Store) -> None:
     """Replace the model file with the stored copy."""
     copy, part = store.head().copy, 0
-    content = sa.select(COPIES.c.bytes).where(copy == _COPY, COPIES.c.part == sa.bindparam("at"))
+    content = sa.select(COPIES.c.bytes).where(
+        COPIES.c["copy"] == copy, COPIES.c.part == sa.bindparam("at")
+    )
     with replacing(store.model) as file:
         while rows := store.rows(content, {"at": part}):
             file.write(rows[0][0])

@@ -182,7 +182,8 @@ class Replica:
 
     def _dated(self, entries: list[Entry], lifting: bool) -> list[Record]:
         """The events, with a time on each action."""
-        events, undated = [], []
+        events: list[Record] = []
+        undated: list[int] = []
         for entry in entries:
             event = entry.event or {}
             if event["type"] in ACTIONS:

@@ -145,7 +145,8 @@ class Store:
 
     def stored(self, after: int) -> list[Entry]:
         """The next entries that have not been pruned."""
-        return [Entry(*row[:3], decoded(row[3])) for row in self.rows(_PAGE, {"after": after})]
+        rows = self.rows(_PAGE, {"after": after})
+        return [Entry(at, step, received, decoded(body)) for at, step, received, body in rows]
 
     def entries(self, after: int, until: int) -> Iterator[Entry]:
         while after < until and (page := self.stored(after)):
