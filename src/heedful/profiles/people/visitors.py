@@ -19,6 +19,8 @@ MOST_REPLAYED = 100
 
 _CACHE_SETTING, _CACHE_MB = "HEEDFUL_PROFILE_CACHE_MB", "128"
 _ENTRY_BYTES = 300
+_MOST_CARRIED = 1000
+"""Changed items whose earlier values are carried to new axes as they are."""
 _PERSON = struct.Struct("<HH")
 """The lists and the clicks that follow."""
 _LIST = struct.Struct("<IHBBB")
@@ -96,8 +98,8 @@ class Visitors:
         columns = {at: keys[1].index(key) for at, key in enumerate(keys[0]) if key in keys[1]}
         unmoved = np.array_equal(moved, np.arange(len(moved)))
         moved = np.append(np.where(moved < 0, UNKNOWN, moved), [UNKNOWN] * 2).astype(np.int32)
-        # Two histories of the catalogue cannot be merged, so one is spelled out in the choices.
-        if by_edition := not (self.held and old.earlier):
+        # Otherwise the earlier values are spelled out in the choices, where they take less room.
+        if by_edition := len(old.earlier) <= (0 if self.held else _MOST_CARRIED):
             self.edition = old.edition
             self._in_use.update(moved[[*old._in_use]].tolist())
             for row, entries in old.earlier.items():
