@@ -16,14 +16,14 @@ LEAST_PEOPLE = 8
 
 _BANDS = np.searchsorted([1, 2, 3, 4, 6, 9, 14, 24, 50], np.arange(MAX_SHOWN), "right")
 _BAND_COUNT = int(_BANDS[-1]) + 1
-_ITEM_DOUBT, _BAND_DOUBT = 3.0, 10.0
+_ITEM_DOUBT, _BAND_DOUBT = 2.0, 10.0
 """In clicks: how much evidence it takes to move halfway from the average."""
 _FOLDS = 10
 _GROWTH = 1.02
 
 
 class ClickRates:
-    """An item's lift is log((clicks + 3) / (expected + 3)), where each of its showings expects the
+    """An item's lift is log((clicks + 2) / (expected + 2)), where each of its showings expects the
     site's click rate for that band of places.
 
     `counts` has an item's showings in each band, and then its clicks. `totals` has the site's

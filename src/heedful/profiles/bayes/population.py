@@ -23,6 +23,7 @@ _ROUND_CLICKS = 8_000
 _MOST_LISTS = 100
 _GROUP = 32
 _DRIFTS = (0.003, 0.02)
+_SHARES = (1.0, 0.8, 0.6, 0.45)
 _MOST_GROWTH = 3.0
 
 
@@ -43,7 +44,9 @@ def fit_population(
         rivals = [fit.engine, *(coarse.starting_from(start, drift, {}) for drift in _DRIFTS)]
         gains = [fit.run(rival, held)[1] for rival in rivals]
         best = int(np.argmax(np.sum(gains, axis=1)))
-        leads = gains[best] - fit.run(cold, held)[1]
+        shrunk = [gains[best], *(fit.run(_shrunk(rivals[best], s), held)[1] for s in _SHARES[1:])]
+        kept = int(np.argmax(np.sum(shrunk, axis=1)))
+        leads = shrunk[kept] - fit.run(cold, held)[1]
         gain = leads.sum() / fit.clicks[held].sum()
         facts: dict[str, Json] = {"held_out_gain": float(gain), "held_out_people": len(held)}
         if not leads.mean() > leads.std(ddof=1) / np.sqrt(len(leads)):
@@ -51,7 +54,18 @@ def fit_population(
             return BayesEngine(cold.space, cold.rules, cold.facts | facts)
         fit.engine = rivals[best]
         fit.rounds(people, range(_TRIAL_ROUNDS, _ROUNDS))
-    return coarse.starting_from(fit.engine.start, fit.engine.settings[DRIFT], facts)
+    start, facts["share_kept"] = _shrunk(fit.engine, _SHARES[kept]).start, _SHARES[kept]
+    return coarse.starting_from(start, fit.engine.settings[DRIFT], facts)
+
+
+def _shrunk(engine: BayesEngine, share: float) -> BayesEngine:
+    """A prior with a share of the attributes' mean and covariance. Their many weights fit the log's
+    own people too well, at the cost of the batch score's one."""
+    start, scales = engine.start.copy(), np.ones(engine.size)
+    scales[:-EXTRAS] = share
+    engine.mean(start)[:] *= scales
+    pack(engine.covariance(start) * np.sqrt(np.outer(scales, scales)), start, start, 0.0)
+    return engine.starting_from(start, engine.settings[DRIFT], {})
 
 
 class _Fit:
