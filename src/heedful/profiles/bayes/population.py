@@ -46,16 +46,22 @@ def fit_population(
         best = int(np.argmax(np.sum(gains, axis=1)))
         shrunk = [gains[best], *(fit.run(_shrunk(rivals[best], s), held)[1] for s in _SHARES[1:])]
         kept = int(np.argmax(np.sum(shrunk, axis=1)))
+        kept *= _clear(shrunk[kept] - shrunk[0])
         leads = shrunk[kept] - fit.run(cold, held)[1]
         gain = leads.sum() / fit.clicks[held].sum()
         facts: dict[str, Json] = {"held_out_gain": float(gain), "held_out_people": len(held)}
-        if not leads.mean() > leads.std(ddof=1) / np.sqrt(len(leads)):
+        if not _clear(leads):
             executor.progress("Profiles", _ROUNDS, _ROUNDS)
             return BayesEngine(cold.space, cold.rules, cold.facts | facts)
         fit.engine = rivals[best]
         fit.rounds(people, range(_TRIAL_ROUNDS, _ROUNDS))
     start, facts["share_kept"] = _shrunk(fit.engine, _SHARES[kept]).start, _SHARES[kept]
     return coarse.starting_from(start, fit.engine.settings[DRIFT], facts)
+
+
+def _clear(leads: Array) -> bool:
+    """Whether the mean is above 0 by more than a standard error."""
+    return bool(leads.mean() > leads.std(ddof=1) / np.sqrt(len(leads)))
 
 
 def _shrunk(engine: BayesEngine, share: float) -> BayesEngine:

@@ -103,8 +103,8 @@ class Visitors:
             self.edition = old.edition
             self._in_use.update(moved[[*old._in_use]].tolist())
             for row, entries in old.earlier.items():
-                rows, values = np.full(len(entries), row, np.int32), [v for _, v in entries]
-                relaid = self._relaid(old.table, rows, moved[rows], np.array(values))
+                rows, then = np.full(len(entries), row, np.int32), [v for _, v in entries]
+                relaid = self._relaid(old.table, rows, moved[rows], np.array(then))
                 editions = (edition for edition, _ in entries)
                 if moved[row] >= 0:
                     self.earlier[int(moved[row])] = [*zip(editions, relaid, strict=True)]
