@@ -96,7 +96,9 @@ class Writer:
         if placed and placed[0].position == follower.replica.position + 1:
             if not len(placed) == len(events) == placed[0].step - placed[0].position + 1:
                 checked = None
-            if checked and all(len(sent.events) == 1 for sent in group) and self._is_plain(checked):
+            # Once answered, an event would make every list wait for a slow read that holds it up.
+            early = all(len(sent.events) == 1 for sent in group) and not follower.reading.locked()
+            if checked and early and self._is_plain(checked):
                 return follower.defer(placed, checked)
             await follower.apply(placed, checked)
         await follower.catch_up(head)
