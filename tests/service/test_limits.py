@@ -42,6 +42,7 @@ def rest(connection):
         ("events", [item("a", vector=[0.5] * 5000)], "events[0].attributes.vector"),
         ("events", [item("a", words="x" * 200_000)], "events[0].attributes.words"),
         ("events", BAD, "events"),
+        ("events", [choice("a", IDS[:50], IDS[:50])] * 61, "events"),
         ("recommendations", {"guest": {"ratings": dict.fromkeys(IDS, "x")}}, "guest.ratings"),
         ("recommendations", {"guest": {"ratings": BAD}}, "guest.ratings"),
         ("recommendations", {"guest": {"follows": BAD}}, "guest.follows"),

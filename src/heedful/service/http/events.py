@@ -3,7 +3,7 @@
 import builtins
 from typing import Annotated, Literal
 
-from pydantic import Field, StringConstraints
+from pydantic import AfterValidator, Field, StringConstraints
 
 from heedful.data.events.records import Record
 from heedful.data.events.shown import MAX_SHOWN
@@ -11,7 +11,13 @@ from heedful.data.tables.limits import MAX_ATTRIBUTES
 from heedful.ranking.request import moment
 from heedful.service.http import fields
 from heedful.service.http.fields import Id, at_most
-from heedful.service.limits import MAX_ARM_LENGTH, MAX_CHOSEN, MAX_EVENTS, MAX_TEXT_LENGTH
+from heedful.service.limits import (
+    MAX_ARM_LENGTH,
+    MAX_CHOSEN,
+    MAX_CHOSEN_IN_BATCH,
+    MAX_EVENTS,
+    MAX_TEXT_LENGTH,
+)
 
 _Name = Annotated[str, StringConstraints(min_length=1, max_length=200)]
 _Arm = Annotated[
@@ -107,4 +113,16 @@ Event = Annotated[
     RatingEvent | ActionEvent | PairEvent | FollowEvent | ItemEvent | FlagEvent | ChoiceEvent,
     Field(discriminator="type"),
 ]
-Events = Annotated[list[Event], *at_most(MAX_EVENTS)]
+
+
+def _few_picks(events: list[Event]) -> list[Event]:
+    """Each pick teaches a profile, and everyone else's events wait for that."""
+    picks = sum(len(event.chosen) for event in events if isinstance(event, ChoiceEvent))
+    if picks > MAX_CHOSEN_IN_BATCH:
+        raise ValueError(
+            f"a batch may have at most {MAX_CHOSEN_IN_BATCH} chosen items, not {picks}"
+        )
+    return events
+
+
+Events = Annotated[list[Event], *at_most(MAX_EVENTS), AfterValidator(_few_picks)]
