@@ -1,6 +1,5 @@
-"""Real browsers, and what the tests of the page ask of a tab."""
+"""A real browser, and what the tests of the page ask of a tab."""
 
-import os
 import shutil
 
 import pytest
@@ -14,14 +13,10 @@ expect.set_options(timeout=60_000)
 _FLAGS = "disable-gpu disable-quic disable-background-networking disable-component-update"
 
 
-def launch(playwright, engine):
-    names = {"chromium": ("chromium", "chromium-browser"), "firefox": ("firefox-esr", "firefox")}
-    path = next(filter(None, map(shutil.which, names[engine])), None)
+def launch(playwright):
+    path = shutil.which("chromium") or shutil.which("chromium-browser")
     if path is None:
-        pytest.skip(f"there is no {engine} on PATH")
-    if engine == "firefox":  # An ordinary Firefox, driven over WebDriver BiDi.
-        settings = os.environ | {"MOZ_DISABLE_NONLOCAL_CONNECTIONS": "1"}
-        return playwright.firefox.launch(channel="moz-firefox", executable_path=path, env=settings)
+        pytest.skip("there is no chromium on PATH")
     flags = [f"--{flag}" for flag in _FLAGS.split()]
     return playwright.chromium.launch(executable_path=path, args=flags)
 

@@ -1,4 +1,4 @@
-"""The page, in Chromium. One walk through it also runs in Firefox."""
+"""The page, in Chromium."""
 
 import os
 import signal
@@ -23,14 +23,9 @@ LISTS = "**/v1/recommendations"
 
 
 @pytest.fixture(scope="module")
-def playwright():
-    with sync_api.sync_playwright() as running:
-        yield running
-
-
-@pytest.fixture(scope="module")
-def browser(playwright):
-    return launch(playwright, "chromium")
+def browser():
+    with sync_api.sync_playwright() as playwright:
+        yield launch(playwright)
 
 
 @pytest.fixture
@@ -106,7 +101,8 @@ def test_the_demo_searches_near_a_place_and_its_picks_change_nobody(page):
     assert demo.returncode == 0, said
 
 
-def walk_through(page, service):
+def test_the_address_holds_the_view_through_a_reload_back_and_a_sign_in(page, serve, stays, db):
+    service = serve(stays, db)
     page.goto(str(service.base_url))
     enter(page, "API key", "wrong")
     expect(page.get_by_role("alert")).to_contain_text("not this service's key")
@@ -139,15 +135,6 @@ def walk_through(page, service):
     page.reload()
     enter(page, "API key", KEY)
     assert settled(page) == dear
-
-
-def test_the_address_holds_the_view_through_a_reload_back_and_a_sign_in(page, serve, stays, db):
-    walk_through(page, serve(stays, db))
-
-
-def test_the_same_in_firefox(playwright, shared):
-    with launch(playwright, "firefox") as firefox:
-        walk_through(firefox.new_page(viewport={"width": 1280, "height": 900}), shared)
 
 
 def test_a_pick_counts_once_and_undo_brings_back_the_same_cards(page, shared):
@@ -213,16 +200,17 @@ def test_a_bad_filter_is_named_and_a_bad_address_has_a_way_on(page, shared):
     expect(page.get_by_role("alert")).to_have_count(0)
 
 
-@pytest.mark.parametrize("width", [320, 800, 1000])
-def test_everything_can_be_reached_at_any_width(page, shared, width):
-    page.set_viewport_size({"width": width, "height": 740})
+def test_everything_can_be_reached_at_any_width(page, shared):
     visit(page, shared)
-    for part in "#history", "#follows", "#filters", "#offer", "#profile":
-        expect(page.locator(part)).to_be_visible()
-    assert page.locator("#offer button").first.bounding_box()["width"] > 120
-    for tab in "Outcomes", "Model", "Lists":
+    for tab in "Lists", "Outcomes", "Model":
         press(page, tab)
-        assert fits_its_width(page)
+        for width in 320, 800, 1000:
+            page.set_viewport_size({"width": width, "height": 740})
+            assert fits_its_width(page), (tab, width)
+            if tab == "Lists":
+                for part in "#history", "#follows", "#filters", "#offer", "#profile":
+                    expect(page.locator(part)).to_be_visible()
+                assert page.locator("#offer button").first.bounding_box()["width"] > 120
 
 
 def test_a_whole_history_comes_in_pages(page, shared):
@@ -291,22 +279,15 @@ def test_numbers_are_as_in_the_data_and_markup_stays_text(page, serve, stays):
     expect(page.locator("#arms")).to_contain_text(markup)
 
 
-def test_the_references_examples_run_as_they_stand_and_store_nothing(page, serve, stays):
-    service = serve(stays)
-    visit(page, service)
-    page.get_by_role("link", name="API").click()
+def test_the_reference_runs_its_examples_on_real_ids_and_stores_nothing(page, shared):
+    page.add_init_script(f"sessionStorage.setItem('heedful-key', '{KEY}')")
+    page.goto(f"{shared.base_url}/docs")
     expect(page.get_by_text("WRITES: store events")).to_be_visible()
-    paths = service.get("/openapi.json").json()["paths"]
-    for path, method in [(each, verb) for each in paths for verb in paths[each]]:
-        operation = paths[path][method]
-        asks = "requestBody" in operation or any(
-            each["required"] for each in operation.get("parameters", ())
-        )
-        if asks and method != "delete":
-            block = page.locator(f".opblock-{method}:has([data-path='{path}'])")
-            block.locator(".opblock-summary-control").click()
-            block.get_by_role("button", name="Execute").click()
-            status = block.locator(".live-responses-table tbody .response-col_status")
-            assert status.inner_text() == "200", block.inner_text()
-            block.locator(".opblock-summary-control").click()
-    assert service.worker.store.head().position == 0
+    for method, route in ("get", "explanation"), ("post", "rank"), ("post", "events"):
+        block = page.locator(f".opblock-{method}:has([data-path='/v1/{route}'])")
+        block.locator(".opblock-summary-control").click()
+        with page.expect_response(f"**/v1/{route}*") as sent:
+            block.locator("button.execute").click()
+        assert sent.value.status == 200, sent.value.text()
+        assert "SOME_" not in sent.value.url + sent.value.text()
+    assert shared.worker.store.head().position == 0

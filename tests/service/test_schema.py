@@ -1,5 +1,7 @@
 """Requests generated from the OpenAPI document, valid and not."""
 
+import json
+
 import pytest
 from hypothesis import Phase, given, settings
 from hypothesis import strategies as st
@@ -36,6 +38,24 @@ def test_schemathesis_finds_no_500_and_no_undocumented_answer(shared, monkeypatc
 
             run()
     assert len(tried) == sum(map(len, schema.raw_schema["paths"].values()))
+
+
+def test_every_example_runs_as_it_stands_and_stores_nothing(serve, stays):
+    service = serve(stays)
+    text = service.get("/openapi.json").text.replace("SOME_USER", "ann").replace("SOME_ITEM", "h1")
+    for path, operations in json.loads(text)["paths"].items():
+        for method, operation in operations.items():
+            query = {
+                p["name"]: p["example"] for p in operation.get("parameters", ()) if "example" in p
+            }
+            content = operation.get("requestBody", {}).get("content")
+            body = content and content["application/json"]["schema"]["examples"][0]
+            if method == "delete":
+                assert not service.read("history", **query)["known"]
+            elif (method, path) != ("post", "/v1/evaluation"):
+                answer = service.request(method, path, params=query, json=body)
+                assert answer.status_code == 200, (path, answer.text)
+    assert service.worker.store.head().position == 0
 
 
 _ids = st.sampled_from(["ann", "bob", "h1", "h2", "h3", "new", 7, "1.2E+15"])

@@ -1,6 +1,7 @@
 """The application: routes, the page and the API's documentation."""
 
-from functools import partial
+from collections.abc import Callable
+from functools import cache, partial
 from pathlib import Path
 from typing import Any
 
@@ -68,7 +69,24 @@ def create_app(worker: Worker) -> ASGIApp:
     app.mount("/static", StaticFiles(directory=_STATIC))
     for path, (name, policy) in _PAGES.items():
         app.add_route(path, partial(_page, name, policy), include_in_schema=False)
+    app.openapi = cache(partial(_document, app.openapi))  # type: ignore[method-assign]
     return Middleware(app, worker, _by_name(*keyed, operations.probes))
+
+
+def _document(generated: Callable[[], dict[str, Any]]) -> dict[str, Any]:
+    """In each query, what is required comes first, and the examples fill the reference's form."""
+    document = generated()
+    for operation in (each for path in document["paths"].values() for each in path.values()):
+        parameters = operation.get("parameters", [])
+        parameters.sort(key=lambda parameter: not parameter["required"])
+        for parameter in parameters:
+            schema = parameter["schema"]
+            if {"type": "null"} in schema.get("anyOf", ()):  # An address cannot spell a null.
+                kinds = [kind for kind in schema.pop("anyOf") if kind != {"type": "null"}]
+                schema |= kinds[0] if len(kinds) == 1 else {"anyOf": kinds}
+            if "examples" in schema:
+                parameter["example"] = schema.pop("examples")[0]
+    return document
 
 
 async def _page(name: str, policy: str, _: Request) -> FileResponse:

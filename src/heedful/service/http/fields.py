@@ -134,5 +134,10 @@ OneOrMany = (
 """For a list of ids that may be given as one id, or as null for none."""
 
 
+def example_id(text: str) -> WithJsonSchema:
+    """For an `Id` in a query, whose own schema would replace a field's examples."""
+    return WithJsonSchema(_ID | {"examples": [text]})
+
+
 def shown_id(entry: str | dict[str, Any]) -> str:
     return entry if isinstance(entry, str) else entry["item"]

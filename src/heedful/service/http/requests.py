@@ -25,6 +25,7 @@ SOME_USER, SOME_ITEM = "SOME_USER", "SOME_ITEM"
 
 _OPTIONS = frozenset(ListOptions.__annotations__)
 _QUICK_PLACES = 100
+_FILTERS = "Filters such as `price<=200`. All apply."
 
 
 def _pairs(texts: list[str]) -> dict[str, str]:
@@ -47,11 +48,10 @@ Ids = Annotated[list[Id], *at_most(limits.MAX_IDS)]
 Where = Annotated[
     list[Annotated[str, StringConstraints(max_length=limits.MAX_FILTER_LENGTH)]],
     *at_most(limits.MAX_FILTERS),
-    Field(description="Filters such as `price<=200`. All apply."),
 ]
 Places = Annotated[dict[Id, Annotated[int, Field(ge=1, le=MAX_PLACE)]], counted_first(MAX_PINS)]
 Basket = Annotated[list[Id], *at_most(limits.MAX_BASKET), Field(min_length=1)]
-User = Annotated[Id, Field(json_schema_extra={"example": SOME_USER})]
+User = Annotated[Id, fields.example_id(SOME_USER)]
 
 _TEXTS = WithJsonSchema({"type": "array", "items": {"type": "string"}})
 PlacesText = Annotated[Places, BeforeValidator(_pairs), _TEXTS]
@@ -102,7 +102,7 @@ class Page(Rules):
 
     n: Count = 10
     offset: Offset = 0
-    where: Where | None = None
+    where: Where | None = Field(None, description=_FILTERS)
     among: Ids | None = Field(None, description="Only these items.")
     exclude: Ids | None = Field(None, description="Not these items.")
 
@@ -144,7 +144,7 @@ class ProfileQuery(Moment, UserQuery):
 
 
 class ExplanationQuery(ProfileQuery):
-    item: Id = Field(json_schema_extra={"example": SOME_ITEM})
+    item: Annotated[Id, fields.example_id(SOME_ITEM)]
 
 
 class Slice(Scan):
@@ -171,7 +171,7 @@ class SearchQuery(Scan):
 class SampleQuery(Scan):
     n: Count = 10
     seed: int = Field(0, ge=0, le=2**32)
-    where: Where | None = None
+    where: Where | None = Field(None, description=_FILTERS)
     near: PlaceText | None = None
 
 

@@ -8,7 +8,7 @@ from pydantic import Field
 
 from heedful.service.http import answers
 from heedful.service.http.events import Events
-from heedful.service.http.fields import Id, Strict
+from heedful.service.http.fields import Id, Strict, example_id
 from heedful.service.http.routes import RawRoute, ThisWorker
 from heedful.service.outcomes.arms import arm_of, arm_of_list
 from heedful.service.updates import check_batch
@@ -19,15 +19,11 @@ _EXAMPLE = [{"id": "e1", "type": "action", "user": _NOBODY, "item": "h7", "event
 
 
 class EventsQuery(Strict):
-    check: bool = Field(
-        False,
-        description="Only check the events, and store nothing.",
-        json_schema_extra={"example": True},
-    )
+    check: bool = Field(False, description="Only check them, and store nothing.", examples=[True])
 
 
 class ErasureQuery(Strict):
-    user: Id = Field(json_schema_extra={"example": _NOBODY})
+    user: Annotated[Id, example_id(_NOBODY)]
 
 
 @router.post(
