@@ -48,11 +48,14 @@ def beside_peer(name: str) -> None:
     everyone = seconds(lambda: peer.recommend(some, seen[some]))[0] * len(users) / len(some)
     pairs = {"fit": (ours, theirs)}
     pairs["fit and all lists"] = ours + seconds(rec.recommend)[0], theirs + everyone
+    with tempfile.TemporaryDirectory() as folder:
+        rec.save(path := Path(folder, "site.heedful"))
+        print(f"{name}: a file of {path.stat().st_size / 1e6:.0f} MB")
     rec.warm()
     who = np.random.default_rng(0).choice(np.flatnonzero(data.ratings.degrees), CALLS).tolist()
     guests = [hf.Guest([items[i] for i in seen[user].indices[:20]]) for user in who]
     few, extra = np.arange(0, len(items), 100), {"time": rows["time"].max()} if timed else {}
-    among = [items[i] for i in few]
+    rec.update(items=pl.DataFrame({"item": items, "price": np.arange(len(items)) % 100}))
     event = [
         {"user": users[u], "item": items[-n]} | (extra or {"rating": 5}) for n, u in enumerate(who)
     ]
@@ -66,8 +69,8 @@ def beside_peer(name: str) -> None:
             lambda n: rec.recommend(guests[n]),
             lambda n: listed(n, recalculate_user=True),
         ),
-        "a list among 1%": (
-            lambda n: rec.recommend(users[who[n]], among=among),
+        "1% pass a filter": (
+            lambda n: rec.recommend(users[who[n]], where="price<1"),
             lambda n: listed(n, items=few),
         ),
         "an event and a list": (
@@ -75,9 +78,6 @@ def beside_peer(name: str) -> None:
             lambda n: (peer.partial_fit_users([who[n]], seen[who[n]]), listed(n)),
         ),
     }
-    with tempfile.TemporaryDirectory() as folder:
-        rec.save(path := Path(folder, "site.heedful"))
-        print(f"{name}: a file of {path.stat().st_size / 1e6:.0f} MB")
     pairs |= {work: (each(ours), each(theirs)) for work, (ours, theirs) in calls.items()}
     for work, (ours, theirs) in pairs.items():
         print(f"  {work:20} {ours * 1e3:9.2f} ms {theirs * 1e3:9.2f} ms {theirs / ours:5.2f}x")

@@ -25,7 +25,7 @@ from heedful.models.holdout import hold_out
 _HELD_SHARE = 0.1
 _MOST_EXAMPLES, _MOST_PEOPLE = 5000, 3000
 """With no order, an example is a person, who has many targets."""
-_MOST_HELD, _MOST_REPLAYED = 1_000_000, 100_000
+_MOST_HELD, _MOST_REPLAYED = 1_000_000, 40_000
 _SLICES, _LEAST_SLICE = 64, 16
 _TARGETS, _LATER, _TIED, _AT_RANDOM = 32, 0.2, 0.3, 3.0
 """An example's most targets, and the weight of each by how it relates to the example's event."""

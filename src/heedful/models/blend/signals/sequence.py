@@ -29,7 +29,7 @@ KEPT = 192
 REACH = 8
 """How many places the walk reads on either side."""
 
-_VISITS = 320
+_VISITS = 240
 _AHEAD = 6
 _GAIN = 20.0
 _FEWEST_TO_CITE = 2
