@@ -31,7 +31,8 @@ def browser():
 @pytest.fixture
 def page(browser):
     """A tab in which a script error, a dialog, a breach of policy or another host is a failure."""
-    page, faults = browser.new_page(viewport={"width": 1280, "height": 900}), []
+    page = browser.new_page(viewport={"width": 1280, "height": 900}, reduced_motion="reduce")
+    faults = []
     page.set_default_timeout(60_000)
     page.on("pageerror", lambda error: faults.append(error))
     page.on("console", lambda said: "Security Policy" in said.text and faults.append(said.text))
