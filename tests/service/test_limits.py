@@ -109,7 +109,6 @@ def test_lists_are_served_while_a_slow_read_runs_and_an_event_waits(
     serve, plays, monkeypatch, slow
 ):
     service, begun, ended = serve(plays), threading.Event(), threading.Event()
-    monkeypatch.setattr("heedful.service.http.routes._TURN_SECONDS", 60)
     listing = Plain.listing
 
     def held(plain, user, request):
@@ -124,7 +123,7 @@ def test_lists_are_served_while_a_slow_read_runs_and_an_event_waits(
         waiting = [pool.submit(service.ask, "recommendations", user="u1", **slow)]
         assert begun.wait(60)
         waiting.append(pool.submit(service.tell, rating("u0", "s5")))
-        eventually(lambda: service.worker.writer._waiting)
+        eventually(lambda: service.worker.store.head().position == 1)
         assert "s5" in service.listed("u0")
         assert not any(each.done() for each in waiting)
         ended.set()
@@ -133,7 +132,6 @@ def test_lists_are_served_while_a_slow_read_runs_and_an_event_waits(
 
 
 def test_a_slow_read_does_not_wait_out_a_writer_that_hangs(serve, plays, monkeypatch):
-    monkeypatch.setattr("heedful.service.http.routes._TURN_SECONDS", 0.01)
     service, ended = serve(plays), threading.Event()
     append = service.worker.store.append
     monkeypatch.setattr(service.worker.store, "append", lambda *a: ended.wait(60) and append(*a))

@@ -2,8 +2,7 @@
 
 import asyncio
 import json
-from collections.abc import AsyncIterator, Callable, Coroutine
-from contextlib import AsyncExitStack, asynccontextmanager, suppress
+from collections.abc import Callable, Coroutine
 from typing import Annotated, Any, get_type_hints
 from urllib.parse import parse_qsl
 
@@ -18,7 +17,6 @@ from heedful.recommender.recommender import Recommender
 from heedful.service.faults import Refused
 from heedful.service.http.problems import problem_of, refusal
 from heedful.service.limits import MAX_BODY_BYTES
-from heedful.service.log.follower import Follower
 from heedful.service.worker import Worker
 
 Handler = Callable[[Request], Coroutine[Any, Any, Response]]
@@ -29,7 +27,6 @@ Current = Annotated[Recommender, Depends(lambda: None)]
 
 _REPEATED = frozenset(("where", "among", "exclude", "limit", "pin"))
 _QUICK_BYTES, _LARGE_BYTES = 2 * 2**10, 64 * 2**10
-_TURN_SECONDS = 1.0
 
 
 class RawRoute(APIRoute):
@@ -65,7 +62,7 @@ class RawRoute(APIRoute):
                 given["rec"] = await worker.current()
                 if asked and asked.quick and len(raw) <= _QUICK_BYTES:
                     return self._response(endpoint(**given))
-                async with _unchanging(worker.follower):
+                async with worker.follower.reading:
                     given["rec"] = worker.follower.replica.rec
                     return self._response(await asyncio.to_thread(endpoint, **given))
             except HeedfulError as error:
@@ -80,21 +77,6 @@ class RawRoute(APIRoute):
             return result
         encoded = to_json(result, inf_nan_mode="null")
         return Response(encoded, self.status_code or 200, media_type="application/json")
-
-
-@asynccontextmanager
-async def _unchanging(follower: Follower) -> AsyncIterator[None]:
-    """With the turn, no event is acknowledged that other lists would then have to wait for.
-
-    The turn stays held while the database hangs, so a read does not wait long for it.
-    """
-    async with AsyncExitStack() as held:
-        with suppress(TimeoutError):
-            async with asyncio.timeout(_TURN_SECONDS):
-                await held.enter_async_context(follower.turn)
-            await follower.settle()
-        async with follower.reading:
-            yield
 
 
 async def _received(request: Request) -> bytes:
