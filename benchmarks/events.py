@@ -23,7 +23,7 @@ from pathlib import Path
 
 import httpx
 import numpy as np
-from service import KEY, SCRIPT, load, server
+from service import KEY, SCRIPT, server
 
 from heedful.data.io.named import read_named
 
@@ -71,8 +71,8 @@ class Sender:
 def measure(model: Path, ids: list[list[str]], seconds: int, own: list[str]) -> dict[str, float]:
     figures, snapshot = {}, Path(f"{model}.snapshot")
     with (
-        server("-m", "heedful", "serve", model, *own) as (url, process),
-        httpx.Client(base_url=url, timeout=60, trust_env=False) as client,
+        server(model.parent, "-m", "heedful", "serve", model, *own) as served,
+        httpx.Client(base_url=served.url, timeout=60, trust_env=False) as client,
     ):
         client.headers["Authorization"] = f"Bearer {KEY}"
         sender = Sender(client, ids)
@@ -82,11 +82,8 @@ def measure(model: Path, ids: list[list[str]], seconds: int, own: list[str]) -> 
             "a snapshot", lambda: snapshot.exists() and snapshot.stat().st_size > 0
         )
         for connections in 1, 32:
-            before = sum(process.cpu_times()[:2])
-            result = load(url, model.parent, seconds, connections, 1)
-            spent = (sum(process.cpu_times()[:2]) - before) / (result.rate * seconds)
-            line = result.line(f"  single events, {connections} connections", "events")
-            print(f"{line}   {1e6 * spent:,.0f} µs of CPU each", flush=True)
+            result = served.load(seconds, connections, 1)
+            print(result.line(f"  single events, {connections} connections", "events"), flush=True)
             figures[f"rate on {connections}"] = result.rate
         lineage = sender.lineage()
         with subprocess.Popen([*HEEDFUL, "refit", model], stderr=subprocess.DEVNULL) as refit:
@@ -95,7 +92,7 @@ def measure(model: Path, ids: list[list[str]], seconds: int, own: list[str]) -> 
             )
         if refit.returncode:
             sys.exit("The refit failed")
-        process.kill()
+        served.process.kill()
     return figures
 
 

@@ -54,8 +54,8 @@ def main() -> None:
     os.environ["HEEDFUL_API_KEY"] = KEY
     with (
         tempfile.TemporaryDirectory() as folder,
-        server("-m", "heedful", "serve", Path(folder, "new.heedful"), "--create") as (url, _),
-        httpx.Client(base_url=url, timeout=60, trust_env=False) as client,
+        server(Path(folder), "-m", "heedful", "serve", f"{folder}/new", "--create") as served,
+        httpx.Client(base_url=served.url, timeout=60, trust_env=False) as client,
     ):
         client.headers["Authorization"] = f"Bearer {KEY}"
         started = time.monotonic()

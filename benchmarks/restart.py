@@ -46,15 +46,15 @@ def main() -> None:
         rec = hf.fit(data)
         rec.warm()  # So that no peak is the compiler's.
         rec.save(model := Path(folder, "site.heedful"))
-        command = "-m", "heedful", "serve", model, "--no-refit"
-        with server(*command) as (url, process):
+        command = Path(folder), "-m", "heedful", "serve", model, "--no-refit"
+        with server(*command) as (url, process, _):
             peak("Started", process)
             visit(url, visitors, data.items.texts)
             peak(f"After {visitors:,} visitors", process)
-        with server(*command) as (_, process):
+        with server(*command) as (_, process, _):
             peak("Restarted from the snapshot", process)
         Path(f"{model}.snapshot").unlink()
-        with server(*command) as (_, process):
+        with server(*command) as (_, process, _):
             peak("Restarted by replaying every event", process)
 
 
