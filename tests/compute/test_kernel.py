@@ -2,6 +2,8 @@ import os
 import subprocess
 import sys
 
+import pytest
+
 HELPER = """
 from heedful.compute.kernel import inline
 @inline
@@ -46,3 +48,22 @@ def test_a_cached_kernel_loads_without_numbas_compiler(tmp_path):
     report = REPORT + "; import sys; print('numba.np.linalg' in sys.modules)"
     assert run(tmp_path, report) == ["1", "0", "True"]
     assert run(tmp_path, report) == ["1", "1", "False"]
+
+
+def test_a_changed_constant_reaches_a_kernel_through_files_without_kernels(tmp_path):
+    (tmp_path / "caller.py").write_text(CALLER.replace("amount()", "amount"))
+    (tmp_path / "helper.py").write_text("\nfrom settings import (\n    amount,\n)\n")
+    for amount in ("1", "2"):
+        (tmp_path / "settings.py").write_text(f"amount = {amount}\n")
+        assert run(tmp_path) == [amount, "0"]
+
+
+@pytest.mark.parametrize(("suffix", "kept"), [("nbi", 0), ("nbi", 40), ("nbc", 0), ("nbc", 200)])
+def test_a_damaged_cache_is_rebuilt(tmp_path, suffix, kept):
+    (tmp_path / "caller.py").write_text(CALLER)
+    (tmp_path / "helper.py").write_text(HELPER.format(1))
+    run(tmp_path)
+    [path] = tmp_path.rglob(f"*.{suffix}")
+    os.truncate(path, kept)
+    assert run(tmp_path) == ["1", "0"]
+    assert run(tmp_path) == ["1", "1"]

@@ -14,6 +14,7 @@ def load(module: str) -> None:
     gc.disable()
     import_module(module)
     gc.freeze()
+    gc.set_threshold(50_000)  # The compiler makes millions of objects.
     gc.enable()
     atexit.register(gc.freeze)
 

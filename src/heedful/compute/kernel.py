@@ -1,27 +1,24 @@
 """The decorators that compile every hot loop."""
 
-import hashlib
-import sys
 from collections.abc import Callable
 from contextlib import suppress
-from functools import cache
-from pathlib import Path
 from typing import Any, cast
 
 import numba
-from numba.core.caching import FunctionCache
-from numba.core.runtime import rtsys
+from llvmlite.binding import parse_assembly
+from numba.core.codegen import JITCodeLibrary
+from numba.core.compiler import Compiler
+
+from heedful.compute.kernel_cache import cache_for
 
 _OPTIONS = {"nogil": True, "error_model": "numpy", "no_cfunc_wrapper": True}
 
 
 def kernel[F: Callable[..., Any]](function: F) -> F:
     """Compile a function over plain arrays: no GIL, and cached on disk where that is possible."""
-    # Numba stamps its cache with the kernel's own file only, so the name carries the rest.
-    function.__qualname__ += "_" + _imported_digest(function.__module__)
     compiled = numba.njit(**_OPTIONS, _nrt=True)(function)
     with suppress(RuntimeError):  # No cache folder can be written.
-        compiled._cache = _Cache(function)
+        compiled._cache = cache_for(function)
     return cast(F, compiled)
 
 
@@ -51,30 +48,26 @@ def inline[F: Callable[..., Any]](function: F) -> F:
 
 def _without_entry[F: Callable[..., Any]](function: F, **options: Any) -> F:
     """The code that unpacks Python's arguments takes longer to compile than most functions."""
-    return cast(F, numba.njit(**_OPTIONS, **options, no_cpython_wrapper=True)(function))
+    options |= {"no_cpython_wrapper": True, "pipeline_class": _ForCallers}
+    return cast(F, numba.njit(**_OPTIONS, **options)(function))
 
 
-class _Cache(FunctionCache):
-    def load_overload(self, signature: Any, context: Any) -> Any:
-        """Numba's own first loads its whole compiler, which takes half a second."""
-        rtsys.initialize(context)
-        with suppress(OSError):
-            return self._load_overload(signature, context)
-
-    def save_overload(self, signature: Any, result: Any) -> None:
-        """Numba's own raises on a full disk, which could stop an update halfway."""
-        with suppress(OSError):
-            super().save_overload(signature, result)
+class _ForCallers(Compiler):
+    def __init__(self, typing: Any, target: Any, library: Any, *rest: Any) -> None:
+        super().__init__(typing, target, _LinkedOnly(target.codegen(), "routine"), *rest)
 
 
-@cache
-def _imported_digest(module: str) -> str:
-    """A digest of the sources of all compiled code that a module imports, however indirectly."""
-    compiled = (numba.core.dispatcher.Dispatcher, numba.core.extending._Intrinsic)
-    members = vars(sys.modules[module]).values()
-    homes = {member.__module__ for member in members if isinstance(member, compiled)}
-    digest = hashlib.sha256()
-    for home in sorted(homes - {module}):
-        digest.update(Path(str(sys.modules[home].__file__)).read_bytes())
-        digest.update(_imported_digest(home).encode())
-    return digest.hexdigest()[:8]
+class _LinkedOnly(JITCodeLibrary):
+    """Each caller gets a copy of this code, so optimising and assembling it here would be waste."""
+
+    def _optimize_final_module(self) -> None:
+        pass
+
+    def _finalize_final_module(self) -> None:
+        self._finalize_dynamic_globals()
+        self._finalized = True
+        code = self._get_module_for_linking()
+        environments = (each for each in code.global_variables if "NumbaEnv" in each.name)
+        # Numba goes on to store the function's environment, so that alone is given an address.
+        self._final_module = parse_assembly("\n".join(map(str, environments)))
+        self._codegen._add_module(self._final_module)
