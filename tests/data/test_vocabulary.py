@@ -54,3 +54,12 @@ def test_any_texts_come_back_from_their_packed_form(texts):
     packed, ends = pack_texts(texts)
     assert packed.tobytes() == "".join(texts).encode()
     assert unpack_texts(packed, ends) == texts
+
+
+@pytest.mark.parametrize("held", ["100000.0", "1e+05", "1.000000000000000000e+05"])
+def test_a_stored_number_is_found_by_its_digits(held):
+    ids = Vocabulary(["7", held])
+    assert ids.row(100_000) == ids.add("100000") == 1
+    assert ids.translation(Ids(["100000", "8"], np.arange(2))).tolist() == [1, -1]
+    ids.erase(1)
+    assert ids.row(100_000) == -1

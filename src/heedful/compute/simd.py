@@ -247,30 +247,6 @@ def flags(typing: Any, mask: Any, offset: Any) -> Any:
 
 
 @intrinsic
-def byte_dot(typing: Any, small: Any, offset: Any, wide: Any, wide_offset: Any, width: Any) -> Any:
-    """The dot product of `width` int8 with as many int16. It must fit in 32 bits."""
-
-    def codegen(context: Any, builder: Any, signature: Any, args: Any) -> Any:
-        def widened(at: int, bits: int, index: Any) -> Any:
-            start = _address(
-                context, builder, signature, args, ir.VectorType(ir.IntType(bits), LANES), at
-            )
-            cells = builder.load(builder.gep(start, [index]), align=1)
-            return builder.sext(cells, ir.VectorType(_I32, LANES))
-
-        sums = cgutils.alloca_once_value(builder, ir.VectorType(_I32, LANES // 2)(None))
-        with cgutils.for_range(builder, builder.udiv(args[4], args[4].type(LANES))) as loop:
-            each = builder.mul(widened(0, 8, loop.index), widened(2, 16, loop.index))
-            # Adding neighbours first lets x86 multiply and add in one instruction.
-            even, odd = (_shuffle(builder, each, each, [*range(at, LANES, 2)]) for at in (0, 1))
-            builder.store(builder.add(builder.load(sums), builder.add(even, odd)), sums)
-        return _summed(builder, builder.load(sums), "add")
-
-    typed = _holds(small, types.int8) and _holds(wide, types.int16)
-    return (types.int32(small, offset, wide, wide_offset, width), codegen) if typed else None
-
-
-@intrinsic
 def lowest_bit(typing: Any, bits: Any) -> Any:
     def codegen(context: Any, builder: Any, signature: Any, args: Any) -> Any:
         return builder.cttz(args[0], ir.IntType(1)(0))

@@ -5,6 +5,7 @@ import unicodedata
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from decimal import Decimal
+from functools import cached_property
 from itertools import repeat
 from numbers import Integral, Real
 from typing import Any
@@ -75,15 +76,6 @@ def whole_ids(texts: list[str]) -> list[str]:
             return texts
         wholes.append(whole)
     return wholes
-
-
-def upgraded_ids(texts: list[str]) -> list[str]:
-    """`whole_ids` for a vocabulary, in which no two may become one. `701` keeps its row."""
-    taken, upgraded = set(texts), []
-    for text, whole in zip(texts, whole_ids(texts), strict=True):
-        upgraded.append(text if whole in taken else whole)
-        taken.add(whole)
-    return upgraded
 
 
 def twin(text: str) -> str | None:
@@ -183,7 +175,7 @@ class Vocabulary:
     def row(self, value: Any) -> int:
         """An id's row, or -1 if it is unknown."""
         index, text = self._index(), id_text(value)
-        return index[text] if text in index else index.get(twin(text) or "", -1)
+        return index[text] if text in index else self._twin_row(text)
 
     def rows(self, values: Iterable[Any]) -> Array:
         return np.fromiter(map(self.row, values), np.int32)
@@ -195,7 +187,7 @@ class Vocabulary:
         if len(rows) and rows.min() < 0:
             for code in np.flatnonzero(rows < 0).tolist():
                 if isinstance(text := ids.texts[code], str):
-                    rows[code] = index.get(twin(text) or "", -1)
+                    rows[code] = self._twin_row(text)
         return rows
 
     def lookup(self, ids: Ids) -> Array:
@@ -222,8 +214,8 @@ class Vocabulary:
             raise HeedfulError("an id cannot be empty")
         index = self._index()
         if text not in index:
-            if (other := twin(text)) in index:
-                return index[other]
+            if (row := self._twin_row(text)) >= 0:
+                return row
             self.integer = self.integer and bool(_WHOLE.fullmatch(text))
             self.texts.append(text)
             index[text] = len(self.texts) - 1
@@ -284,6 +276,18 @@ class Vocabulary:
             ties[hashed:count] = _hashes(*pack_texts(self.texts[hashed:count]))
             self._ties = (count, ties)
         return ties[:count]
+
+    def _twin_row(self, text: str) -> int:
+        """The row of a whole number that is held under another spelling, or -1."""
+        index, other = self._index(), twin(text)
+        if other is not None and other not in index:
+            other = self._with_exponents.get(text)
+        return index.get(other or "", -1)
+
+    @cached_property
+    def _with_exponents(self) -> dict[str | None, str]:
+        """Ids such as `1e+05`, by their digits."""
+        return {whole_text(text): text for text in self.texts if "e+" in text or "E" in text}
 
     def _index(self) -> dict[str, int]:
         if self._rows is None:
