@@ -5,9 +5,9 @@ from typing import Annotated
 
 from typer import Option
 
+from heedful.cli.compiling import note_compiling
 from heedful.cli.options import ModelFile, ModelName, choose_model
 from heedful.cli.printing import note
-from heedful.cli.progress import note_compiling
 from heedful.cli.service import Database, Holds, Port, require_service
 from heedful.errors import HeedfulError, check_number
 from heedful.files import check_writable, editing
