@@ -168,3 +168,16 @@ def test_an_attributes_lift_is_the_persons_share_of_it_over_everyones():
     own = np.bincount(kinds[community.query(3).items], minlength=5)
     expected = np.log((own / shares + 5) / (own.sum() + 5))[kinds]
     np.testing.assert_allclose(columns(scorer, 3, "attributes")["lift"], expected, atol=1e-4)
+
+
+def test_a_timed_sites_lists_survive_a_save_and_any_number_of_threads(tmp_path):
+    rows = log(repeats=True)
+    one, many = (hf.fit(rows[:-100], threads=threads) for threads in (1, 3))
+    for rec in one, many:
+        rec.update(rows[-100:-50])
+    many.save(tmp_path / "site.heedful")
+    many = hf.load(tmp_path / "site.heedful")
+    assert many.recommend(repeats=True).equals(one.recommend(repeats=True))
+    for rec in one, many:
+        rec.update(rows[-50:])
+    assert many.recommend().equals(one.recommend())
