@@ -44,7 +44,7 @@ def command(
     else:
         check_output(output, source, *fitting.paths)
     guest = guest_of(rated, followed)
-    people = [*(users or []), *([guest] if guest else [])]
+    people: list[Any] = [*(users or []), *([guest] if guest else [])]
     request: dict[str, Any] = {"user": people} if people else {}
     request |= (asked := selection.keywords)
     brief = people and output is None and fitting.cluster is None and is_archive(source)
