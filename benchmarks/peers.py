@@ -58,6 +58,7 @@ class ImplicitALS(Model):
 
 class _ReadOnlyFactors(FactorScorer):
     people = ("people", "people")
+    user_arrays = ("people",)
 
     def _unsupported(self, *_: Any) -> Any:
         raise NotImplementedError("the peer is only asked for known users' lists")
