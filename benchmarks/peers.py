@@ -60,6 +60,9 @@ class _ReadOnlyFactors(FactorScorer):
     people = ("people", "people")
     user_arrays = ("people",)
 
+    def adopt(self, *_: Any) -> None:
+        """implicit knows nothing of an item that has no ratings."""
+
     def _unsupported(self, *_: Any) -> Any:
         raise NotImplementedError("the peer is only asked for known users' lists")
 

@@ -172,6 +172,17 @@ def test_other_models_place_a_new_item_by_its_title(fresh, model):
     assert [listed(rec.recommend(f"u{n}", 1, among=new))[0] for n in range(4)] == new
 
 
+@pytest.mark.parametrize("model", ["htpf", "als"])
+def test_an_unrated_namesake_does_not_rank_beside_a_hit(model):
+    rng = np.random.default_rng(0)
+    ratings = [(user, item) for user in range(200) for item in rng.zipf(1.3, 12) % 100]
+    items = [{"item": item, "title": f"word{item % 100}"} for item in range(200)]
+    rec = hf.fit(hf.read(ratings, items=items), model, threads=1)
+    order = [*map(int, listed(rec.rerank(0, [*range(200)])))]
+    assert order[0] < 100
+    assert order.index(order[0] + 100) > 1
+
+
 def test_the_reason_names_the_persons_own_items_by_title(fresh):
     rec = fresh()
     reasons = rec.plain.explain("u1", "n1")

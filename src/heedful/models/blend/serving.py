@@ -63,6 +63,8 @@ class BlendScorer(ListScorer):
         if names:
             self.weights = self.table.placed(own.arrays["weights"], own.facts["contexts"], names)
         self._factors = [taste] if poisson is None else [taste, poisson]
+        for part in self._factors:
+            part.borrowed = 1.0  # The signals decide how far to trust an unrated item.
         self._rates = poisson if Poisson.name in self.signals else None
         self._dampers = _damped(community.raters.degrees())
         self._spare_scratch: list[Scratch] = []

@@ -42,6 +42,9 @@ class FactorScorer(ListScorer):
     w = LINEAR
     passes = 0.0
     """How often all rows are solved again while the links grow e-fold."""
+    borrowed = 0.5
+    """The share of its stand-ins' vector that an unrated item gets from words or vectors. Those can
+    single out one hit, whose whole vector would put a namesake beside it in every list."""
     solved_items = NO_ROWS
     """The items whose rows the last `refresh` changed."""
 
@@ -207,7 +210,8 @@ class FactorScorer(ListScorer):
         """Give new rows the values of a row with no data, where those are not zeros."""
 
     def adopt(self, items: Array, stand_ins: Csr, executor: Executor) -> None:
-        borrow(self.arrays["traits"], items, stand_ins, executor)
+        share = self.borrowed if self.community.likeness.detailed else 1.0
+        borrow(self.arrays["traits"], items, stand_ins, executor, share)
         self.reindex(NO_ROWS, items)
 
     def reindex(self, users: Array, items: Array) -> None:
@@ -238,13 +242,18 @@ def fitted_factors(arrays: dict[str, Array], ratings: Csr, **facts: object) -> F
     return Fitted(arrays | settled, facts | {"users": users, "items": items})
 
 
-def borrow(table: Array, items: Array, stand_ins: Csr, executor: Executor) -> None:
-    """Set each item's row to the weighted mean of its stand-ins' rows."""
-    executor.map(lambda rows: _borrow(*rows, table, items, stand_ins.arrays), cut(stand_ins.indptr))
+def borrow(
+    table: Array, items: Array, stand_ins: Csr, executor: Executor, share: float = 1.0
+) -> None:
+    """Set each item's row to a share of the weighted mean of its stand-ins' rows."""
+    held = table, items, stand_ins.arrays, share
+    executor.map(lambda rows: _borrow(*rows, *held), cut(stand_ins.indptr))
 
 
 @kernel
-def _borrow(lo: int, hi: int, table: Array, items: Array, stand_ins: CsrArrays) -> None:
+def _borrow(
+    lo: int, hi: int, table: Array, items: Array, stand_ins: CsrArrays, share: float
+) -> None:
     indptr, others, weights = stand_ins
     width = table.shape[1]
     sums = np.zeros(width, np.float32)
@@ -258,6 +267,7 @@ def _borrow(lo: int, hi: int, table: Array, items: Array, stand_ins: CsrArrays) 
             for k in range(whole_vectors, width):
                 sums[k] += weights[entry] * table[others[entry], k]
         if whole > 0:
+            whole /= np.float32(share)
             for k in range(0, whole_vectors, LANES):
                 store(table, item * width + k, load(sums, k) / whole)
             for k in range(whole_vectors, width):
