@@ -14,7 +14,7 @@ from heedful.data.filters import mask
 from heedful.data.io.choices import read_choices
 from heedful.data.io.items import read_catalogue, read_items
 from heedful.data.io.ratings import read_ratings
-from heedful.data.vocabulary import Vocabulary, upgraded_ids
+from heedful.data.vocabulary import Vocabulary
 from tests.data.plain import follows_of, ratings_of, refusal, times_of
 
 CASES = Path(__file__).with_name("cases")
@@ -183,8 +183,6 @@ def test_version_numbers_stay_as_written_and_are_found_again(write):
 
 
 def test_a_stored_vocabulary_of_floats_still_finds_its_people():
-    assert upgraded_ids(["701.0", "", "702.0", "702"]) == ["701", "", "702.0", "702"]
-    assert upgraded_ids(["2.0", "2.1"]) == ["2.0", "2.1"]
     assert Vocabulary(["ann", "701.0"]).rows([701, "701.0", "7010"]).tolist() == [1, 1, -1]
 
 
