@@ -181,3 +181,11 @@ def test_help_imports_no_heavy_library():
     assert "typer" in imported
     assert not imported & {"numpy", "polars", "numba", "scipy", "rich"}
     assert "recommend" in result.stdout
+
+
+def test_one_list_from_a_model_file_loads_no_polars():
+    words = ["-m", "heedful", "recommend", town.saved("blend"), "--user=u0"]
+    command = [sys.executable, "-X", "importtime", *words]
+    result = subprocess.run(command, capture_output=True, text=True, check=True)
+    assert result.stdout == town.fresh("blend").recommend("u0").write_csv()
+    assert "polars" not in {line.rsplit("|")[-1].strip() for line in result.stderr.splitlines()}
