@@ -36,7 +36,7 @@ from scipy.sparse import csr_matrix
 
 import heedful as hf
 from heedful.compute.executor import serial_blas
-from heedful.models.registry import MODELS, configure
+from heedful.models.registry import MODELS, configure, model_class
 
 Calls = dict[str, Callable[[], Any]]
 
@@ -71,7 +71,9 @@ def python_calls(folder: Path, user: str, item: str, quick: bool) -> tuple[float
         csr_matrix((frame["rating"], (frame["user"].factorize()[0], frame["item"].factorize()[0])))
 
     def fit(name: str) -> Any:
-        return hf.fit(data, configure(name, {"iterations": 10} if MODELS[name].personal else {}))
+        return hf.fit(
+            data, configure(name, {"iterations": 10} if model_class(name).personal else {})
+        )
 
     def synced_copy() -> None:
         with open(shutil.copy(site, folder / "copy.bin")) as copy:

@@ -30,7 +30,7 @@ from service import KEY, server
 import heedful as hf
 from heedful.compute.executor import Executor, serial_blas
 from heedful.data.io.writing import write_tables
-from heedful.models.registry import MODELS
+from heedful.models.registry import MODELS, model_class
 
 BASE = 12_000, 8_000, 500_000, 100_000
 
@@ -41,7 +41,9 @@ def growth(folder: Path) -> None:
         user, item = write_input("growth", folder, sizes)
         asked = commands(user, item)
         for name in MODELS.keys() - {"blend"}:
-            fixed = ["--set", f"iterations={60 if name == 'spf' else 10}"] * MODELS[name].personal
+            fixed = ["--set", f"iterations={60 if name == 'spf' else 10}"] * model_class(
+                name
+            ).personal
             asked[f"fit {name}"] = "fit", *TABLES, "--model", name, *fixed, "-o", "other.heedful"
         asked["tune"] = "tune", *TABLES, "--model", "htpf", "--set", "iterations=20", "--trials=2"
         asked["replay"] = "replay", write_log(folder, sizes[0] // 20), "--items", "items.csv"
