@@ -246,8 +246,8 @@ def borrow(
     table: Array, items: Array, stand_ins: Csr, executor: Executor, share: float = 1.0
 ) -> None:
     """Set each item's row to a share of the weighted mean of its stand-ins' rows."""
-    held = table, items, stand_ins.arrays, share
-    executor.map(lambda rows: _borrow(*rows, *held), cut(stand_ins.indptr))
+    links, ranges = stand_ins.arrays, cut(stand_ins.indptr)
+    executor.map(lambda rows: _borrow(*rows, table, items, links, share), ranges)
 
 
 @kernel
