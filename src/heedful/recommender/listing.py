@@ -22,7 +22,7 @@ from heedful.state.state import BASES
 
 Id = str | int
 Titles = Sequence[str | None] | None
-type _Dtype = type[pl.DataType]  # A dataclass evaluates its annotations, which would load Polars.
+type IdType = type[pl.DataType]  # A dataclass would evaluate this, and so load Polars.
 
 _CACHED_LENGTH = 1000
 _INTEGER = re.compile("0|-?[1-9][0-9]{0,37}")
@@ -41,7 +41,7 @@ class Listing:
     titles: list[str | None] | None = None
     basis: str | None = None
     first_rank: int = 1
-    dtype: _Dtype | None = None
+    dtype: IdType | None = None
     notes: list[str] = field(default_factory=list)
 
     @classmethod
